@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+
+.PHONY: install demo test lint docs bench chaos pins
+
+install: .venv/installed
+
+demo: .venv/installed
+	$(BIN)/streamfim demo
+
+test: .venv/dev-installed
+	$(BIN)/python -m tests.support.install
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/dev-installed
+	$(BIN)/python -m tests.support.reference
+
+bench: .venv/dev-installed
+	$(INSTALL) --group bench
+	$(BIN)/python -m tests.support.install
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: .venv/dev-installed
+	$(BIN)/python -m tests.support.install
+	$(BIN)/python -m tests.chaos $(ARGS)
+
+pins: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev --group bench --output-file constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/dev-installed: .venv/installed
+	$(INSTALL) --group dev
+	touch $@

@@ -1,0 +1,33 @@
+"""Exact association rules, kept fresh over a live stream of shopping baskets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamfim.engine.api import Window, mine
+    from streamfim.mining.baskets import Baskets
+    from streamfim.model.errors import BudgetError, InputError, StreamfimError
+    from streamfim.query.client import Client
+
+__all__ = ["Baskets", "BudgetError", "Client", "InputError", "StreamfimError", "Window", "mine"]
+
+# Names load on first use, so that a reader never pays for Numba.
+_HOMES = {
+    "Baskets": "mining.baskets",
+    "BudgetError": "model.errors",
+    "Client": "query.client",
+    "InputError": "model.errors",
+    "StreamfimError": "model.errors",
+    "Window": "engine.api",
+    "mine": "engine.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamfim' has no attribute {name!r}")
+    return getattr(import_module(f"streamfim.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

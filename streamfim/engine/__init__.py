@@ -1,0 +1,1 @@
+"""From events to results: windows, thresholds and the choice of algorithm."""

@@ -1,0 +1,1 @@
+"""Kernels that all algorithms share. No I/O."""

@@ -1,0 +1,1 @@
+"""Types, settings and stored formats. No Numba."""

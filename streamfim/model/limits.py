@@ -1,0 +1,6 @@
+"""The largest input that streamfim takes. Each limit is far above real use."""
+
+MAX_NAME_LENGTH = 1_000  # characters in an item, an id or a segment
+MAX_EVENT_ITEMS = 100_000
+MAX_EVENT_BYTES = 8 * 2**20
+MAX_AHEAD_MS = 26 * 3_600_000  # the widest gap between two time zones

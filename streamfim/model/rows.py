@@ -1,0 +1,112 @@
+"""Ragged arrays: the one layout of baskets, itemsets and the sides of rules."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def spread(starts: Array, lengths: Array) -> Array:
+    """The ranges `start .. start + length`, one after the other."""
+    ends = np.cumsum(lengths)
+    positions: Array = np.repeat(starts - (ends - lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions
+
+
+class Rows(NamedTuple):
+    """Row `i` is `items[starts[i]:ends[i]]`. Rows need not be adjacent, so choosing some copies no item."""
+
+    starts: Array  # int64
+    ends: Array  # int64
+    items: Array  # int32
+
+    @classmethod
+    def from_lengths(cls, lengths: Array, items: Array) -> Self:
+        bounds = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=bounds[1:])
+        return cls(bounds[:-1], bounds[1:], np.require(items, np.int32, "CW"))
+
+    @classmethod
+    def from_lists(cls, lists: Sequence[Sequence[int]]) -> Self:
+        lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+        return cls.from_lengths(lengths, np.fromiter(chain.from_iterable(lists), np.int32))
+
+    @classmethod
+    def from_matrix(cls, matrix: Array) -> Self:
+        return cls.from_lengths(np.full(len(matrix), matrix.shape[1]), matrix.ravel())
+
+    @classmethod
+    def join(cls, parts: Iterable["Rows"]) -> Self:
+        """The rows of all the parts, in order."""
+        parts = [cls.from_lists([]), *parts]
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.from_lengths(lengths, np.concatenate([part.flat() for part in parts]))
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.starts)
+
+    @property
+    def lengths(self) -> Array:
+        lengths: Array = self.ends - self.starts
+        return lengths
+
+    def take(self, which: Array | slice) -> "Rows":
+        return Rows(self.starts[which], self.ends[which], self.items)
+
+    def flat(self) -> Array:
+        """The items of all rows, one row after the other."""
+        if self.size and np.array_equal(self.starts[1:], self.ends[:-1]):
+            return self.items[self.starts[0] : self.ends[-1]]
+        return self.items[spread(self.starts, self.lengths)]
+
+    def mapped(self, new_items: Array) -> "Rows":
+        """Replace each item by `new_items[item]`, and drop it where that is negative."""
+        items = new_items[self.flat()]
+        kept = items >= 0
+        if kept.all():
+            return Rows.from_lengths(self.lengths, items)
+        return Rows.from_lengths(self.sums(kept), items[kept])
+
+    def sums(self, values: Array) -> Array:
+        """The sum over each row of `values`, which line up with `flat()`."""
+        running = np.concatenate([[0], np.cumsum(values)])
+        ends = np.cumsum(self.lengths)
+        sums: Array = running[ends] - running[ends - self.lengths]
+        return sums
+
+    def lists(self, labels: Array | None = None) -> list[list[Any]]:
+        """Python lists of the items, or of `labels[item]`."""
+        flat = (self.flat() if labels is None else labels[self.flat()]).tolist()
+        ends = np.cumsum(self.lengths).tolist()
+        return [flat[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+class Itemsets(NamedTuple):
+    """Itemsets and their counts. Neither the itemsets nor the items within one are in any order."""
+
+    rows: Rows
+    counts: Array  # int64
+
+    @classmethod
+    def from_counts(cls, counts: dict[Any, int]) -> Self:
+        """From `{tuple or frozenset of items: count}`, for algorithms written in plain Python."""
+        return cls(Rows.from_lists(list(counts)), np.fromiter(counts.values(), np.int64, len(counts)))
+
+    @classmethod
+    def join(cls, parts: Sequence["Itemsets"]) -> Self:
+        counts = np.concatenate([np.zeros(0, np.int64), *(part.counts for part in parts)])
+        return cls(Rows.join(part.rows for part in parts), counts)
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    def take(self, which: Array | slice) -> "Itemsets":
+        return Itemsets(self.rows.take(which), self.counts[which])

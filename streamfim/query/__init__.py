@@ -1,0 +1,1 @@
+"""Reading what the miner published. Nothing here needs Numba or plugins."""

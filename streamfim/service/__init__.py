@@ -1,0 +1,1 @@
+"""The running worker: ingester, miner, life cycle and metrics."""

@@ -1,0 +1,1 @@
+"""Where state and snapshots live: Redis or SQLite."""
