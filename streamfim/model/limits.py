@@ -4,3 +4,6 @@ MAX_NAME_LENGTH = 1_000  # characters in an item, an id or a segment
 MAX_EVENT_ITEMS = 100_000
 MAX_EVENT_BYTES = 8 * 2**20
 MAX_AHEAD_MS = 26 * 3_600_000  # the widest gap between two time zones
+MAX_WHOLE_FILE_BYTES = 2**30  # a workbook once unpacked, a JSON array, or Parquet from a pipe
+MAX_EXPANSION = 500  # bytes of text for each compressed byte, judged once there are EXPANSION_GRACE_BYTES
+EXPANSION_GRACE_BYTES = 128 * 2**20

@@ -1,0 +1,230 @@
+"""Events from nested records, by field paths. The `json` decoder is built on this, and so can others be."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from itertools import chain, compress
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamfim.events.columns import Column
+from streamfim.events.dates import TimeReader
+from streamfim.events.paths import FieldPath, list_of, parse_path, pluck, struct_for
+from streamfim.events.scalars import read_ids, read_names, read_times
+from streamfim.events.values import accepted_values, cell_items, cell_text, is_positive
+from streamfim.events.verdicts import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Verdicts
+from streamfim.mining.encoding import encode
+from streamfim.model.errors import InputError
+from streamfim.model.events import NO_TIME, Batch, Decode, Events, Records
+from streamfim.model.fields import NONE, Fields
+from streamfim.model.limits import MAX_EVENT_BYTES
+from streamfim.model.rows import Array, Rows
+from streamfim.model.text import to_name
+
+Load = Callable[[bytes], Any]
+
+_Item = str | int | float | None
+_CANCEL: FieldPath = ("cancel",)
+
+
+def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
+    """A decoder's `build`, from a function that turns one payload into a dict. If it raises, the record is rejected.
+
+    >>> build = document_decoder(lambda payload: {"items": payload.decode().split("+")})
+    """
+
+    def loader(kind: type) -> Load:
+        return lambda payload: msgspec.convert(parse(payload), kind)
+
+    return lambda fields: DocumentReader(fields, loader, "the record cannot be parsed").decode
+
+
+class DocumentReader:
+    """`loader` gives the function that parses a payload into the struct passed to it."""
+
+    def __init__(self, fields: Fields, loader: Callable[[type], Load], unparsable: str) -> None:
+        if len(fields.time_field) > 2:
+            raise InputError("--time-field: give one field, or a date and then a time of day")
+        self._items = parse_path("--items-field", fields.items_field or "items")
+        self._ids = _single_paths("--id-field", fields.id_field or ["id"])
+        self._times = _single_paths("--time-field", fields.time_field or ["time"])
+        self._segments = _single_paths("--segment-field", [fields.segment_field or "segment"])
+        self._quantity = None
+        if fields.quantity_field not in (None, NONE):
+            self._quantity = self._line_path("--quantity-field", str(fields.quantity_field))
+        self._where = [
+            (self._line_path("--where", name), values)
+            for name, values in accepted_values(fields.where).items()
+        ]
+        self._separator = None if fields.item_separator == NONE else fields.item_separator
+        self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=False)
+        self._unparsable = unparsable
+
+        filters = [path for path, _ in self._where]
+        others = [
+            *self._ids,
+            *self._times,
+            *self._segments,
+            *filters,
+            *filter(None, [self._quantity]),
+            _CANCEL,
+        ]
+        items = (self._items, _Item if list_of(self._items) else list[_Item] | _Item)
+        self._load = loader(struct_for([items, *((path, Any) for path in others)]))
+        self._load_filters = loader(struct_for((path, Any) for path in filters if not list_of(path)))
+
+    def _line_path(self, flag: str, text: str) -> FieldPath:
+        path = parse_path(flag, text)
+        if list_of(path) and list_of(path) != list_of(self._items):
+            raise InputError(f"{flag}: a path with [] must go through the same list as --items-field")
+        return path
+
+    def decode(self, records: Records) -> Batch:
+        verdicts = Verdicts(records.offsets)
+        documents = self._parse(records.payloads, verdicts)
+        verdicts.skip(~self._wanted(documents), NOT_WANTED)
+        cancels = _cancels(pluck(documents, _CANCEL), verdicts)
+        names, rows = _encoded(self._baskets(documents, cancels, verdicts), verdicts)
+        verdicts.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
+
+        def values(paths: list[FieldPath]) -> list[list[Any]]:
+            return [pluck(documents, path) for path in paths] or [[None] * len(documents)]
+
+        ids = read_ids(values(self._ids), verdicts)
+        if cancels.any():
+            verdicts.reject(cancels & (np.array(ids, object) == ""), "a cancel has no id")
+        segments = read_names(values(self._segments)[0], verdicts)
+        times = read_times(values(self._times), self._time_reader, verdicts)
+        times = np.where(times == NO_TIME, records.times, times)
+        return verdicts.batch(
+            Events(names, rows, records.offsets, times, ids, segments, cancels), records.end
+        )
+
+    def _parse(self, payloads: Sequence[bytes | None], verdicts: Verdicts) -> list[Any]:
+        """A document for each payload, or None where it has been given a verdict."""
+        usable: Sequence[Any] = payloads
+        if None in payloads or max(map(len, usable), default=0) > MAX_EVENT_BYTES:
+            sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
+            verdicts.skip(sizes < 0, "a tombstone")
+            verdicts.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
+            usable = [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
+        documents: list[Any] = []
+        loading = map(self._load, usable)
+        while len(documents) < len(usable):
+            try:
+                documents.extend(loading)  # keeps what it had taken before a failure
+            except Exception as error:  # a third party's parser may raise anything
+                self._judge_failure(len(documents), usable[len(documents)], error, verdicts)
+                documents.append(None)
+        return documents
+
+    def _judge_failure(self, position: int, payload: bytes, error: Exception, verdicts: Verdicts) -> None:
+        if not isinstance(error, msgspec.ValidationError):
+            verdicts.reject(
+                position, "nested too deeply" if isinstance(error, RecursionError) else self._unparsable
+            )
+            return
+        # Other kinds of event on the topic may use the same keys for other things.
+        with suppress(Exception):
+            if self._where and not self._wanted([self._load_filters(payload)])[0]:
+                verdicts.skip(position, NOT_WANTED)
+        verdicts.reject(position, "a field has the wrong type" if " - at " in str(error) else "not an object")
+
+    def _wanted(self, documents: list[Any]) -> Array:
+        wanted = np.ones(len(documents), bool)
+        for path, accepted in self._where:
+            if not list_of(path):
+                wanted &= _matches(pluck(documents, path), accepted)
+        return wanted
+
+    def _baskets(self, documents: list[Any], cancels: Array, verdicts: Verdicts) -> list[list[Any]]:
+        baskets = pluck(documents, self._items)
+        for position in np.flatnonzero(cancels).tolist():
+            baskets[position] = []
+        if set(map(type, baskets)) != {list}:
+            baskets = verdicts.read_each(baskets, self._as_list, [])
+        tests = [(path, _matcher(accepted)) for path, accepted in self._where if list_of(path)]
+        if self._quantity and not _all_positive(pluck(documents, self._quantity), self._quantity):
+            tests.append((self._quantity, is_positive))
+        if not tests:
+            return baskets
+        return _passing_lines(documents, baskets, tests, verdicts)
+
+    def _as_list(self, items: Any) -> list[Any]:
+        if items is None:
+            raise InputError("the items field is missing")
+        return (
+            items
+            if isinstance(items, list)
+            else cell_items(items, self._separator)
+            if self._separator
+            else [items]
+        )
+
+
+def _passing_lines(
+    documents: list[Any],
+    baskets: list[list[Any]],
+    tests: list[tuple[FieldPath, Callable[[Any], bool]]],
+    verdicts: Verdicts,
+) -> list[list[Any]]:
+    """Each basket without the lines that fail a test. A later test sees only the lines that passed the others."""
+    lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
+    owners = np.repeat(np.arange(len(baskets)), lengths)
+    kept = np.ones(len(owners), bool)
+    for path, test in tests:
+        values = pluck(documents, path)
+        if list_of(path):
+            column = Column.of(list(chain.from_iterable(compress(values, baskets))))
+        else:
+            column = Column.of(values)
+            column = Column(column.values, column.codes[owners])
+        column = Column(column.values, column.codes[kept])
+        kept[kept] = column.cells(verdicts.read_distinct(column, test, False, owners[kept]), bool)
+        left = np.bincount(owners[kept], minlength=len(baskets))
+        verdicts.skip((left == 0) & (lengths > 0), NOT_A_PURCHASE if test is is_positive else NOT_WANTED)
+    ends = np.cumsum(lengths).tolist()
+    for position in np.unique(owners[~kept]).tolist():
+        basket = baskets[position]
+        baskets[position] = list(compress(basket, kept[ends[position] - len(basket) : ends[position]]))
+    return baskets
+
+
+def _all_positive(quantities: list[Any], path: FieldPath) -> bool:
+    try:
+        return bool(min(chain.from_iterable(filter(None, quantities)) if list_of(path) else quantities) > 0)
+    except (TypeError, ValueError):
+        return False
+
+
+def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
+    paths = [parse_path(flag, text) for text in texts if text != NONE]
+    if any(map(list_of, paths)):
+        raise InputError(f"{flag}: the path must lead to one value; write [0] in place of []")
+    return paths
+
+
+def _matcher(accepted: set[str]) -> Callable[[Any], bool]:
+    return lambda value: cell_text(value) in accepted
+
+
+def _matches(values: list[Any], accepted: set[str]) -> Array:
+    column = Column.of(values)
+    return column.cells(map(_matcher(accepted), column.values), bool)
+
+
+def _cancels(values: list[Any], verdicts: Verdicts) -> Array:
+    if not any(values):
+        return np.zeros(len(values), bool)
+    verdicts.reject(
+        np.array([bool(value) and value is not True for value in values]), "cancel is not true or false"
+    )
+    return np.array([value is True for value in values])
+
+
+def _encoded(baskets: list[list[Any]], verdicts: Verdicts) -> tuple[list[str], Rows]:
+    try:
+        return encode(baskets)
+    except InputError:
+        return encode(verdicts.read_each(baskets, lambda basket: list(map(to_name, basket)), []))
