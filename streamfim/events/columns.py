@@ -28,6 +28,8 @@ class Column(NamedTuple):
             codes = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
         except TypeError:
             return cls(list(map(_tupled, cells)), np.arange(len(cells)))
+        if (0 in numbers or 1 in numbers) and bool in map(type, cells):  # to a dict, True is 1
+            return cls.of([cell_text(cell) if isinstance(cell, bool) else cell for cell in cells])
         return cls(list(map(_tupled, numbers)) if frozenset in map(type, numbers) else list(numbers), codes)
 
     @classmethod

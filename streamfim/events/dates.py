@@ -53,7 +53,7 @@ class TimeReader:
         except InputError:
             raise
         except (ValueError, TypeError, ArithmeticError):
-            raise InputError("the time is not readable") from None
+            raise InputError("the time is not readable; see --time-field") from None
 
     def _day_of(self, unix_time: float) -> date:
         return datetime.fromtimestamp(parse_instant(unix_time) / 1000, self._zone).date()
@@ -112,7 +112,7 @@ def _parsed(text: str, default: datetime) -> datetime:
         raise ValueError("too long for a time")
     # dateutil reads GMT+1 as POSIX does, an hour behind; people mean an hour ahead.
     text = re.sub(r"(?:GMT|UTC)(?=[-+]\d)", "", text)
-    return parser.parse(re.sub("[年月]", "/", text).replace("日", " "), default=default, tzinfos=_zone_of)  # type: ignore[arg-type]
+    return parser.parse(re.sub("[年月]", "/", text).replace("日", " "), default=default, tzinfos=_zone_of)
 
 
 def _written_out(text: str) -> datetime:

@@ -2,34 +2,34 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import chain, compress
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from streamfim.events.collector import collector_paused
 from streamfim.events.columns import Column
 from streamfim.events.dates import TimeReader
+from streamfim.events.order_lines import OrderLines, is_among
 from streamfim.events.paths import FieldPath, list_of, parse_path, pluck, struct_for
 from streamfim.events.scalars import read_ids, read_names, read_times
-from streamfim.events.values import accepted_values, cell_items, cell_text, is_positive
-from streamfim.events.verdicts import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Verdicts
-from streamfim.mining.encoding import encode
+from streamfim.events.values import accepted_values
+from streamfim.events.verdicts import NO_ITEM, NOT_WANTED, Verdicts
 from streamfim.model.errors import InputError
 from streamfim.model.events import NO_TIME, Batch, Decode, Events, Records
 from streamfim.model.fields import NONE, Fields
 from streamfim.model.limits import MAX_EVENT_BYTES
 from streamfim.model.rows import Array, Rows
-from streamfim.model.text import to_name
 
 Load = Callable[[bytes], Any]
 
 _Item = str | int | float | None
 _CANCEL: FieldPath = ("cancel",)
+_REASONS = {RecursionError: "nested too deeply", UnicodeDecodeError: "not UTF-8 text"}
 
 
 def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
-    """A decoder's `build`, from a function that turns one payload into a dict. If it raises, the record is rejected.
+    """A decoder's `build`, from a function that turns a payload into a dict, or raises to reject it.
 
     >>> build = document_decoder(lambda payload: {"items": payload.decode().split("+")})
     """
@@ -80,12 +80,13 @@ class DocumentReader:
             raise InputError(f"{flag}: a path with [] must go through the same list as --items-field")
         return path
 
+    @collector_paused()
     def decode(self, records: Records) -> Batch:
         verdicts = Verdicts(records.offsets)
         documents = self._parse(records.payloads, verdicts)
         verdicts.skip(~self._wanted(documents), NOT_WANTED)
         cancels = _cancels(pluck(documents, _CANCEL), verdicts)
-        names, rows = _encoded(self._baskets(documents, cancels, verdicts), verdicts)
+        names, rows = self._baskets(documents, cancels, verdicts)
         verdicts.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
 
         def values(paths: list[FieldPath]) -> list[list[Any]]:
@@ -121,9 +122,7 @@ class DocumentReader:
 
     def _judge_failure(self, position: int, payload: bytes, error: Exception, verdicts: Verdicts) -> None:
         if not isinstance(error, msgspec.ValidationError):
-            verdicts.reject(
-                position, "nested too deeply" if isinstance(error, RecursionError) else self._unparsable
-            )
+            verdicts.reject(position, _REASONS.get(type(error), self._unparsable))
             return
         # Other kinds of event on the topic may use the same keys for other things.
         with suppress(Exception):
@@ -135,67 +134,18 @@ class DocumentReader:
         wanted = np.ones(len(documents), bool)
         for path, accepted in self._where:
             if not list_of(path):
-                wanted &= _matches(pluck(documents, path), accepted)
+                column = Column.of(pluck(documents, path))
+                wanted &= column.cells(map(is_among(accepted), column.values), bool)
         return wanted
 
-    def _baskets(self, documents: list[Any], cancels: Array, verdicts: Verdicts) -> list[list[Any]]:
-        baskets = pluck(documents, self._items)
-        for position in np.flatnonzero(cancels).tolist():
-            baskets[position] = []
-        if set(map(type, baskets)) != {list}:
-            baskets = verdicts.read_each(baskets, self._as_list, [])
-        tests = [(path, _matcher(accepted)) for path, accepted in self._where if list_of(path)]
-        if self._quantity and not _all_positive(pluck(documents, self._quantity), self._quantity):
-            tests.append((self._quantity, is_positive))
-        if not tests:
-            return baskets
-        return _passing_lines(documents, baskets, tests, verdicts)
-
-    def _as_list(self, items: Any) -> list[Any]:
-        if items is None:
-            raise InputError("the items field is missing")
-        return (
-            items
-            if isinstance(items, list)
-            else cell_items(items, self._separator)
-            if self._separator
-            else [items]
-        )
-
-
-def _passing_lines(
-    documents: list[Any],
-    baskets: list[list[Any]],
-    tests: list[tuple[FieldPath, Callable[[Any], bool]]],
-    verdicts: Verdicts,
-) -> list[list[Any]]:
-    """Each basket without the lines that fail a test. A later test sees only the lines that passed the others."""
-    lengths = np.fromiter(map(len, baskets), np.int64, len(baskets))
-    owners = np.repeat(np.arange(len(baskets)), lengths)
-    kept = np.ones(len(owners), bool)
-    for path, test in tests:
-        values = pluck(documents, path)
-        if list_of(path):
-            column = Column.of(list(chain.from_iterable(compress(values, baskets))))
-        else:
-            column = Column.of(values)
-            column = Column(column.values, column.codes[owners])
-        column = Column(column.values, column.codes[kept])
-        kept[kept] = column.cells(verdicts.read_distinct(column, test, False, owners[kept]), bool)
-        left = np.bincount(owners[kept], minlength=len(baskets))
-        verdicts.skip((left == 0) & (lengths > 0), NOT_A_PURCHASE if test is is_positive else NOT_WANTED)
-    ends = np.cumsum(lengths).tolist()
-    for position in np.unique(owners[~kept]).tolist():
-        basket = baskets[position]
-        baskets[position] = list(compress(basket, kept[ends[position] - len(basket) : ends[position]]))
-    return baskets
-
-
-def _all_positive(quantities: list[Any], path: FieldPath) -> bool:
-    try:
-        return bool(min(chain.from_iterable(filter(None, quantities)) if list_of(path) else quantities) > 0)
-    except (TypeError, ValueError):
-        return False
+    def _baskets(self, documents: list[Any], cancels: Array, verdicts: Verdicts) -> tuple[list[str], Rows]:
+        lines = OrderLines(documents, self._items, cancels, self._separator, verdicts)
+        for path, accepted in self._where:
+            if list_of(path):
+                lines.keep_matching(path, accepted)
+        if self._quantity:
+            lines.keep_purchases(self._quantity)
+        return lines.encoded()
 
 
 def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
@@ -205,15 +155,6 @@ def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
     return paths
 
 
-def _matcher(accepted: set[str]) -> Callable[[Any], bool]:
-    return lambda value: cell_text(value) in accepted
-
-
-def _matches(values: list[Any], accepted: set[str]) -> Array:
-    column = Column.of(values)
-    return column.cells(map(_matcher(accepted), column.values), bool)
-
-
 def _cancels(values: list[Any], verdicts: Verdicts) -> Array:
     if not any(values):
         return np.zeros(len(values), bool)
@@ -221,10 +162,3 @@ def _cancels(values: list[Any], verdicts: Verdicts) -> Array:
         np.array([bool(value) and value is not True for value in values]), "cancel is not true or false"
     )
     return np.array([value is True for value in values])
-
-
-def _encoded(baskets: list[list[Any]], verdicts: Verdicts) -> tuple[list[str], Rows]:
-    try:
-        return encode(baskets)
-    except InputError:
-        return encode(verdicts.read_each(baskets, lambda basket: list(map(to_name, basket)), []))

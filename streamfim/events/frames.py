@@ -10,7 +10,8 @@ import numpy as np
 from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock
 from streamfim.events.headers import matching_columns, recognise
 from streamfim.events.layouts import TableReader
-from streamfim.events.plan import make_plan, named_fields, sample_of
+from streamfim.events.plan import named_fields
+from streamfim.events.planning import make_plan, sample_of
 from streamfim.events.values import cell_text
 from streamfim.events.verdicts import NO_ITEM, Verdicts
 from streamfim.model.errors import InputError
@@ -59,7 +60,7 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     if not blocks:
         return iter([])
     reader = TableReader(make_plan(header, sample_of(blocks[0], len(header)), fields), fields)
-    return map(reader.batch, reader.look_ahead(iter(blocks)))
+    return map(reader.batch, reader.settled(iter(blocks)))
 
 
 def _arrow_blocks(data: Any) -> tuple[list[str], list[Block]]:

@@ -8,33 +8,29 @@ from collections.abc import Iterable, Sequence
 from streamfim.model.errors import InputError
 
 
-def _kinds_of(nouns: str, endings: str = "id no number num nr") -> list[str]:
-    return [noun + ending for noun in nouns.split() for ending in (*endings.split(), "")]
+def _combined(nouns: str, endings: str) -> str:
+    return " ".join(noun + ending.strip("-") for noun in nouns.split() for ending in endings.split()) + " "
 
 
-# Each list runs from the surest name to the least sure, and is spelt as `folded` gives it.
-RECOGNISED = {
-    "order": [
-        *_kinds_of("order invoice transaction basket receipt bill ticket cart trans txn sale session visit"),
-        *"tid bestellnummer rechnungsnummer commande pedido 订单号 订单编号 id".split(),
-    ],
-    "item": [
-        *"sku stockcode lineitemsku productsku".split(),
-        *_kinds_of("product item article", "id code no number name description"),
-        *"items products itemlist productlist itemspurchased itemsbought skus lineitemname".split(),
-        *"barcode ean upc gtin asin artikel produkt produit producto produto 商品 商品名称 description".split(),
-    ],
+# Each runs from the surest name to the least sure, and is spelt as `folded` gives it. "-" is no ending.
+_NUMBERED = "id no number num nr -"
+_NAMES = {
+    "order": _combined("order invoice transaction basket receipt bill ticket cart trans txn", _NUMBERED)
+    + _combined("sale session visit", "id no number")
+    + "tid bestellnummer rechnungsnummer commande pedido 订单号 订单编号 id",
+    "item": "sku stockcode lineitemsku productsku "
+    + _combined("product item article", "id code no number name description -")
+    + "items products itemlist productlist itemspurchased itemsbought skus lineitemname "
+    + "barcode ean upc gtin asin artikel produkt produit producto produto 商品 商品名称 description",
     "quantity": "quantity qty lineitemquantity quantityordered orderquantity quantitysold units unitssold "
-    "menge anzahl quantite cantidad quantidade 数量".split(),
-    "date": [
-        *(noun + ending for noun in "order invoice transaction purchase sale event".split()
-          for ending in ("datetime", "timestamp", "date")),
-        *"datetime timestamp date createdat orderedat purchasedat datum fecha 日期".split(),
-    ],
-    "time": "ordertime invoicetime transactiontime purchasetime eventtime time uhrzeit heure hora 时间".split(),
-    "customer": _kinds_of("customer member user client"),
-}  # fmt: skip
-_ROW_NUMBERS = {"", "unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
+    + "menge anzahl quantite cantidad quantidade 数量",
+    "date": _combined("order invoice transaction purchase sale event", "datetime timestamp date")
+    + "datetime timestamp date createdat orderedat purchasedat datum fecha 日期",
+    "time": _combined("order invoice transaction purchase event", "time") + "time uhrzeit heure hora 时间",
+    "customer": _combined("customer member user client", _NUMBERED),
+}
+RECOGNISED = {role: names.split() for role, names in _NAMES.items()}
+_ROW_NUMBERS = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
 
 
 def folded(name: str) -> str:
@@ -51,7 +47,7 @@ def recognise(header: Sequence[str], taken: Iterable[int] = ()) -> dict[str, int
 
 
 def is_row_number(name: str) -> bool:
-    return name in ("", "#") or (bool(folded(name)) and folded(name) in _ROW_NUMBERS)
+    return name in ("", "#") or folded(name) in _ROW_NUMBERS
 
 
 def is_numbered(names: Sequence[str]) -> bool:

@@ -1,12 +1,13 @@
 """From the rows of a table to events, in any of the four layouts."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from streamfim.events.collector import collector_paused
 from streamfim.events.columns import Block, Column
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_orders
 from streamfim.events.plan import Flag, Plan
@@ -19,6 +20,7 @@ from streamfim.model.rows import Array, Rows
 from streamfim.model.text import to_name
 
 ReadItems = Callable[[Any], list[str]]
+Hurry = Callable[[], AbstractContextManager[None]]
 
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 _LOOK_AHEAD_ROWS = 1_000_000
@@ -37,18 +39,24 @@ class TableReader:
         if self._times.date_order:
             yield "--date-order", self._times.date_order
 
-    def look_ahead(self, blocks: Iterator[Block], rows: int = _LOOK_AHEAD_ROWS) -> Iterator[Block]:
-        """Read on until a date shows whether 03/04 is in March. Returns the same blocks."""
-        held: list[Block] = []
-        in_doubt = False
+    def settled(self, blocks: Iterator[Block], hurry: Hurry = nullcontext) -> Iterator[Block]:
+        """The same blocks, each held back until some date has shown whether its 03/04 is in March.
+
+        Within `hurry`, waiting long for a block raises TimeoutError.
+        """
         for block in blocks:
-            held.append(block)
-            in_doubt = self._dates_in_doubt(block) or (in_doubt and not self._times.date_order)
-            if not in_doubt or block.start + block.size > rows:
-                break
-        if in_doubt:
-            raise self._ask_date_order()
-        return chain(held, blocks)
+            held = [block]
+            if self._dates_in_doubt(block):
+                with suppress(TimeoutError), hurry():
+                    for later in blocks:
+                        held.append(later)
+                        self._dates_in_doubt(later)
+                        if self._times.date_order or later.start - block.start > _LOOK_AHEAD_ROWS:
+                            break
+                if not self._times.date_order:
+                    column = self._plan.label(self._plan.times[0])
+                    raise InputError(f"{column!r} may have the day or the month first; {ASK_DATE_ORDER}")
+            yield from held
 
     def _dates_in_doubt(self, block: Block) -> bool:
         if self._times.date_order or not self._plan.times:
@@ -59,12 +67,7 @@ class TableReader:
         self._times.date_order = min(orders) if orders else None
         return orders is not None and not orders
 
-    def _ask_date_order(self) -> InputError:
-        column = self._plan.label(self._plan.times[0])
-        return InputError(
-            f"the dates in the column {column!r} may have the day or the month first; {ASK_DATE_ORDER}"
-        )
-
+    @collector_paused()
     def batch(self, block: Block) -> Batch:
         plan = self._plan
         offsets = np.arange(block.start, block.start + block.size)
@@ -105,7 +108,8 @@ class TableReader:
         same = np.full(block.size, not all(name.isdecimal() for name in header if name))
         for index, name in enumerate(header):
             if same.any():
-                same &= _holds(block.column(index), lambda text: text.lstrip("\ufeff") == name)  # noqa: B023
+                spellings = {name, "\ufeff" + name}
+                same &= _holds(block.column(index), spellings.__contains__)
         return same
 
     def _item_cells(self, block: Block) -> Iterator[tuple[Array, Column, ReadItems]]:
@@ -154,7 +158,6 @@ class TableReader:
     def _read_times(self, block: Block, verdicts: Verdicts) -> Array:
         if not self._plan.times:
             return np.full(block.size, NO_TIME)
-        self._dates_in_doubt(block)
         parts = Column.zipped([block.column(index) for index in self._plan.times])
         read = verdicts.read_distinct(parts, lambda cells: self._times.read(*cells), NO_TIME)
         times = parts.cells(read, np.int64)

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Iterable
-from itertools import chain
-from operator import attrgetter
+from functools import reduce
+from operator import attrgetter, iadd
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from streamfim.model.errors import InputError
+from streamfim.model.rows import Array, Rows
 
 EACH = slice(None)
 Step = str | int | slice  # a key, an index, or EACH
@@ -61,15 +63,13 @@ def _type_for(leaves: list[tuple[FieldPath, Any]]) -> Any:
 
 
 def pluck(documents: list[Any], path: FieldPath) -> list[Any]:
-    """The value at the path in each document, or None. A path with `[]` gives a list for each."""
+    """The value at a path without `[]` in each document, or None."""
     values = documents
-    for at, step in enumerate(path):
-        if isinstance(step, slice):
-            return _pluck_each(values, path[at + 1 :])
+    for step in path:
         if isinstance(step, int):
             values = [value[step] if value and step < len(value) else None for value in values]
         else:
-            values = _members(values, _attribute(step))
+            values = _members(values, _attribute(str(step)))
     return values
 
 
@@ -80,12 +80,13 @@ def _members(values: list[Any], attribute: str) -> list[Any]:
         return [getattr(value, attribute, None) for value in values]
 
 
-def _pluck_each(lists: list[Any], rest: FieldPath) -> list[Any]:
-    if not rest:
-        return lists
-    flat = pluck(list(chain.from_iterable(filter(None, lists))), rest)
-    end = 0
-    groups = [None if each is None else flat[end : (end := end + len(each))] for each in lists]
-    if EACH in rest:
-        return [group and list(chain.from_iterable(filter(None, group))) for group in groups]
-    return groups
+def flatten(lists: list[Any], rest: FieldPath = ()) -> tuple[list[Any], Array]:
+    """What `rest` reaches in the elements of all the lists, in one list, and how many each list gave."""
+    lists = [each or [] for each in lists] if None in lists else lists
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    elements: list[Any] = reduce(iadd, lists, [])  # several times faster than `chain`
+    if EACH not in rest:
+        return pluck(elements, rest), lengths
+    at = rest.index(EACH)
+    inner, inner_lengths = flatten(pluck(elements, rest[:at]), rest[at + 1 :])
+    return inner, Rows.from_lengths(lengths, np.arange(len(elements))).sums(inner_lengths)

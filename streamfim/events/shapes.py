@@ -11,7 +11,7 @@ from streamfim.events.values import TICK_STYLES
 Row = Sequence[str]
 Sample = Sequence[Row]
 
-_NUMERIC = re.compile(r"[-+]?\d[\d.,:/ T-]*")
+_NUMERIC = re.compile(r"[-+]?\d[\d.,:/ T-]*([eE][-+]\d+)?")
 _SERIAL = re.compile(r"(\D{0,12})(\d{1,18})(?:\.0)?")
 
 
@@ -35,10 +35,21 @@ def is_numeric(cell: str) -> bool:
     return _NUMERIC.fullmatch(cell) is not None
 
 
+def is_list(cell: str) -> bool:
+    return cell.startswith("[") and cell.endswith("]")
+
+
 def mostly_ticks(cells: Iterable[str]) -> bool:
     counts = Counter(cell.casefold() for cell in cells if cell)
     ticks = max(sum(counts[word] for word in present | absent) for present, absent in TICK_STYLES)
     return ticks > 0 and ticks >= 0.6 * counts.total()
+
+
+def is_tick_column(rows: Sample, index: int) -> bool:
+    """Ticks, that is, and not a first column that counts 0, 1, 2."""
+    cells = column_of(rows, index)
+    counts_rows = index == 0 and len(set(cells)) == len(cells) and all(map(is_numeric, cells))
+    return mostly_ticks(cells) and not counts_rows
 
 
 def looks_one_hot(header: Sequence[str], rows: Sample) -> bool:
@@ -88,18 +99,26 @@ def looks_like_ids(rows: Sample) -> bool:
     return in_runs and set(cells).isdisjoint(others)
 
 
-def names_its_columns(row: Sequence[str]) -> bool:
-    """Whether a row is beyond doubt a header, by its words alone."""
+def names_its_columns(row: Row, below: Sample) -> bool:
+    """Whether a row is beyond doubt a header: by its words, which the rows below do not use as items."""
     roles = recognise(row)
-    rest = [name for index, name in enumerate(row) if name and index not in roles.values()]
     if len(roles) >= 2 and ("item" in roles or "order" in roles):
+        words = {row[at] for at in roles.values()}
+        # A file of page views may well start with `product,cart`.
+        return words.isdisjoint(chain.from_iterable(other for other in below if other != row))
+    rest = [name for at, name in enumerate(row) if name and at not in roles.values()]
+    if len(rest) < 2 or not is_numbered(rest):
+        return False
+    if roles or not row[0]:
         return True
-    return len(rest) >= 2 and is_numbered(rest) and (bool(roles) or not row[0] or not is_numeric(rest[0]))
+    stem = rest[0].rstrip("0123456789")
+    stems_below = {cell.rstrip("0123456789") for other in below for cell in other if cell}
+    return bool(stem and stems_below) and stem not in stems_below
 
 
 def separator_within(cells: Sequence[str]) -> str | None:
     """The mark that seems to separate several items in these cells."""
-    if most(cell.startswith("[") and cell.endswith("]") for cell in cells):
+    if most(map(is_list, cells)):
         return ","
     counts = {mark: sum(mark in cell for cell in cells) for mark in ",;|"}
     mark = max(counts, key=counts.__getitem__)

@@ -10,6 +10,8 @@ from decimal import Decimal
 from numbers import Real
 from uuid import UUID
 
+import numpy as np
+
 from streamfim.model.errors import InputError
 from streamfim.model.text import to_name
 
@@ -34,7 +36,7 @@ def cell_name(value: object) -> str:
     """`to_name`, for the further types that a typed table holds."""
     if isinstance(value, str):
         return to_name(value)
-    if isinstance(value, bool):
+    if isinstance(value, bool | np.bool_):
         return str(value).lower()
     if isinstance(value, date | time | timedelta | Decimal | UUID):
         return str(value)
@@ -81,9 +83,9 @@ def is_positive(quantity: object) -> bool:
         if match := _QUANTITY.fullmatch(text):
             negative = match["sign"] in ("-", "(") or match["after"] == "-"
             return not negative and any(digit.isdecimal() and int(digit) for digit in match["digits"])
-    elif isinstance(quantity, Real | Decimal) and quantity == quantity:
+    elif isinstance(quantity, Real | Decimal) and not isinstance(quantity, bool) and quantity == quantity:
         return not quantity <= 0
-    raise InputError("the quantity is not a number")
+    raise InputError("the quantity is not a number; see --quantity-field")
 
 
 def is_ticked(cell: object) -> bool:

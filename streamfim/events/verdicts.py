@@ -51,7 +51,7 @@ class Verdicts:
     def read_distinct(
         self, column: Column, read: Callable[[Any], Value], blank: Value, owners: Array | None = None
     ) -> list[Value]:
-        """The same, once for each distinct value. `owners` gives each cell's record, if a record has several."""
+        """The same, once for each distinct value. `owners` gives each cell's record, where they differ."""
         results, failures = _attempt(column.values, read, blank)
         for reason, codes in failures.items():
             failed = np.isin(column.codes, codes)

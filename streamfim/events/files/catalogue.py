@@ -1,14 +1,15 @@
 """The table that says which category, brand or other level each item belongs to."""
 
+import re
 from collections import Counter
 from contextlib import ExitStack
 from itertools import compress
 from pathlib import Path
 
+from streamfim.events.files.contents import Table, read_contents
 from streamfim.events.files.heading import Heading, first_full_row
-from streamfim.events.files.input import blaming, read_contents
+from streamfim.events.files.input import blaming
 from streamfim.events.files.streams import Source
-from streamfim.events.files.tables import Table
 from streamfim.events.headers import folded, is_row_number, recognise
 from streamfim.events.shapes import Sample
 from streamfim.events.values import cell_name
@@ -22,10 +23,7 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
     Of the fields only the encoding applies, since the others describe the orders.
     """
     with blaming(str(path)), ExitStack() as stack:
-        source = Source(path, None, stack)
-        table = read_contents(source, path.name, Fields(encoding=fields.encoding), _heading)
-        if not isinstance(table, Table) or not table.header:
-            raise InputError("a catalogue is a table with a header, in CSV, xlsx or Parquet")
+        table = _open_table(Source(path, path.name, None, stack), fields)
         named = [at for at, name in enumerate(table.header) if name and not (at == 0 and is_row_number(name))]
         if twice := [name for name, count in Counter(filter(None, table.header)).items() if count > 1]:
             raise InputError(f"two columns are named {twice[0]!r}")
@@ -43,6 +41,18 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
                 column = block.column(at)
                 names += column.cells(map(cell_name, column.values)).tolist()
     return {table.header[at]: list(compress(names, columns[sku])) for at, names in columns.items()}
+
+
+def _open_table(source: Source, fields: Fields) -> Table:
+    try:
+        table = read_contents(source, Fields(encoding=fields.encoding), _heading)
+    except InputError as error:
+        # These two flags are about the orders, and would not help here.
+        advice = "save the catalogue by itself, as CSV with commas"
+        raise InputError(re.sub(r"give --(sheet|delimiter).*", advice, str(error))) from None
+    if not isinstance(table, Table) or not table.header:
+        raise InputError("a catalogue is a table with a header, in CSV, xlsx or Parquet")
+    return table
 
 
 def _sku_column(header: list[str], named: list[int]) -> int:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from streamfim.events.collector import collector_paused
 from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
 from streamfim.events.files.streams import ASK_ENCODING
 from streamfim.events.shapes import most
@@ -17,6 +18,7 @@ from streamfim.model.limits import MAX_EVENT_BYTES
 
 _ARROW_FROM_BYTES = 2**20  # below this, importing Arrow costs more than it saves
 _HEAD_BYTES = 2**17
+_CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.M)
 _SPMF_COMMENT = re.compile(r"^[#%@].*", re.M)
 _ORANGE_COMMENT = re.compile(r'("[^"\r\n]*")|#[^\r\n]*')
 _ORANGE_QUANTITY = re.compile(r"(.*)=\s*(-?[\d.]*\d)\s*", re.S)
@@ -27,7 +29,7 @@ def find_delimiter(head: bytes, suffix: str) -> str:
     text = head[:_HEAD_BYTES].decode(errors="replace")
     if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', text):
         return declared[1]
-    unquoted = re.sub(r'"[^"]*"', "_", _SPMF_COMMENT.sub("", text) if suffix == ".dat" else text)
+    unquoted = re.sub(r'"[^"]*("|$)', "_", _SPMF_COMMENT.sub("", text) if suffix == ".dat" else text)
     lines = [line for line in unquoted.splitlines()[:300] if line.strip()]
     counts = {mark: sum(mark in line for line in lines) for mark in "\t,;|"}
     best = [mark for mark, count in counts.items() if count and count == max(counts.values())]
@@ -43,9 +45,7 @@ def find_delimiter(head: bytes, suffix: str) -> str:
     if spaced and all(re.fullmatch(r"[\d ]+|[#%@].*", line) for line in lines):
         return " "
     if suffix not in (".csv", ".tsv") and len(spaced) > 1 and most((line in spaced for line in lines), 0.5):
-        raise InputError(
-            "a line may be one item, or items separated by spaces; give --delimiter space or --delimiter ,"
-        )
+        raise InputError("spaces may separate items; give --delimiter space, or else --delimiter ,")
     return "\t" if suffix == ".tsv" else ","
 
 
@@ -75,7 +75,8 @@ class TextTable:
                 self._next_row += block.size
                 yield block
         if self._open_row or self.cut_short:
-            reason = "a quote is never closed" if self._open_row else "the text ends inside a character"
+            in_quote = "a quote is never closed, and takes in the rest of the text"
+            reason = in_quote if self._open_row else "the text ends inside a character"
             self.cut_short = True
             yield RowBlock(self._next_row, [[]], [Note(self._next_row, reason)])
 
@@ -88,8 +89,10 @@ class TextTable:
         self.cut_short = used < len(run)
         return "" if self.cut_short else text
 
+    @collector_paused()
     def _row_blocks(self, run: bytes) -> list[Block]:
         text = self._decoded(run)
+        text = _CODE_FENCE.sub("", text) if "```" in text else text  # pasted from a chat or a README
         if self._format == "fimi":
             lines = io.StringIO(text, newline=None)
             rows = [[] if line[0] in "#%@" else line.split() for line in lines]
@@ -100,7 +103,7 @@ class TextTable:
 
     def _split(self, text: str) -> list[list[str]]:
         lines = io.StringIO(self._open_row + text, newline="").readlines()
-        # The blank line comes out as a row of its own, unless a quoted cell is still open and swallows it.
+        # The added line comes out as an empty row, unless a quoted cell is still open and swallows it.
         reader = csv.reader(chain(lines, ["\n"]), delimiter=self._delimiter, skipinitialspace=True)
         rows: list[list[str]] = []
         last_start = end = 0

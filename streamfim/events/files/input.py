@@ -4,20 +4,23 @@ import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from streamfim.events.files import records, tables
+from streamfim.events import shapes
+from streamfim.events.columns import Block
+from streamfim.events.files.contents import Table, read_contents
 from streamfim.events.files.delimited import orange_items
 from streamfim.events.files.heading import find_heading
-from streamfim.events.files.streams import PIECE_BYTES, Source, whole
-from streamfim.events.files.tables import FindHeading, Table
+from streamfim.events.files.records import check_named_fields
+from streamfim.events.files.streams import Source
 from streamfim.events.layouts import TableReader
-from streamfim.events.plan import Flag, make_plan
+from streamfim.events.plan import Flag
+from streamfim.events.planning import make_plan
 from streamfim.model.errors import InputError
 from streamfim.model.events import Batch, Decode, Records
-from streamfim.model.fields import Fields
+from streamfim.model.fields import NONE, Fields
 from streamfim.model.text import printable
 
 _SPELT_OUT = {"\t": "tab", " ": "space"}
@@ -34,31 +37,14 @@ def blaming(name: str) -> Iterator[None]:
         raise InputError(printable(f"{name}: {error.strerror or error}")) from None
 
 
-def read_contents(
-    source: Source, name: str, fields: Fields, find_heading: FindHeading
-) -> Table | tuple[str, Iterator[Records]]:
-    """A table, or else the format and the records that a decoder must read."""
-    suffix = tables.suffix_of(name)
-    format = fields.format or ("jsonl" if fields.decoder != "json" else tables.binary_format(source.head))
-    if format == "parquet":
-        return tables.parquet_table(source)
-    if format == "xlsx":
-        return tables.sheet_table(source, fields, find_heading)
-    text = source.text(fields.encoding)
-    head = next(text)
-    # A pipe's first piece may be less than a line.
-    while (
-        not (b"\n" in head.lstrip() or b"\r" in head.lstrip() or len(head) > PIECE_BYTES)
-        and (more := next(text, None)) is not None
-    ):
-        head += more
-    text = chain([head], text)
-    format = format or tables.text_format(head, suffix)
-    if format == "json":
-        return format, records.array_records(whole(text), fields)
-    if format == "jsonl":
-        return format, records.line_records(source.lines(text), fields)
-    return tables.text_table(source.lines(text), head, format, suffix, fields, find_heading)
+def _unless_one_hot(first: shapes.Row, blocks: Iterator[Block]) -> Iterator[Block]:
+    """A line that came down a pipe by itself was taken for a basket. The next may show it to be a header."""
+    yield from islice(blocks, 1)
+    for block in islice(blocks, 1):
+        if shapes.looks_one_hot(first, [row for row in block.head(20) if any(row)]):
+            raise InputError("the first line, read as a basket, heads a one-hot table; give --layout onehot")
+        yield block
+    yield from blocks
 
 
 class Input:
@@ -71,35 +57,37 @@ class Input:
         self._name = name
         self._table: Table | None = None
         self._end = 1
-        contents = read_contents(source, name, fields, find_heading)
+        contents = read_contents(source, fields, find_heading)
         if isinstance(contents, Table):
             self._table = contents
             flags, self._batches = self._read_table(contents, fields)
         else:
-            flags = [("--format", contents[0]), ("--decoder", fields.decoder)]
-            self._batches = self._decode(contents[1], decoder(fields), fields)
+            flags = [("--decoder", fields.decoder)]
+            self._batches = self._decode(contents.records, decoder(fields), fields)
+        flags.insert(0, ("--format", contents.format))
         if fields.encoding:
             flags.append(("--encoding", fields.encoding))
         spelt = " ".join(f"{flag} {shlex.quote(_SPELT_OUT.get(value, value))}" for flag, value in flags)
         self.description = printable(f"{name}: read with {spelt}")
 
     def _read_table(self, table: Table, fields: Fields) -> tuple[list[Flag], Iterator[Batch]]:
-        format = table.flags[0][1]
-        if format in ("fimi", "basket"):
-            fields = replace(fields, layout=fields.layout or "baskets", item_separator="none")
-        if not table.header and not table.sample:
-            fields = (
-                Fields()
-            )  # an empty file has none of the columns that the flags name, and that is no fault
+        if table.format in ("fimi", "basket"):
+            fields = replace(fields, layout=fields.layout or "baskets", item_separator=NONE)
+        if not table.header and not table.sample and not self._source.is_live:
+            fields = Fields()  # an empty file lacks the columns that the flags name, and that is no fault
         plan = make_plan(table.header, table.sample, fields)
-        reader = TableReader(plan, fields, orange_items if format == "basket" else None)
-        blocks = reader.look_ahead(table.blocks)
-        return [*table.flags, *reader.flags()], map(reader.batch, blocks)
+        reader = TableReader(plan, fields, orange_items if table.format == "basket" else None)
+        blocks = table.blocks
+        if len(table.sample) == 1 and not (table.header or fields.layout or fields.header):
+            blocks = _unless_one_hot(table.sample[0], blocks)
+        blocks = reader.settled(blocks, self._source.hurried)
+        first = list(islice(blocks, 1))  # its dates may settle a flag
+        return [*table.flags, *reader.flags()], map(reader.batch, chain(first, blocks))
 
     def _decode(self, runs: Iterator[Records], decode: Decode, fields: Fields) -> Iterator[Batch]:
         for number, batch in enumerate(map(decode, runs)):
             if number == 0 and self._source.size is not None:
-                records.check_named_fields(batch, fields)
+                check_named_fields(batch, fields)
             yield batch
 
     def batches(self) -> Iterator[Batch]:
@@ -139,5 +127,5 @@ def open_input(
     name = name or (str(source) if isinstance(source, Path) else "standard input")
     with ExitStack() as stack:
         with blaming(name):
-            opened = Input(Source(source, byte_limit, stack), name, fields, decoder)
+            opened = Input(Source(source, name, byte_limit, stack), name, fields, decoder)
         yield opened

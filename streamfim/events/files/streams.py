@@ -3,14 +3,15 @@
 import codecs
 import io
 import os
+import re
 import select
 import stat
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from itertools import chain
-from pathlib import Path
-from typing import Any, BinaryIO
+from pathlib import Path, PurePath
+from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
@@ -21,7 +22,8 @@ PIECE_BYTES = 4 * 2**20
 ASK_ENCODING = "give --encoding, such as windows-1252, gb18030 or utf-16"
 _FIRST_WAIT_S = 0.3  # for more than a pipe's first line, to judge the layout by
 _LATER_WAIT_S = 0.05
-_HALF_A_CHARACTER = b"\xc3"
+_HURRIED_WAIT_S = 2.0
+_HALF_A_CHARACTER = b"\xc3"  # so that recoded text is cut short just as the original was
 
 
 class _Metered(io.RawIOBase):
@@ -29,6 +31,8 @@ class _Metered(io.RawIOBase):
 
     def __init__(self, stream: BinaryIO, limit: int | None) -> None:
         self.position = 0
+        self.hurried = False
+        self.may_block = not stream.seekable()
         self._stream = stream
         self._read = getattr(stream, "read1", stream.read)
         self._limit = limit
@@ -38,12 +42,19 @@ class _Metered(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         room = len(buffer) if self._limit is None else min(len(buffer), self._limit - self.position)
+        if self.hurried and self.may_block and not self._has_more_by(time.monotonic() + _HURRIED_WAIT_S):
+            raise TimeoutError
         filled, deadline = 0, None
-        while filled < room and (data := self._read(room - filled)):
+        while filled < room:
+            data = self._read(room - filled)
+            if not data:
+                self.may_block = False
+                self._limit = self.position + filled  # a terminal or a growing file would go on after its end
+                break
             buffer[filled : filled + len(data)] = data
             filled += len(data)
             deadline = deadline or time.monotonic() + (_LATER_WAIT_S if self.position else _FIRST_WAIT_S)
-            if filled < room and not self._has_more_by(deadline):
+            if self.may_block and not self._has_more_by(deadline):
                 break
         self.position += filled
         return filled
@@ -56,10 +67,18 @@ class _Metered(io.RawIOBase):
             return False
 
 
+class Text(NamedTuple):
+    """UTF-8 with no byte-order mark."""
+
+    head: bytes  # at least the first line
+    pieces: Iterator[bytes]  # all of it, the head included
+
+
 class Source:
     """The bytes of one input, which can be read once."""
 
-    def __init__(self, source: Path | BinaryIO, byte_limit: int | None, stack: ExitStack) -> None:
+    def __init__(self, source: Path | BinaryIO, name: str, byte_limit: int | None, stack: ExitStack) -> None:
+        self.suffix = PurePath(re.sub(r"\.(gz|bz2|xz|zst)$", "", name.lower())).suffix
         stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
         self.size: int | None = None
         if isinstance(source, Path) and stat.S_ISREG((status := os.fstat(stream.fileno())).st_mode):
@@ -81,16 +100,30 @@ class Source:
         while True:
             try:
                 piece = stream.read(PIECE_BYTES)
+            except TimeoutError:
+                raise
             except Exception as error:  # each codec has its own
                 raise InputError(f"the compressed data is damaged or cut short ({error})") from None
             if not piece:
                 return
             size += len(piece)
             if size > max(EXPANSION_GRACE_BYTES, MAX_EXPANSION * self._metered.position):
-                raise InputError(
-                    f"it unpacks to over {MAX_EXPANSION} times its size; if that is right, unpack it first"
-                )
+                raise InputError(f"it unpacks to over {MAX_EXPANSION} times its size; unpack it first")
             yield piece
+
+    @property
+    def is_live(self) -> bool:
+        """Whether reading on may mean waiting for a writer."""
+        return self._metered.may_block
+
+    @contextmanager
+    def hurried(self) -> Iterator[None]:
+        """Within this, reading raises TimeoutError if a pipe stays quiet."""
+        self._metered.hurried = True
+        try:
+            yield
+        finally:
+            self._metered.hurried = False
 
     def progress(self) -> float | None:
         return (
@@ -104,11 +137,14 @@ class Source:
         self._file.seek(0)
         return self._file
 
-    def text(self, encoding: str | None) -> Iterator[bytes]:
-        """Pieces of UTF-8, with no byte-order mark."""
+    def text(self, encoding: str | None) -> Text:
         pieces = self._pieces if encoding in (None, "utf-8") else _recoded(self._pieces, str(encoding))
-        yield next(pieces).removeprefix(codecs.BOM_UTF8)
-        yield from pieces
+        head = b""
+        for piece in pieces:
+            head = (head + piece).removeprefix(codecs.BOM_UTF8)
+            if len(head) >= PIECE_BYTES or re.search(rb"[\r\n]", head.lstrip()):
+                break
+        return Text(head, chain([head], pieces))
 
     def lines(self, text: Iterable[bytes]) -> Iterator[bytes]:
         """Runs of whole lines, and then an unfinished one by itself. An endless line is cut above the limit."""

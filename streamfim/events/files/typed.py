@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, BinaryIO
 
 from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
-from streamfim.events.headers import listed
+from streamfim.events.headers import listed, recognise
 from streamfim.events.values import cell_text
 from streamfim.model.errors import InputError
 from streamfim.model.limits import MAX_WHOLE_FILE_BYTES
@@ -37,7 +37,7 @@ class Parquet:
 
 
 class Sheet:
-    """The sheet that is asked for, or the only one with anything on it."""
+    """The sheet that is asked for, or else the only one that has items on it."""
 
     def __init__(self, file: BinaryIO, name: str | None) -> None:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -60,6 +60,7 @@ class Sheet:
                 f"it is not a workbook that can be read ({error}); if it is a zip archive, unpack it"
             ) from None
         filled = [sheet for sheet in sheets if sheet.end is not None]
+        filled = [sheet for sheet in filled if _has_item_column(sheet)] or filled
         if len(filled) > 1:
             raise InputError(f"there are the sheets {listed([sheet.name for sheet in filled])}; give --sheet")
         self.name = filled[0].name if filled else name
@@ -71,6 +72,11 @@ class Sheet:
         while rows := list(islice(self._rows, BATCH_ROWS)):
             yield RowBlock(start, rows)
             start += len(rows)
+
+
+def _has_item_column(sheet: Any) -> bool:
+    headers = (list(map(cell_text, row)) for row in islice(sheet.iter_rows(), 20))
+    return any("item" in recognise(row) and sum(map(bool, row)) > 1 for row in headers)
 
 
 def _check_archive(file: BinaryIO) -> None:

@@ -1,0 +1,17 @@
+"""Keeping Python's cycle collector out of work that makes many lists and no cycles."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Each few hundred new lists start a collection, which would take longer than parsing them did."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
