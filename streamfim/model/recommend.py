@@ -1,0 +1,59 @@
+"""From the partners of a cart's items to one ranked list."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+import msgspec
+
+from streamfim.model.listing import Record
+
+PARTNERS_PER_ITEM = 20
+MIN_PARTNER_COUNT = 3
+BEST_SELLERS = 100
+
+
+class Partner(msgspec.Struct, omit_defaults=True, gc=False):
+    item: str
+    score: float
+    count: int
+    lift: float
+    name: str | None = None
+
+
+class BestSeller(msgspec.Struct, omit_defaults=True, gc=False):
+    item: str
+    count: int
+    name: str | None = None
+
+
+def recommend(
+    cart: Sequence[str],
+    partners: Sequence[Sequence[Partner]],
+    best_sellers: Callable[[], Iterable[BestSeller]],
+    limit: int,
+    exclude: Collection[str] = (),
+) -> list[Record]:
+    """An item's score is the sum of its scores as a partner of each item in the cart; ties go by name.
+
+    Best sellers fill what is left, with a score of 0 and no `because`.
+    """
+    scores: dict[str, float] = {}
+    for its_partners in partners:
+        for partner in its_partners:
+            scores[partner.item] = scores.get(partner.item, 0.0) + partner.score
+    unwanted = {*cart, *exclude}
+    ranked = sorted(sorted(scores.keys() - unwanted), key=scores.__getitem__, reverse=True)[:limit]
+    chosen: dict[str, Record] = {
+        item: {"item": item, "score": scores[item], "because": []} for item in ranked
+    }
+    for reason, its_partners in zip(cart, partners, strict=True):
+        for partner in its_partners:
+            if partner.item in chosen:
+                chosen[partner.item]["because"].append(reason)
+                if partner.name:
+                    chosen[partner.item]["name"] = partner.name
+    for seller in best_sellers() if len(chosen) < limit else ():
+        if len(chosen) < limit and seller.item not in chosen and seller.item not in unwanted:
+            chosen[seller.item] = {"item": seller.item, "score": 0.0} | (
+                {"name": seller.name} if seller.name else {}
+            )
+    return list(chosen.values())

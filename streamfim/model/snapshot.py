@@ -1,0 +1,80 @@
+"""The snapshot: what the miner publishes for one window and segment, as JSON fields."""
+
+import secrets
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import msgspec
+
+from streamfim.model.errors import DamageError
+from streamfim.model.listing import Listing, Record
+
+VERSION = 1
+PAGE_SIZE = 1_000
+META = "meta"
+BEST_SELLERS_FIELD = "best_sellers"
+
+
+class View(NamedTuple):
+    window: str | None = None  # None for the longest
+    segment: str | None = None  # None for all together
+
+
+def item_field(item: str) -> str:
+    return f"item:{item}"
+
+
+def page_field(kind: str, number: int) -> str:
+    return f"{kind}:{number}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    view: View
+    meta: Record
+    fields: Mapping[str, bytes]  # JSON, `meta` included
+    item_counts: Mapping[str, int]
+
+    def pages(self) -> Iterator[tuple[str, int, bytes]]:
+        """The kind ("rules", "itemsets" or "changes"), number and JSON array of every page."""
+        for kind, pages in self.meta["pages"].items():
+            yield from ((kind, number, self.fields[page_field(kind, number)]) for number in range(pages))
+
+
+def new_meta(facts: Mapping[str, Any]) -> Record:
+    return {"version": VERSION, "id": secrets.token_hex(8), **facts}
+
+
+def decode_meta(stored: bytes) -> Record:
+    meta: Record = msgspec.json.decode(stored)
+    if meta["version"] > VERSION:
+        raise DamageError(f"the snapshot has format version {meta['version']}; upgrade streamfim to read it")
+    return meta
+
+
+def build_snapshot(
+    view: View, facts: Mapping[str, Any], listings: Mapping[str, Listing], item_counts: Mapping[str, int]
+) -> Snapshot:
+    encode = msgspec.json.Encoder().encode
+    fields: dict[str, bytes] = {}
+    by_item: defaultdict[str, list[bytes]] = defaultdict(list)
+    meta = new_meta({**facts, "pages": {}, "fields": {}})
+    for kind, listing in listings.items():
+        rows = []
+        for record in listing.json_records():
+            rows.append(encode(record))
+            for item in record["antecedent"] if kind == "rules" else ():
+                by_item[item].append(rows[-1])
+        starts = range(0, len(rows), PAGE_SIZE)
+        fields |= {
+            page_field(kind, start // PAGE_SIZE): _array(rows[start : start + PAGE_SIZE]) for start in starts
+        }
+        meta[kind], meta["pages"][kind], meta["fields"][kind] = len(rows), len(starts), listing.fields
+    fields |= {item_field(item): _array(rules) for item, rules in by_item.items()}
+    return Snapshot(view, meta, {META: encode(meta), **fields}, item_counts)
+
+
+def _array(rows: list[bytes]) -> bytes:
+    return b"[" + b",".join(rows) + b"]"

@@ -1,0 +1,127 @@
+"""Finding the plugins. One that fails to load or clashes on a name is reported, and costs only itself."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import pluggy
+
+from streamfim.model.errors import InputError
+from streamfim.model.options import refuse_unknown
+from streamfim.plugins import hooks
+from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
+
+Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
+log = logging.getLogger(__name__)
+
+# Words that a setting or an output already uses.
+_RESERVED = {
+    "algorithm": {"auto"},
+    "measure": {
+        "all",
+        "antecedent",
+        "antecedent_count",
+        "baskets",
+        "consequent",
+        "consequent_count",
+        "count",
+    },
+}
+
+
+class Shelf(Generic[Kind]):
+    """The plugins' objects of one kind, by name."""
+
+    def __init__(self, kind: type[Kind]) -> None:
+        self.kind: type[Kind] = kind
+        self.noun = kind.__name__.lower()
+        self.objects: dict[str, Kind] = {}
+        self.origins: dict[str, str] = {}
+
+    def __getitem__(self, name: str) -> Kind:
+        refuse_unknown([name], self.objects, self.noun)
+        return self.objects[name]
+
+    def add(self, offered: object, origin: str) -> None:
+        if not isinstance(offered, self.kind):
+            raise TypeError(
+                f"streamfim_{self.noun}s returned {type(offered).__name__}, not {self.kind.__name__}"
+            )
+        if offered.name in self.objects or offered.name in _RESERVED.get(self.noun, ()):
+            owner = self.origins.get(offered.name, "streamfim")
+            raise ValueError(f"its {self.noun} {offered.name!r} has a name that {owner} already uses")
+        self.objects[offered.name], self.origins[offered.name] = offered, origin
+
+
+class Registry:
+    def __init__(self, files: Iterable[Path] = ()) -> None:
+        self.algorithms = Shelf(Algorithm)
+        self.measures = Shelf(Measure)
+        self.decoders = Shelf(Decoder)
+        self.publishers = Shelf(Publisher)
+        self.shelves: list[Shelf[Any]] = [self.algorithms, self.measures, self.decoders, self.publishers]
+        self.problems: list[str] = []
+        # Built-ins first, so that in a clash they keep their names.
+        points = sorted(entry_points(group="streamfim"), key=lambda point: not _is_built_in(point.module))
+        for point in points:
+            self._load(point.module, point.load)
+        for path in files:
+            if not path.is_file():
+                raise InputError(f"--plugin: there is no file {path}")
+            self._load(str(path), partial(_import_file, path))
+
+    def _load(self, origin: str, load: Callable[[], object]) -> None:
+        # A manager each, because pluggy gives up on all plugins when one fails.
+        manager = pluggy.PluginManager("streamfim")
+        manager.add_hookspecs(hooks)
+        try:
+            plugin = load()
+            manager.register(plugin, origin)
+            manager.check_pending()
+            if not manager.get_hookcallers(plugin):
+                raise ValueError("it has no function marked with @hookimpl")
+            offers = [
+                (shelf, offered)
+                for shelf in self.shelves
+                for result in getattr(manager.hook, f"streamfim_{shelf.noun}s")()
+                for offered in result
+            ]
+        except (Exception, SystemExit) as error:
+            self._report(f"the plugin {origin} did not load: {type(error).__name__}: {error}")
+            return
+        for shelf, offered in offers:
+            try:
+                shelf.add(offered, origin)
+            except (TypeError, ValueError) as error:
+                self._report(f"part of the plugin {origin} is left out: {error}")
+
+    def _report(self, problem: str) -> None:
+        self.problems.append(problem)
+        log.warning("%s", problem)
+
+
+@cache
+def _installed() -> Registry:
+    return Registry()
+
+
+def load_registry(files: Iterable[Path] = ()) -> Registry:
+    return Registry(files) if files else _installed()
+
+
+def _is_built_in(module: str) -> bool:
+    return module.startswith("streamfim_plugins.")
+
+
+def _import_file(path: Path) -> object:
+    spec = spec_from_file_location(f"_streamfim_plugin_{path.stem}", path)
+    if spec is None or spec.loader is None:
+        raise ValueError("its name does not end in .py")
+    module = sys.modules[spec.name] = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
