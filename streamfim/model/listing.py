@@ -13,7 +13,7 @@ from streamfim.model.text import counted, printable
 
 Columns = dict[str, list[Any]]
 Record = dict[str, Any]
-TEXT_FIELDS = frozenset({"item", "name", "segment", "change", "window", "reason", "partition"})
+TEXT_FIELDS = frozenset({"item", "name", "segment", "change", "window", "reason", "partition", "time"})
 LIST_FIELDS = frozenset(
     {
         "items",
@@ -48,6 +48,7 @@ class Listing:
         self.noun, self.fields = noun, tuple(fields)
         self.total = size if total is None else total  # before any limit
         self.notes = list(notes)  # what a reader should know, such as the filter that left nothing
+        self.meta: Record = {}  # of the snapshot that a Client read the rows from
         self._size, self._fetch = size, fetch
 
     @classmethod
@@ -89,7 +90,9 @@ class Listing:
         def fetch(start: int, stop: int) -> Columns:
             return self._fetch(rows.start + start, rows.start + stop)
 
-        return Listing(self.noun, self.fields, len(rows), fetch, self.total, self.notes)
+        part = Listing(self.noun, self.fields, len(rows), fetch, self.total, self.notes)
+        part.meta = self.meta
+        return part
 
     def batches(self) -> Iterator[Columns]:
         for start in range(0, self._size, _BATCH):

@@ -4,8 +4,6 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import msgspec
 
-from streamfim.model.listing import Record
-
 PARTNERS_PER_ITEM = 20
 MIN_PARTNER_COUNT = 3
 BEST_SELLERS = 100
@@ -25,13 +23,20 @@ class BestSeller(msgspec.Struct, omit_defaults=True, gc=False):
     name: str | None = None
 
 
+class Recommendation(msgspec.Struct, omit_defaults=True):
+    item: str
+    score: float
+    because: list[str] | None = None  # the cart's items that it goes with; None for a best seller
+    name: str | None = None
+
+
 def recommend(
     cart: Sequence[str],
     partners: Sequence[Sequence[Partner]],
     best_sellers: Callable[[], Iterable[BestSeller]],
     limit: int,
     exclude: Collection[str] = (),
-) -> list[Record]:
+) -> list[Recommendation]:
     """An item's score is the sum of its scores as a partner of each item in the cart; ties go by name.
 
     Best sellers fill what is left, with a score of 0 and no `because`.
@@ -42,18 +47,13 @@ def recommend(
             scores[partner.item] = scores.get(partner.item, 0.0) + partner.score
     unwanted = {*cart, *exclude}
     ranked = sorted(sorted(scores.keys() - unwanted), key=scores.__getitem__, reverse=True)[:limit]
-    chosen: dict[str, Record] = {
-        item: {"item": item, "score": scores[item], "because": []} for item in ranked
-    }
+    chosen = {item: Recommendation(item, scores[item]) for item in ranked}
     for reason, its_partners in zip(cart, partners, strict=True):
         for partner in its_partners:
             if partner.item in chosen:
-                chosen[partner.item]["because"].append(reason)
-                if partner.name:
-                    chosen[partner.item]["name"] = partner.name
+                found = chosen[partner.item]
+                found.because, found.name = [*(found.because or ()), reason], partner.name
     for seller in best_sellers() if len(chosen) < limit else ():
         if len(chosen) < limit and seller.item not in chosen and seller.item not in unwanted:
-            chosen[seller.item] = {"item": seller.item, "score": 0.0} | (
-                {"name": seller.name} if seller.name else {}
-            )
+            chosen[seller.item] = Recommendation(seller.item, 0.0, None, seller.name)
     return list(chosen.values())

@@ -1,0 +1,91 @@
+"""One partition's record: its cursor, and chunks that cover every offset from its floor to the cursor."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from streamfim.model.errors import DamageError
+from streamfim.model.state import ChunkName, Cursor, Origin
+from streamfim.store.protocol import Swap
+from streamfim.store.stream import REPAIR, Stream, Superseded, decoded
+
+
+class Keeping(msgspec.Struct, frozen=True):
+    """What the miner has deleted, and how much it must keep."""
+
+    floor: int
+    retention: int | None = None
+    deleted_before: int | None = None  # events older than this may be gone
+
+
+class Survey(NamedTuple):
+    cursor: Cursor
+    keeping: Keeping
+    chunks: list[ChunkName]  # in order
+
+
+class Partition:
+    def __init__(self, stream: Stream, generation: str, name: str, origin: Origin) -> None:
+        self.stream, self.generation, self.name, self.origin = stream, generation, name, origin
+        self._store, self._key = stream.store, stream.keys.partition(generation, name)
+
+    def create(self, cursor: Cursor) -> None:
+        """Start a partition that the manifest does not list. State that is already there stays.
+
+        The state comes first, so that a listed partition without any is always damage.
+        """
+        fields = {"cursor": msgspec.json.encode(cursor), "keeping": msgspec.json.encode(Keeping(cursor.covered))}
+        self._store.swap(self._key, Swap({"cursor": None}, fields))
+        try:
+            self.stream.register(self.generation, self.name, self.origin)
+        except Superseded:
+            self._store.delete(self._key)
+            raise
+
+    def cursor(self) -> Cursor:
+        return decoded(self._present(self._store.get(self._key, ["cursor"])[0]), Cursor)
+
+    def survey(self) -> Survey:
+        """Raises DamageError if a chunk is missing."""
+        fields, (cursor, keeping) = self._store.survey(self._key, ["cursor", "keeping"])
+        chunks = sorted(ChunkName.parse(field) for field in fields if field.startswith("chunk:"))
+        survey = Survey(decoded(self._present(cursor), Cursor), decoded(keeping or b"", Keeping), chunks)
+        ends = [survey.keeping.floor, *(chunk.end for chunk in chunks)]
+        for end, start in zip(ends, [*(chunk.start for chunk in chunks), survey.cursor.covered], strict=True):
+            if end != start:
+                raise DamageError(f"{self.origin.label}: the chunk of offsets {end} to {start} is missing. {REPAIR}")
+        return survey
+
+    def read(self, chunks: Sequence[ChunkName]) -> list[bytes | None]:
+        """None for a chunk that has been merged or dropped since the survey."""
+        return self._store.get(self._key, [chunk.field for chunk in chunks])
+
+    def commit(
+        self, old: Cursor, new: Cursor, put: Mapping[ChunkName, bytes] = {}, drop: Sequence[ChunkName] = ()
+    ) -> bool:
+        """The one step that makes ingest exactly-once: it happens only if the stored cursor is still `old`."""
+        fields = {"cursor": msgspec.json.encode(new), **{name.field: chunk for name, chunk in put.items()}}
+        swap = Swap({"cursor": msgspec.json.encode(old)}, fields, [chunk.field for chunk in drop])
+        return self._store.swap(self._key, swap)
+
+    def rewrite(
+        self, old: Keeping, new: Keeping, drop: Sequence[ChunkName] = (), put: Mapping[ChunkName, bytes] = {}
+    ) -> bool:
+        """Replace chunks, if they are all still there and the retention and floor are still `old`."""
+        fields = {"keeping": msgspec.json.encode(new), **{name.field: chunk for name, chunk in put.items()}}
+        dropped = [chunk.field for chunk in drop]
+        swap = Swap({"keeping": msgspec.json.encode(old)}, fields, dropped, dropped, even_if_full=True)
+        return self._store.swap(self._key, swap)
+
+    def _present(self, cursor: bytes | None) -> bytes:
+        if cursor is not None:
+            return cursor
+        manifest = self.stream.manifest()
+        if manifest is None or manifest.generation != self.generation or self.name not in manifest.partitions:
+            raise Superseded
+        raise DamageError(f"{self.origin.label}: the store has lost this partition's events. {REPAIR}")
+
+
+def partitions_of(stream: Stream, generation: str, origins: Mapping[str, Origin]) -> list[Partition]:
+    return [Partition(stream, generation, name, origin) for name, origin in origins.items()]

@@ -1,0 +1,61 @@
+"""From an address to a client: one server, a Sentinel service, or a cluster."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+import redis
+from redis.backoff import NoBackoff
+from redis.cluster import ClusterNode
+from redis.connection import parse_url
+from redis.retry import Retry
+
+from streamfim.model.errors import InputError
+
+_FORMS = (
+    "redis://[USER:PASSWORD@]HOST:PORT[/DB], redis+sentinel://HOST:PORT[,…]/SERVICE[/DB] or "
+    "redis+cluster://HOST:PORT[,…], with rediss for TLS, and with / ? # @ in a password percent-encoded"
+)
+_ADDRESS = re.compile(
+    r"(?P<scheme>rediss?)(?:\+(?P<kind>sentinel|cluster))?://(?P<user>[^/?#@]*@)?"
+    r"(?P<hosts>[\w.:,\[\]-]+)(?:/(?P<service>[^/?@]*[^/?@\d][^/?@]*))?(?P<db>/\d*)?(?P<query>\?.*)?"
+)
+_HOST = re.compile(r"\[?(?P<host>(?<=\[)[\da-fA-F:]+(?=\])|[\w.-]+)\]?(?::(?P<port>\d{1,5}))?")
+
+
+def parse_address(address: str) -> tuple[str, Callable[[], Any]]:
+    """The address without its secrets, and a function that connects. No message quotes the address."""
+    parts = _ADDRESS.fullmatch(address)
+    hosts = [_HOST.fullmatch(host) for host in parts["hosts"].split(",")] if parts else []
+    if (
+        parts is None
+        or not all(hosts)
+        or bool(parts["service"]) != (parts["kind"] == "sentinel")
+        or (len(hosts) > 1 and not parts["kind"])
+    ):
+        raise InputError(f"--store: write a SQLite path, or {_FORMS}")
+    scheme, kind, user, _, service, db, query = parts.groups("")
+    nodes = [(host["host"], int(host["port"] or (26379 if service else 6379))) for host in hosts if host]
+    try:
+        options: dict[str, Any] = dict(parse_url(f"{scheme}://{user}host{db}{query}"))  # type: ignore[no-untyped-call]
+    except ValueError:
+        raise InputError("--store: an option after the ? has a bad value") from None
+    del options["host"]
+    options.pop("connection_class", None)
+    # Whoever calls decides what a lost reply means, so the client must not send a command twice.
+    options = {"ssl": scheme == "rediss", "socket_timeout": 10, "retry": Retry(NoBackoff(), 0), **options}
+    shown = address[: parts.start("hosts") - len(user)] + address[parts.start("hosts") :].removesuffix(query)
+    if kind == "sentinel":
+        return shown, partial(_through_sentinel, nodes, unquote(service), options)
+    if kind == "cluster":
+        return shown, lambda: redis.RedisCluster(startup_nodes=[ClusterNode(*at) for at in nodes], **options)
+    return shown, partial(redis.Redis, *nodes[0], **options)
+
+
+def _through_sentinel(nodes: list[tuple[str, int]], service: str, options: dict[str, Any]) -> Any:
+    own = {name: value for name, value in options.items() if name.startswith(("ssl", "socket", "retry"))}
+    own |= {name[9:]: value for name, value in options.items() if name.startswith("sentinel_")}
+    rest = {name: value for name, value in options.items() if not name.startswith("sentinel_")}
+    return redis.Sentinel(nodes, sentinel_kwargs=own).master_for(service, **rest)  # type: ignore[no-untyped-call]

@@ -1,0 +1,130 @@
+"""A stream in a store: its manifest, its lease, and what its workers and its miner have published."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from streamfim.model.errors import DamageError, UnavailableError
+from streamfim.model.snapshot import Snapshot
+from streamfim.model.state import VERSION, Heartbeat, Origin, Report, ViewEntry
+from streamfim.store.keys import Keys
+from streamfim.store.protocol import Edition, Lease, Store, Swap
+
+Record = TypeVar("Record")
+REPAIR = "Restore a backup, or run `streamfim reset` to build the stream again from its sources"
+_REVOKED = b"revoked"
+_PARTITION = "partition:"
+
+
+class Superseded(Exception):
+    """What this worker remembers is out of date: the stream was reset, or the lease has passed on."""
+
+
+class Manifest(NamedTuple):
+    generation: str
+    retention: int | None  # None until a miner has run; nothing is deleted meanwhile
+    partitions: dict[str, Origin]
+
+
+def decoded(stored: bytes, kind: type[Record]) -> Record:
+    try:
+        return msgspec.json.decode(stored, type=kind)
+    except msgspec.MsgspecError as error:
+        raise DamageError(f"a stored {kind.__name__.lower()} is damaged ({error}). {REPAIR}") from None
+
+
+class Stream:
+    def __init__(self, store: Store, name: str) -> None:
+        self.store, self.name, self.keys = store, name, Keys(name)
+
+    def manifest(self) -> Manifest | None:
+        fields = self.store.get_all(self.keys.manifest)
+        if not fields:
+            return None
+        if (version := decoded(fields.get("version", b""), int)) > VERSION:
+            raise DamageError(f"the stream {self.name} has format version {version}; upgrade streamfim")
+        if fields["generation"] == _REVOKED:
+            raise UnavailableError(f"the stream {self.name} is being reset; if that was cut short, reset again")
+        retention = decoded(fields["retention"], int) if "retention" in fields else None
+        partitions = {name: decoded(origin, Origin) for name, origin in _partitions(fields).items()}
+        return Manifest(fields["generation"].decode(), retention, partitions)
+
+    def open(self) -> Manifest:
+        """The manifest, which is made if there is none."""
+        while (manifest := self.manifest()) is None:
+            fields = {"version": b"%d" % VERSION, "generation": secrets.token_hex(6).encode()}
+            self.store.swap(self.keys.manifest, Swap({"generation": None}, fields))
+        return manifest
+
+    def _amend(self, generation: str, fields: Mapping[str, bytes]) -> None:
+        swap = Swap({"generation": generation.encode()}, fields, even_if_full=True)
+        if not self.store.swap(self.keys.manifest, swap):
+            raise Superseded
+
+    def register(self, generation: str, partition: str, origin: Origin) -> None:
+        self._amend(generation, {_PARTITION + partition: msgspec.json.encode(origin)})
+
+    def set_retention(self, generation: str, retention: int) -> None:
+        self._amend(generation, {"retention": b"%d" % retention})
+
+    def reset(self) -> None:
+        """Revoke the generation, so that no write succeeds any more, and then delete everything."""
+        keys, store = self.keys, self.store
+        while (generation := store.get(keys.manifest, ["generation"])[0]) != _REVOKED:
+            revoked = {"version": b"%d" % VERSION, "generation": _REVOKED, "former": generation or b""}
+            store.swap(keys.manifest, Swap({"generation": generation}, revoked, even_if_full=True))
+        store.delete(keys.lease)
+        fields = store.get_all(keys.manifest)
+        for partition in _partitions(fields):
+            store.delete(keys.partition(fields["former"].decode(), partition))
+        for key in [key for entry in self.views().values() for key in entry.keys]:
+            store.delete(key)
+        for key in (keys.views, keys.miner, keys.manifest):
+            store.delete(key)
+
+    def acquire_lease(self, generation: str, milliseconds: int) -> Lease | None:
+        lease = Lease(self.keys.lease, secrets.token_hex(16))
+        guard = (self.keys.manifest, "generation", generation.encode())
+        return lease if self.store.acquire(lease, milliseconds, guard) else None
+
+    def views(self) -> dict[str, ViewEntry]:
+        """What is published, by key."""
+        return {key: decoded(entry, ViewEntry) for key, entry in self.store.get_all(self.keys.views).items()}
+
+    def publish(self, kind: str, snapshot: Snapshot, lease: Lease) -> None:
+        meta, key = snapshot.meta, self.keys.view(kind, snapshot.view)
+        staging = self.keys.staging(meta["id"])
+        scores_key = self.keys.view("items", snapshot.view) if kind == "rules" else staging
+        facts = {fact: meta.get(fact) for fact in ("window", "segment", "baskets", "rules")}
+        entry = msgspec.json.encode(ViewEntry(meta["id"], kind, [key, scores_key][: 1 + (kind == "rules")], facts))
+        edition = Edition(self.keys.views, entry, key, snapshot.fields, scores_key, snapshot.item_counts, staging)
+        if not self.store.publish(edition, lease):
+            raise Superseded
+
+    def withdraw(self, entry: ViewEntry, lease: Lease) -> None:
+        edition = Edition(self.keys.views, None, entry.keys[0], {}, entry.keys[-1], {}, self.keys.staging(entry.id))
+        if not self.store.publish(edition, lease):
+            raise Superseded
+
+    def report(self) -> Report | None:
+        stored = self.store.get(self.keys.miner, ["report"])[0]
+        return decoded(stored, Report) if stored else None
+
+    def file_report(self, report: Report, lease: Lease) -> None:
+        swap = Swap(put={"report": msgspec.json.encode(report)}, lease=lease, even_if_full=True)
+        if not self.store.swap(self.keys.miner, swap):
+            raise Superseded
+
+    def workers(self) -> dict[str, Heartbeat]:
+        return {name: decoded(beat, Heartbeat) for name, beat in self.store.get_all(self.keys.workers).items()}
+
+    def file_heartbeats(self, beats: Mapping[str, Heartbeat], gone: Iterable[str] = ()) -> None:
+        put = {worker: msgspec.json.encode(beat) for worker, beat in beats.items()}
+        self.store.swap(self.keys.workers, Swap(put=put, drop=list(gone), even_if_full=True))
+
+
+def _partitions(fields: Mapping[str, bytes]) -> dict[str, bytes]:
+    names = sorted(field for field in fields if field.startswith(_PARTITION))
+    return {name.removeprefix(_PARTITION): fields[name] for name in names}
