@@ -48,6 +48,11 @@ class Baskets:
     def __repr__(self) -> str:
         return f"<Baskets: {len(self):,} baskets of {np.count_nonzero(self.item_counts):,} items>"
 
+    def copy(self) -> "Baskets":
+        """Baskets that stay as they are when their window moves."""
+        rows = Rows(self.rows.starts.copy(), self.rows.ends.copy(), self.rows.items)
+        return Baskets.of_rows(self.names, rows, self.item_counts, len(self))
+
     def lists(self) -> list[list[int]]:
         """The baskets as lists of item numbers, for algorithms written in plain Python."""
         return [basket for basket in self.rows.lists() if basket]
@@ -66,8 +71,11 @@ def ranks_of(items: Array, catalogue_size: int) -> Array:
 
 
 def count_items(rows: Rows, catalogue_size: int) -> Array:
-    counts = np.zeros(catalogue_size, np.int64)
-    _count_items(rows, counts)
+    return add_counts(rows, np.zeros(catalogue_size, np.int64), 1)
+
+
+def add_counts(rows: Rows, counts: Array, sign: int) -> Array:
+    _count_items(rows, counts, sign)
     return counts
 
 
@@ -113,10 +121,10 @@ def _drop_repeats(rows: Rows, counts: Array, last_basket: Array) -> None:
 
 
 @kernel
-def _count_items(rows: Rows, counts: Array) -> None:
+def _count_items(rows: Rows, counts: Array, sign: int) -> None:
     for index in range(len(rows.starts)):
         for item in row(rows, index):
-            counts[unsigned(item)] += 1
+            counts[unsigned(item)] += sign
 
 
 @kernel

@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.model.errors import InputError
 from streamfim.model.limits import MAX_AHEAD_MS
 from streamfim.model.rows import Array, Rows
+from streamfim.model.text import counted
 
 NO_TIME = np.iinfo(np.int64).min
 
@@ -74,6 +76,32 @@ class Batch:
 
     def left_out(self) -> Counter[str]:
         return Counter(note.reason for note in (*self.rejected, *self.skipped))
+
+
+class Tally:
+    """What became of the rows of one input."""
+
+    def __init__(self) -> None:
+        self.accepted = self.rejected = 0
+        self._left_out: Counter[str] = Counter()
+        self._first_rows: dict[str, int] = {}
+
+    def add(self, batch: Batch) -> None:
+        self.accepted += len(batch.events)
+        self.rejected += len(batch.rejected)
+        self._left_out += batch.left_out()
+        for note in (*batch.rejected, *batch.skipped):
+            self._first_rows.setdefault(note.reason, note.offset)
+
+    def notes(self) -> list[str]:
+        return [
+            f"Left out {counted(count, 'row')}, the first at row {self._first_rows[reason]:,}: {reason}."
+            for reason, count in self._left_out.most_common()
+        ]
+
+    def refuse_if_all_rejected(self) -> None:
+        if self.rejected and not self.accepted:
+            raise InputError(" ".join(["no row could be read.", *self.notes(), "Check the field flags"]))
 
 
 class Records(NamedTuple):

@@ -13,7 +13,7 @@ from streamfim.model.text import counted, printable
 
 Columns = dict[str, list[Any]]
 Record = dict[str, Any]
-TEXT_FIELDS = frozenset({"item", "name", "segment", "change", "window", "reason", "partition", "time"})
+TEXT_FIELDS = frozenset({"item", "name", "segment", "change", "window", "reason", "partition", "time", "method"})
 LIST_FIELDS = frozenset(
     {
         "items",

@@ -1,0 +1,53 @@
+"""`auto`: mine again, or count only what changed, whichever the clock says is cheaper."""
+
+import numpy as np
+
+from streamfim.mining.baskets import Baskets
+from streamfim.mining.jit import working_seconds
+from streamfim.plugins import Algorithm, Budget, Itemsets, Rows, Tracker
+
+_WORTH_SAVING_S = 0.005
+_MOST_CHANGE = 0.15  # of the window, between two refreshes
+_ITEMSET_S, _PAIR_S = 400e-9, 1e-9  # the least that tracking costs a refresh
+_CREDIT = 4  # in minings from scratch: how far tracking may fall behind before it is given up
+_PATIENCE = 10  # after a loss, mine from scratch for this many times as long before trying again
+
+
+class Auto:
+    def __init__(self, batch: Algorithm, incremental: Algorithm) -> None:
+        self._batch, self._new_tracker = batch.tracker(), incremental.tracker
+        self._tracker: Tracker | None = None
+        self._changed = 0
+        self._seconds_a_basket = 0.0  # from scratch
+        self._promising = False
+        self._credit = self._loss = self._wait = 0.0
+
+    def update(self, added: Rows, removed: Rows) -> None:
+        self._changed += added.size + removed.size
+        if self._tracker:
+            self._tracker.update(added, removed)
+
+    def mine(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
+        changed, self._changed = self._changed, 0
+        scratch, is_new = self._seconds_a_basket * len(baskets), False
+        if self._tracker is None and self._promising and 0 < changed < _MOST_CHANGE * len(baskets):
+            self._tracker, self._credit, self._loss, is_new = self._new_tracker(), _CREDIT * scratch, 0.0, True
+        started = working_seconds()
+        itemsets = (self._tracker or self._batch).mine(baskets, min_count, budget)
+        spent = working_seconds() - started
+        if self._tracker is None:
+            self._judge(baskets, min_count, itemsets, spent)
+            return itemsets
+        self._loss += spent - scratch
+        if not is_new:  # building the border is paid once, and says nothing of what a refresh costs
+            self._credit = min(self._credit + 0.9 * scratch - spent, 2 * _CREDIT * scratch)
+        if self._credit < 0:
+            self._tracker, self._promising, self._wait = None, False, _PATIENCE * max(self._loss, scratch)
+        return itemsets
+
+    def _judge(self, baskets: Baskets, min_count: int, itemsets: Itemsets, spent: float) -> None:
+        self._seconds_a_basket = spent / max(1, len(baskets))
+        self._wait -= spent
+        items = np.count_nonzero(baskets.item_counts >= min_count)
+        tracking = itemsets.size * _ITEMSET_S + items**2 / 2 * _PAIR_S
+        self._promising = bool(self._wait <= 0 and spent > max(_WORTH_SAVING_S, tracking))

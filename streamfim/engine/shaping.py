@@ -1,0 +1,56 @@
+"""What an item is mined as: itself, nothing, or its categories in the catalogue."""
+
+from streamfim.events.headers import folded
+from streamfim.model.fields import Fields
+from streamfim.model.options import refuse_unknown
+from streamfim.model.settings import Shaping
+from streamfim.model.text import name_matcher
+
+_LABEL_HEADERS = ("name", "productname", "itemname", "title", "producttitle", "description", "label")
+
+
+class Shaper:
+    def __init__(self, settings: Shaping, fields: Fields) -> None:
+        self.settings = settings
+        self.changes_items = bool(settings.ignore_item or settings.level)
+        self.labels: dict[str, str] = {}
+        self.ancestors: dict[str, set[str]] = {}  # the items of other levels that an item always comes with
+        self._levels: dict[str, list[tuple[str, str]]] = {}  # by SKU: each value, and its name as an item
+        self._is_ignored = name_matcher(settings.ignore_item)
+        if settings.catalogue:
+            from streamfim.events.files import read_catalogue  # the file readers are slow to import
+
+            self._learn(read_catalogue(settings.catalogue, fields))
+
+    def _learn(self, columns: dict[str, list[str]]) -> None:
+        key, *others = columns
+        by_folded = {folded(header): header for header in reversed(others)}
+        label = next((by_folded[header] for header in _LABEL_HEADERS if header in by_folded), None)
+        for sku, name in zip(columns[key], columns[label or key], strict=True):
+            if name and name != sku:
+                self.labels.setdefault(sku, name)
+        by_folded[folded(key)] = key
+        levels = list(dict.fromkeys(by_folded.get(folded(level), level) for level in self.settings.level))
+        refuse_unknown(levels, columns, "column of the catalogue")
+        for level in levels:
+            prefix = f"{level}=" if len(levels) > 1 and level != key else ""
+            for sku, value in zip(columns[key], columns[level], strict=True):
+                if value:
+                    self._levels.setdefault(sku, []).append((value, prefix + value))
+        for pairs in self._levels.values() if len(levels) > 1 else ():
+            items = {item for _, item in pairs}
+            for item in items:
+                self.ancestors[item] = self.ancestors.get(item, items) & items - {item}
+
+    def meanings(self, name: str) -> list[str]:
+        """An item that the catalogue does not place stays as it is."""
+        if self._is_ignored(name) or self._is_ignored(self.label(name)):
+            return []
+        pairs = self._levels.get(name, [(name, name)])
+        return [item for value, item in pairs if not self._is_ignored(value) and not self._is_ignored(item)]
+
+    def label(self, name: str) -> str:
+        return self.labels.get(name, name)
+
+    def level_items(self) -> set[str]:
+        return {item for pairs in self._levels.values() for _, item in pairs}
