@@ -12,15 +12,7 @@ from streamfim.mining.baskets import Baskets, ranks_of, sort
 from streamfim.mining.counting import count_itemsets
 from streamfim.mining.index import Index, build_index, find, item_key
 from streamfim.mining.jit import kernel, on_threads, threads_for
-from streamfim.mining.vertical import (
-    Projection,
-    Vertical,
-    build_vertical,
-    gather,
-    new_projection,
-    shared_bits,
-    tally,
-)
+from streamfim.mining.vertical import Projection, Vertical, build_vertical, gather, new_projection, shared_bits, tally
 from streamfim.model.rows import Array
 from streamfim.plugins import Algorithm, Budget, Itemsets, OverBudget, Rows, hookimpl
 from streamfim_plugins.explain import explain_apriori
@@ -30,9 +22,7 @@ _CANDIDATES_AT_ONCE = 1 << 20
 
 @hookimpl
 def streamfim_algorithms() -> list[Algorithm]:
-    return [
-        Algorithm.batch("apriori", "Level by level: join, prune, count.", apriori, explain=explain_apriori)
-    ]
+    return [Algorithm.batch("apriori", "Level by level: join, prune, count.", apriori, explain=explain_apriori)]
 
 
 def apriori(baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:

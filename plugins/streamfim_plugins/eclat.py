@@ -13,6 +13,7 @@ import numpy as np
 
 from streamfim.mining.baskets import Baskets, ranks_of
 from streamfim.mining.jit import helper, kernel, threads_for
+from streamfim.mining.machine import variable
 from streamfim.mining.search import (
     DONE,
     SCRATCH_FULL,
@@ -63,9 +64,7 @@ def streamfim_algorithms() -> list[Algorithm]:
 def eclat(baskets: Baskets, min_count: int, budget: Budget, target: int = FREQUENT) -> Itemsets:
     items = baskets.frequent_items(min_count)
     ranks = ranks_of(items, len(baskets.item_counts))
-    vertical = build_vertical(
-        baskets.rows, ranks, len(items), "dense" if target == FREQUENT else "all or none"
-    )
+    vertical = build_vertical(baskets.rows, ranks, len(items), "dense" if target == FREQUENT else "all or none")
 
     def explore(search: Search, scale: int) -> int:
         stack = _Stack(
@@ -126,24 +125,14 @@ def _first_class_of_dense(
     for other in range(below - 1, -1, -1):
         out = part(stack.bits, stack.classes[1]["bits_end"], words)
         count = intersect(vertical.bitmaps[rank], vertical.bitmaps[other], out)
-        if (
-            other != rank
-            and count >= min_count
-            and _add_column(stack, 1, items[other], count, words, other > rank)
-        ):
+        if other != rank and count >= min_count and _add_column(stack, 1, items[other], count, words, other > rank):
             return _COVERED
     return DONE
 
 
 @helper
 def _first_class_of_sparse(
-    vertical: Vertical,
-    items: Array,
-    rank: int,
-    below: int,
-    min_count: int,
-    stack: _Stack,
-    projection: Projection,
+    vertical: Vertical, items: Array, rank: int, below: int, min_count: int, stack: _Stack, projection: Projection
 ) -> int:
     entries, words = gather(vertical, rank, below, projection), words_for(vertical.counts[rank])
     seen, status = tally(entries, projection), DONE
@@ -180,9 +169,7 @@ def _next_class(stack: _Stack, depth: int, target: int, words: int, search: Sear
         if other != taken:
             column, out = stack.columns[other], part(stack.bits, stack.classes[depth]["bits_end"], words)
             count = intersect(bitmap, part(stack.bits, column["offset"], words), out)
-            if count >= search.min_count and _add_column(
-                stack, depth, column["item"], count, words, other < taken
-            ):
+            if count >= search.min_count and _add_column(stack, depth, column["item"], count, words, other < taken):
                 return _COVERED
     return DONE
 
@@ -196,10 +183,7 @@ def _take_whole_tail(stack: _Stack, depth: int, words: int, min_count: int) -> b
     here, columns = stack.classes[depth], stack.columns
     if here["next"] == here["end"]:
         return bool(here["start"] == here["end"])
-    tail, out = (
-        part(stack.bits, columns[here["next"]]["offset"], words),
-        part(stack.bits, here["bits_end"], words),
-    )
+    tail, out = (part(stack.bits, columns[here["next"]]["offset"], words), part(stack.bits, here["bits_end"], words))
     count = columns[here["next"]]["count"]
     for other in range(here["next"] + 1, here["end"]):
         count = intersect(tail, part(stack.bits, columns[other]["offset"], words), out)
@@ -239,7 +223,7 @@ def _explore(
     root["end"] = root["bits_end"] = root["perfect"] = 0
     rank = first_rank(search)
     while rank >= 0:
-        depth = np.int64(1)
+        depth = variable(1)
         _open_class(stack, depth, items[rank], vertical.counts[rank])
         below = len(items) if target != FREQUENT else rank if search.max_length > 1 else 0
         if rank < len(vertical.bitmaps):

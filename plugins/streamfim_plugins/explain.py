@@ -30,22 +30,16 @@ def explain_apriori(baskets: Baskets, min_count: int, budget: Budget) -> list[st
                 steps.append(f"  {_braced(candidate)}  pruned: {_braced(missing[0])} is not frequent")
             else:
                 frequent += [candidate] * (count >= min_count)
-                steps.append(
-                    f"  {_braced(candidate)}: {count}  {'frequent' if count >= min_count else 'too rare'}"
-                )
+                steps.append(f"  {_braced(candidate)}: {count}  {'frequent' if count >= min_count else 'too rare'}")
         summary = f"{len(joined)} candidates, {len(joined) - pruned} after pruning, {len(frequent)} frequent"
         lines += [f"Level {length}: {summary}", *steps]
-        joined = [
-            (*first, second[-1]) for first, second in combinations(frequent, 2) if first[:-1] == second[:-1]
-        ]
+        joined = [(*first, second[-1]) for first, second in combinations(frequent, 2) if first[:-1] == second[:-1]]
     return lines
 
 
 def explain_fpgrowth(baskets: Baskets, min_count: int, budget: Budget) -> list[str]:
     counts = Counter(item for basket in baskets for item in basket)
-    order = sorted(
-        (item for item in counts if counts[item] >= min_count), key=lambda item: (-counts[item], item)
-    )
+    order = sorted((item for item in counts if counts[item] >= min_count), key=lambda item: (-counts[item], item))
     paths = [tuple(item for item in order if item in basket) for basket in baskets]
     nodes = Counter(path[:depth] for path in paths for depth in range(1, len(path) + 1))
 
@@ -80,9 +74,7 @@ def explain_eclat(baskets: Baskets, min_count: int, budget: Budget) -> list[str]
             verdict = "" if is_frequent else "  too rare"
             yield f"{'  ' * len(itemset)}{_braced(itemset)}: {len(numbers)}  baskets {listed}{verdict}"
             if is_frequent and len(itemset) < budget.max_length:
-                later = [
-                    (other, numbers & its) for other, its in columns[place + 1 :] if len(its) >= min_count
-                ]
+                later = [(other, numbers & its) for other, its in columns[place + 1 :] if len(its) >= min_count]
                 yield from descend(itemset, later)
 
     return ["Id lists, each the intersection of two from the level above", *descend((), sorted(ids.items()))]

@@ -11,6 +11,7 @@ import numpy as np
 from streamfim.mining.baskets import Baskets, ranks_of, sort, sorted_rows
 from streamfim.mining.fptree import build_tree
 from streamfim.mining.jit import helper, kernel, threads_for
+from streamfim.mining.machine import variable
 from streamfim.mining.search import (
     DONE,
     SCRATCH_FULL,
@@ -32,9 +33,7 @@ _FAMILY = np.dtype([("child", np.int32), ("sibling", np.int32)])
 _HEADER = np.dtype([(name, np.int32) for name in ("item", "count", "link")])
 # Where a conditional tree lies on the stack, how many of its header rows are still to be grown, and
 # how many perfect extensions its pattern has.
-_LEVEL = np.dtype(
-    [(name, np.int64) for name in ("header_start", "header_end", "node_end", "left", "perfect")]
-)
+_LEVEL = np.dtype([(name, np.int64) for name in ("header_start", "header_end", "node_end", "left", "perfect")])
 _ROOT = 0
 
 
@@ -209,7 +208,7 @@ def _report_single_path(depth: int, search: Search, stack: _Stack) -> int:
 def _grow(whole: _Tree, search: Search, stack: _Stack) -> int:
     rank = first_rank(search)
     while rank >= 0:
-        tree, row, depth = whole, rank, np.int64(1)
+        tree, row, depth = whole, rank, variable(1)
         while True:
             status = _conditional_tree(tree, row, depth, search, stack)
             if status == DONE:

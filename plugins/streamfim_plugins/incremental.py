@@ -97,7 +97,7 @@ class _Border:
 
     def suits(self, baskets: Baskets, min_count: int, max_length: int) -> bool:
         """Items keep their ranks, so once many have become rare it is cheaper to start afresh."""
-        wanted = np.count_nonzero(baskets.item_counts[self.items] >= _STAY * min_count)
+        wanted = int(np.count_nonzero(baskets.item_counts[self.items] >= _STAY * min_count))
         return max_length == self.max_length and len(self.items) <= 1.3 * wanted + 16
 
     def apply(self, baskets: Baskets, changes: list[tuple[Rows, int]]) -> None:
@@ -131,9 +131,7 @@ class _Border:
         self.items = np.concatenate([self.items, new_items])
         vertical = self._lay_out(baskets, rows)
         if self.max_length > 1:
-            self.pairs = np.append(
-                self.pairs, np.zeros(_pair_index(len(self.items), 0) - len(self.pairs), np.int32)
-            )
+            self.pairs = np.append(self.pairs, np.zeros(_pair_index(len(self.items), 0) - len(self.pairs), np.int32))
         self._add_pairs(vertical, known_items, 1)
         staying = self.inner_pairs[self.pairs[self.inner_pairs] >= stay]
         self.inner_pairs = np.union1d(staying, np.flatnonzero(self.pairs >= enter))
@@ -154,7 +152,7 @@ class _Border:
 
     def frequent(self, baskets: Baskets, min_count: int) -> Itemsets:
         items = np.flatnonzero(baskets.item_counts >= min_count)
-        parts = [
+        parts: list[tuple[Array, Array]] = [
             (items[:, None], baskets.item_counts[items]),
             (self.items[_pairs_at(self._frequent_pairs)], self.pairs[self._frequent_pairs]),
         ]
@@ -174,9 +172,7 @@ class _Border:
     def _add_pairs(self, vertical: Vertical, first_rank: int, sign: int) -> None:
         if self.max_length > 1:
             threads = threads_for(len(vertical.ranks) // 4)
-            shares = [
-                np.arange(max(first_rank, 1) + share, len(self.items), threads) for share in range(threads)
-            ]
+            shares = [np.arange(max(first_rank, 1) + share, len(self.items), threads) for share in range(threads)]
             on_threads(lambda share: _add_pairs(vertical, shares[share], sign, self.pairs), threads)
 
 
@@ -219,9 +215,7 @@ def _baskets_with_any(baskets: Baskets, itemsets: Rows) -> Rows:
 
 
 @kernel
-def _mark_holders(
-    rows: Rows, filed: Rows, bounds: Array, is_key: Array, last_basket: Array, holds: Array
-) -> None:
+def _mark_holders(rows: Rows, filed: Rows, bounds: Array, is_key: Array, last_basket: Array, holds: Array) -> None:
     for basket in range(len(holds)):
         items, has_key, found = row(rows, basket), False, False
         for item in items:
@@ -250,6 +244,4 @@ def _add_pairs(vertical: Vertical, ranks: Array, sign: int, pairs: Array) -> Non
         else:
             for start in baskets_of(vertical, rank):
                 for other in basket_at(vertical, start):
-                    counts[unsigned(other * (other < rank))] += sign * (
-                        other < rank
-                    )  # no branch to mispredict
+                    counts[unsigned(other * (other < rank))] += sign * (other < rank)  # no branch to mispredict

@@ -22,9 +22,7 @@ def streamfim_measures() -> list[Measure]:
     return _MEASURES
 
 
-def _measure(
-    summary: str, formula: str, range: tuple[float, float], **facts: Any
-) -> Callable[[_Compute], _Compute]:
+def _measure(summary: str, formula: str, range: tuple[float, float], **facts: Any) -> Callable[[_Compute], _Compute]:
     def register(compute: _Compute) -> _Compute:
         _MEASURES.append(Measure(compute.__name__, compute, summary, formula, range, **facts))
         return compute

@@ -13,37 +13,36 @@ from streamfim.model.table import Table
 from streamfim.model.tails import hypergeometric_tail
 from streamfim.model.text import counted
 
-Period = tuple[Baskets, Result]
 _Rule = tuple[frozenset[int], frozenset[int]]
 
 
-def find_changes(recent: Period, before: Period, recipe: Recipe) -> Table:
+def find_changes(recent: Result, before: Result, recipe: Recipe) -> Table:
     """The rules of either period whose confidence differs by Fisher's exact test, the surest first.
 
     Where the antecedent is too rare in one period to have a confidence there, its support is tested instead.
     """
-    sets = [_rules_of(result) for _, result in (recent, before)]
-    rules = list(sets[0] | sets[1]) if len(recent[0]) and len(before[0]) else []
+    sets = [_rules_of(result) for result in (recent, before)]
+    rules = list(sets[0] | sets[1]) if recent.baskets and before.baskets else []
     holds_now, held = (np.array([rule in its for rule in rules], bool) for its in sets)
     sides = [Rows.from_lists([list(rule[side]) for rule in rules]) for side in (0, 1)]
     whole = Rows.from_lists([list(first | second) for first, second in rules])
-    now, then = (_counts(baskets, whole, *sides) for baskets, _ in (recent, before))
+    now, then = (_counts(result.source, whole, *sides) for result in (recent, before))
 
-    by_support = (now[1] < recent[1].min_count) | (then[1] < before[1].min_count)
+    by_support = (now[1] < recent.min_count) | (then[1] < before.min_count)
     trials = [np.where(by_support, counts[3], counts[1]) for counts in (now, then)]
     rose, both, total = now[0] * trials[1] > then[0] * trials[0], now[0] + then[0], trials[0] + trials[1]
     tail = hypergeometric_tail(np.where(rose, now[0], then[0]), np.where(rose, *trials), both, total)
     p_values = np.minimum(1, 2 * tail)
-    items = int(np.count_nonzero(recent[0].item_counts + before[0].item_counts))
+    items = int(np.count_nonzero(recent.source.item_counts + before.source.item_counts))
     found = discovered(p_values, whole.lengths, items, recipe.mining.max_consequent)
     found &= np.where(rose, holds_now, held)
 
     kinds = np.where(rose, np.where(held, "stronger", "new"), np.where(holds_now, "weaker", "gone"))
     columns = {"change": kinds.astype(object), **_figures("", now), **_figures("before_", then), "p_value": p_values}
-    spelt = spell(recent[0], Rows.join(sides), recipe.shaper)
+    spelt = spell(recent.source, Rows.join(sides), recipe.shaper)
     halves = {"antecedent": slice(len(rules)), "consequent": slice(len(rules), None)}
     rows = {side: spelt.rows.take(half) for side, half in halves.items()}
-    notes = [] if found.any() else [_why_none(len(recent[0]), len(before[0]), len(rules))]
+    notes = [] if found.any() else [_why_none(recent.baskets, before.baskets, len(rules))]
     table = Table("change", spelt.items, rows, columns, spelt.labels, ["p_value"], notes)
     order = np.lexsort([spelt.places[halves["consequent"]], spelt.places[halves["antecedent"]], -both, p_values])
     return table.take(order[found[order]])

@@ -72,4 +72,4 @@ class Entries:
         used = np.flatnonzero(np.bincount(self.stamps.segments))
         stamps = self.stamps._replace(segments=ranks_of(used, len(self.segment_names))[self.stamps.segments])
         names = [self.names[item] for item in items.tolist()]
-        return Chunk(names, [self.segment_names[at] for at in used], tree, nodes, self.offsets, stamps)
+        return Chunk(names, [self.segment_names[at] for at in used.tolist()], tree, nodes, self.offsets, stamps)

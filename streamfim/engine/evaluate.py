@@ -109,4 +109,7 @@ def _by_order(log: Log) -> Iterator[tuple[Baskets, Baskets]]:
     span.move(-FOREVER, FOREVER)
     whole = span.baskets()
     rows, cut = whole.rows.take(whole.rows.lengths > 0), int(len(whole) * TRAINING_SHARE)
-    yield Baskets.of_rows(whole.names, rows.take(slice(cut))), Baskets.of_rows(whole.names, rows.take(slice(cut, None)))
+    yield (
+        Baskets.of_rows(whole.names, rows.take(slice(cut))),
+        Baskets.of_rows(whole.names, rows.take(slice(cut, None))),
+    )

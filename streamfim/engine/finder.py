@@ -1,5 +1,6 @@
 """Running an algorithm: at the right threshold, within the budget, and without trusting it."""
 
+import itertools
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from streamfim.plugins import Budget, Itemsets, OverBudget, Rows, Tracker
 
 _HEADROOM = 4  # the rung below the automatic threshold is mined too, to show that it does not fit
 _LONGEST_ADVISED = 6
+_versions = itertools.count()
 
 
 class Found(NamedTuple):
@@ -33,7 +35,12 @@ class Finder:
         self._tracker: Tracker | None = None
         self._last_count: int | None = None
         self._room = 0  # for changes; with more of them than baskets, a new tracker is cheaper
-        self.version = 0  # rises whenever the baskets change
+        self._auto_limit = AUTO_LIMIT
+        self.version = next(_versions)  # changes whenever the result may
+
+    def limit_to(self, auto_limit: int) -> None:
+        if auto_limit != self._auto_limit:
+            self._auto_limit, self.version = auto_limit, next(_versions)
 
     def forget(self) -> None:
         self._tracker = None
@@ -41,7 +48,7 @@ class Finder:
     def update(self, added: Rows, removed: Rows) -> None:
         if not added.size and not removed.size:
             return
-        self.version += 1
+        self.version = next(_versions)
         self._room -= added.size + removed.size
         if self._room < 0:
             self.forget()
@@ -52,7 +59,7 @@ class Finder:
     def frequent(self, baskets: Baskets) -> Found:
         asked = self._mining.threshold(len(baskets))
         if asked is None:
-            limits = self._limits.within(AUTO_LIMIT)
+            limits = self._limits.within(self._auto_limit)
             room = min(limits.itemsets * _HEADROOM, self._limits.itemsets)
             found = Found(*self._climb(baskets, RUNGS[0], limits, room))
         elif self._recipe.climbs:
@@ -78,7 +85,7 @@ class Finder:
                 if not can_go_direct:
                     raise
         assert asked is not None
-        direct, budget = direct or self._recipe.registry.algorithms["eclat"].direct[kind], Budget(self._limits[0])
+        direct, budget = (direct or self._recipe.registry.algorithms["eclat"].direct[kind], Budget(self._limits[0]))
         try:
             with self._guarded():
                 return Found(self._checked(direct(baskets, asked, budget), baskets, asked, budget), asked)
@@ -93,7 +100,9 @@ class Finder:
     def refuse_rules(self, found: Found) -> BudgetError:
         itemsets = found.itemsets
         fitting = least_count(itemsets, self._limits.within(AUTO_LIMIT), self._mining)
-        return self._refusal("rules", found.min_count, fitting, lambda most: itemsets.take(itemsets.rows.lengths <= most))
+        return self._refusal(
+            "rules", found.min_count, fitting, lambda most: itemsets.take(itemsets.rows.lengths <= most)
+        )
 
     def _refusal(self, what: str, asked: int, fitting: int, up_to: Callable[[int], Itemsets]) -> BudgetError:
         """Names only settings that were tried, and that give a result small enough to read."""
@@ -142,7 +151,7 @@ class Finder:
             if not isinstance(itemsets, Itemsets):
                 raise TypeError(f"it returned {type(itemsets).__name__}, not Itemsets")
             itemsets = Itemsets.join([itemsets])
-            lengths, items, counts = itemsets.rows.lengths, itemsets.rows.items, itemsets.counts.astype(np.int64)
+            lengths, items, counts = (itemsets.rows.lengths, itemsets.rows.items, itemsets.counts.astype(np.int64))
             if len(lengths) != len(counts) or ((items < 0) | (items >= len(baskets.item_counts))).any():
                 raise ValueError("it returned an item that is not in the baskets")
             if (lengths < 1).any() or (counts > len(baskets)).any() or (baskets.item_counts[items] < min_count).any():

@@ -24,6 +24,11 @@ class Limits(NamedTuple):
         return Limits(min(self.itemsets, most), min(self.rules, most))
 
 
+def segment_limit(baskets: int, all_baskets: int) -> int:
+    """Small segments get a smaller automatic limit, or 500 of them would publish 50 million itemsets."""
+    return AUTO_LIMIT if 10 * baskets >= all_baskets else 10_000 if 100 * baskets >= all_baskets else 2_000
+
+
 def least_count(itemsets: Itemsets, limits: Limits, mining: Mining) -> int:
     """The lowest threshold at which these itemsets and their rules are within the limits; 0 for any."""
     least = 0

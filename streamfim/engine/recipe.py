@@ -42,7 +42,7 @@ class Recipe:
         self.trusts_algorithm = origin.startswith("streamfim_plugins.")
 
     def _choose_measures(self) -> list[Measure]:
-        shelf, chosen = self.registry.measures, {}
+        shelf, chosen = self.registry.measures, dict[str, Measure]()
         needed = [self.reading.sort, *(name for name, _ in self.constraints.min_measure)]
         for wish in (*_ALWAYS, *self.mining.measures):
             if wish == "all":

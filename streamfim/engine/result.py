@@ -32,7 +32,8 @@ class Result:
     def __init__(self, baskets: Baskets, recipe: Recipe, finder: Finder, notes: Sequence[str] = ()) -> None:
         self.baskets = len(baskets)
         self.notes = list(notes)  # on the input, such as what was left out
-        self._baskets, self._recipe, self._finder = baskets, recipe, finder
+        self.source = baskets
+        self._recipe, self._finder = recipe, finder
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -48,24 +49,24 @@ class Result:
         """Take what is needed from a window that is about to move."""
         self._chosen  # noqa: B018
         if "frequent" not in vars(self) or "insignificant" in self._recipe.mining.prune:
-            self._baskets = self._baskets.copy()
+            self.source = self.source.copy()
         self._finder = Finder(self._recipe)
         return self
 
     @cached_property
     def frequent(self) -> Found:
-        return self._finder.frequent(self._baskets)
+        return self._finder.frequent(self.source)
 
     @cached_property
     def _chosen(self) -> Found:
         kind = self._recipe.reading.find
         if kind in ("closed", "maximal"):
-            return self._finder.condensed(self._baskets, kind, lambda: self.frequent)
+            return self._finder.condensed(self.source, kind, lambda: self.frequent)
         return self.frequent
 
     @cached_property
     def _spelling(self) -> Spelling:
-        return spell(self._baskets, self.frequent.itemsets.rows, self._recipe.shaper)
+        return spell(self.source, self.frequent.itemsets.rows, self._recipe.shaper)
 
     @cached_property
     def itemsets(self) -> Listing:
@@ -74,7 +75,7 @@ class Result:
 
         def table() -> Table:
             is_frequent = self._chosen is vars(self).get("frequent")
-            spelt = self._spelling if is_frequent else spell(self._baskets, itemsets.rows, recipe.shaper)
+            spelt = self._spelling if is_frequent else spell(self.source, itemsets.rows, recipe.shaper)
             columns = {"count": itemsets.counts, "support": itemsets.counts / self.baskets}
             whole = Table("itemset", spelt.items, {"items": spelt.rows}, columns, spelt.labels, notes=notes)
             return whole.take(np.argsort(spelt.places - itemsets.counts * itemsets.size))
@@ -101,11 +102,11 @@ class Result:
         if "redundant" in mining.prune:
             tests["redundant"] = not_redundant(itemsets, index, rules)
         if "insignificant" in mining.prune:
-            tests["insignificant"] = significant(self._baskets, itemsets, index, rules, mining.max_consequent)
+            tests["insignificant"] = significant(self.source, itemsets, index, rules, mining.max_consequent)
         return tests
 
     def _hold_an_ancestor(self) -> Array:
-        items, rows, ancestors = self._spelling.items, self._spelling.rows.lists(), self._recipe.shaper.ancestors
+        items, rows, ancestors = (self._spelling.items, self._spelling.rows.lists(), self._recipe.shaper.ancestors)
         named = ([items[item] for item in row] for row in rows)
         return np.array([any(ancestors.get(item, set()).intersection(row) for item in row) for row in named])
 
@@ -134,7 +135,8 @@ class Result:
         """Rows are sorted and named only once one of them is read."""
         recipe, reading = self._recipe, self._recipe.reading
         constraints = Constraints() if recipe.climbs and noun == "itemset" else recipe.constraints
-        sort = reading.sort if reading.sort in columns else None
+        is_wanted = (noun == "rule") == (reading.find in (None, "rules"))
+        sort = reading.sort if is_wanted or reading.sort in columns else None
         table = cache(lambda: build().where(constraints).sorted_by(sort))
         if constraints != Constraints():
             return table().listing()[: reading.limit]

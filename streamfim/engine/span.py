@@ -131,6 +131,10 @@ class Span:
         sizes = zip(self._log.segment_numbers, self._segment_sizes.tolist(), strict=False)
         return dict(sorted(((name, size) for name, size in sizes if name and size), key=lambda p: (-p[1], p[0])))
 
+    def size_of(self, segment: str) -> int:
+        number = self._log.segment_numbers.get(segment, len(self._segment_sizes))
+        return int(self._segment_sizes[number : number + 1].sum())
+
     def by_segment(self) -> Callable[[str], Baskets]:
         """One pass over the span, after which each segment's baskets cost only their own size."""
         slots, reach = self._slots()

@@ -1,17 +1,19 @@
 """Windows that slide over one log of events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from streamfim.engine.clock import EventClock
 from streamfim.engine.entries import Entries
 from streamfim.engine.finder import Finder
+from streamfim.engine.ladder import segment_limit
 from streamfim.engine.log import Log
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.result import Result
 from streamfim.engine.span import Moved, Span, split
 from streamfim.mining.baskets import Baskets
+from streamfim.model.state import ChunkName
 from streamfim.model.text import counted, printable
 from streamfim.model.times import FOREVER, format_duration, format_instant
 
@@ -51,7 +53,12 @@ class LiveWindow:
     def finder(self, segment: str | None = None) -> Finder:
         if segment not in self.finders:
             self.finders[segment] = Finder(self._recipe)
+        if segment is not None:
+            self.finders[segment].limit_to(segment_limit(self.span.size_of(segment), self.span.size))
         return self.finders[segment]
+
+    def keep_finders(self, segments: Iterable[str]) -> None:
+        self.finders = {name: self.finders[name] for name in (None, *segments) if name in self.finders}
 
     def result(self, segment: str | None = None) -> Result:
         """Read it, or detach it, before the window moves again."""
@@ -101,6 +108,18 @@ class Timeline:
         start = max(self._first, -FOREVER if size == FOREVER else end - size)
         return start, end if self._last is None else self._last
 
+    def earlier(self) -> tuple[int, int] | None:
+        """The bounds of `before`."""
+        longest, shortest = self.bounds(self.sizes[0]), self.bounds(self.sizes[-1])
+        return (longest[0], shortest[0]) if longest and shortest else None
+
+    def expect(self, chunks: Iterable[ChunkName], now: int) -> None:
+        """Set the clock from the chunks' names, so that reading them keeps nothing that has already expired."""
+        self._now = max(self._now, now)
+        for chunk in chunks:
+            if chunk.events and chunk.newest <= now:
+                self.clock.reach(chunk.newest)
+
     def add(self, entries: Entries, now: int, source: str = "") -> None:
         self._now = max(self._now, now)
         times = entries.stamps.times
@@ -128,7 +147,7 @@ class Timeline:
     def _spans(self) -> list[tuple[LiveWindow, int, int]]:
         bounds = {size: self.bounds(size) or (0, 0) for size in self.sizes}
         spans = [(self.windows[size], start, min(end, self._now + 1)) for size, (start, end) in bounds.items()]
-        return spans + [(self.before, spans[0][1], spans[-1][1])] if self.before else spans
+        return [*spans, (self.before, spans[0][1], spans[-1][1])] if self.before else spans
 
     def _move(self) -> None:
         for window, start, end in self._spans():

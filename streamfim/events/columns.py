@@ -132,9 +132,7 @@ class ColumnBlock:
 
     @classmethod
     def of_arrow(cls, start: int, table: Any) -> Self:
-        return cls(
-            start, table.num_rows, table.num_columns, lambda index: Column.of_arrow(table.column(index))
-        )
+        return cls(start, table.num_rows, table.num_columns, lambda index: Column.of_arrow(table.column(index)))
 
     def column(self, index: int) -> Column:
         return self.fetch(index) if index < self.width else Column([None], np.zeros(self.size, np.int64))

@@ -26,11 +26,7 @@ def date_orders(cells: Iterable[object]) -> set[str] | None:
     pairs = {(int(match[1]), int(match[2])) for match in matches if match and int(match[1]) != int(match[2])}
     if not pairs:
         return None
-    return {
-        "dmy" if first > 12 else "mdy"
-        for first, second in pairs
-        if min(first, second) <= 12 < max(first, second)
-    }
+    return {"dmy" if first > 12 else "mdy" for first, second in pairs if min(first, second) <= 12 < max(first, second)}
 
 
 class TimeReader:
@@ -78,11 +74,7 @@ class TimeReader:
 
     def _spelt(self, text: str) -> date | float:
         if _NUMBER.fullmatch(text):
-            return (
-                date.fromisoformat(text)
-                if len(text) == 8 and text.isdecimal()
-                else self._numbered(float(text))
-            )
+            return date.fromisoformat(text) if len(text) == 8 and text.isdecimal() else self._numbered(float(text))
         if match := _DAY_AND_MONTH.fullmatch(text):
             day = self._ordered(match[1], match[2], match[3])
             return datetime.combine(day, _time_of_day(match[4])) if match[4] else day

@@ -54,22 +54,14 @@ class DocumentReader:
         if fields.quantity_field not in (None, NONE):
             self._quantity = self._line_path("--quantity-field", str(fields.quantity_field))
         self._where = [
-            (self._line_path("--where", name), values)
-            for name, values in accepted_values(fields.where).items()
+            (self._line_path("--where", name), values) for name, values in accepted_values(fields.where).items()
         ]
         self._separator = None if fields.item_separator == NONE else fields.item_separator
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=False)
         self._unparsable = unparsable
 
         filters = [path for path, _ in self._where]
-        others = [
-            *self._ids,
-            *self._times,
-            *self._segments,
-            *filters,
-            *filter(None, [self._quantity]),
-            _CANCEL,
-        ]
+        others = [*self._ids, *self._times, *self._segments, *filters, *filter(None, [self._quantity]), _CANCEL]
         items = (self._items, _Item if list_of(self._items) else list[_Item] | _Item)
         self._load = loader(struct_for([items, *((path, Any) for path in others)]))
         self._load_filters = loader(struct_for((path, Any) for path in filters if not list_of(path)))
@@ -98,9 +90,7 @@ class DocumentReader:
         segments = read_names(values(self._segments)[0], verdicts)
         times = read_times(values(self._times), self._time_reader, verdicts)
         times = np.where(times == NO_TIME, records.times, times)
-        return verdicts.batch(
-            Events(names, rows, records.offsets, times, ids, segments, cancels), records.end
-        )
+        return verdicts.batch(Events(names, rows, records.offsets, times, ids, segments, cancels), records.end)
 
     def _parse(self, payloads: Sequence[bytes | None], verdicts: Verdicts) -> list[Any]:
         """A document for each payload, or None where it has been given a verdict."""
@@ -158,7 +148,5 @@ def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
 def _cancels(values: list[Any], verdicts: Verdicts) -> Array:
     if not any(values):
         return np.zeros(len(values), bool)
-    verdicts.reject(
-        np.array([bool(value) and value is not True for value in values]), "cancel is not true or false"
-    )
+    verdicts.reject(np.array([bool(value) and value is not True for value in values]), "cancel is not true or false")
     return np.array([value is True for value in values])

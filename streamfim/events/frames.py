@@ -97,9 +97,7 @@ def _pandas_column(frame: Any, index: int) -> Column:
         codes, values = series.factorize()
     except (TypeError, NotImplementedError):  # lists have no hash
         blanks = series.isna().tolist()
-        return Column.of(
-            [None if blank else cell for cell, blank in zip(series.tolist(), blanks, strict=True)]
-        )
+        return Column.of([None if blank else cell for cell, blank in zip(series.tolist(), blanks, strict=True)])
     distinct = Column.of([*values.tolist(), None])  # a missing value has the code -1
     return Column(distinct.values, distinct.codes[codes])
 
@@ -119,7 +117,5 @@ def _matrix_batches(matrix: Any, columns: Sequence[str] | None) -> Iterator[Batc
         offsets = np.arange(start + 1, start + size + 1)
         verdicts = Verdicts(offsets)
         verdicts.skip(rows.lengths == 0, NO_ITEM)
-        events = Events(
-            names, rows, offsets, np.full(size, NO_TIME), [""] * size, [""] * size, np.zeros(size, bool)
-        )
+        events = Events(names, rows, offsets, np.full(size, NO_TIME), [""] * size, [""] * size, np.zeros(size, bool))
         yield verdicts.batch(events, start + size + 1)

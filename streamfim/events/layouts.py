@@ -94,9 +94,7 @@ class TableReader:
         if plan.header:
             verdicts.skip(self._repeated_headers(block), "repeats the header")
             if plan.item != 0 and (plan.item is not None or 0 in plan.taken):
-                verdicts.skip(
-                    _holds(block.column(0), lambda text: text.casefold() in _TOTALS), "a row of totals"
-                )
+                verdicts.skip(_holds(block.column(0), lambda text: text.casefold() in _TOTALS), "a row of totals")
             if plan.layout != "baskets" or plan.item is not None:
                 verdicts.reject(block.wider_than(len(plan.header)), "more cells than the header has")
         for index, accepted in plan.where.items():
@@ -128,9 +126,7 @@ class TableReader:
         all_owners, all_items = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
         for owners, column, read in self._item_cells(block):
             names: list[list[str]] = verdicts.read_distinct(column, read, [], owners)
-            meanings = Rows.from_lists(
-                [[numbers.setdefault(name, len(numbers)) for name in cell] for cell in names]
-            )
+            meanings = Rows.from_lists([[numbers.setdefault(name, len(numbers)) for name in cell] for cell in names])
             filled = np.flatnonzero((meanings.lengths > 0)[column.codes])
             cells = meanings.take(column.codes[filled])
             all_owners.append(np.repeat(owners[filled], cells.lengths))
@@ -147,9 +143,7 @@ class TableReader:
             ids = _names(columns[0], verdicts)
         else:
             parts = Column.zipped(columns)
-            ids = parts.cells(
-                verdicts.read_distinct(parts, lambda cells: joined_id([*map(cell_name, cells)]), "")
-            )
+            ids = parts.cells(verdicts.read_distinct(parts, lambda cells: joined_id([*map(cell_name, cells)]), ""))
         if self._plan.layout == "lines":
             verdicts.reject(ids == "", "the id is missing")
         listed: list[str] = ids.tolist()

@@ -25,12 +25,7 @@ class OrderLines:
     """The lines of all the documents, one after the other, so that no step loops over documents."""
 
     def __init__(
-        self,
-        documents: list[Any],
-        items: FieldPath,
-        cancels: Array,
-        separator: str | None,
-        verdicts: Verdicts,
+        self, documents: list[Any], items: FieldPath, cancels: Array, separator: str | None, verdicts: Verdicts
     ) -> None:
         self._documents = documents
         self._separator = separator

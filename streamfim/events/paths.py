@@ -24,9 +24,7 @@ def parse_path(flag: str, text: str) -> FieldPath:
     if not re.fullmatch(rf"{_SEGMENT}(?:\.{_SEGMENT})*", text):
         raise InputError(f"{flag}: {text!r} is not a field path; write one such as order.lines[].sku")
     steps = re.findall(rf"\[(\d*)\]|({_KEY})", text)
-    return tuple(
-        re.sub(r"\\(.)", r"\1", key) if key else int(index) if index else EACH for index, key in steps
-    )
+    return tuple(re.sub(r"\\(.)", r"\1", key) if key else int(index) if index else EACH for index, key in steps)
 
 
 def list_of(path: FieldPath) -> FieldPath:

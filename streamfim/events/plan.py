@@ -29,13 +29,7 @@ class Plan:
     @property
     def taken(self) -> set[int]:
         single = {self.item, self.segment, self.quantity}
-        return {
-            *self.ids,
-            *self.times,
-            *self.where,
-            *self.unused,
-            *(one for one in single if one is not None),
-        }
+        return {*self.ids, *self.times, *self.where, *self.unused, *(one for one in single if one is not None)}
 
     @property
     def free(self) -> list[int]:
@@ -79,11 +73,5 @@ def plan_from_flags(header: Sequence[str], fields: Fields) -> Plan:
 
 
 def named_fields(fields: Fields) -> list[str]:
-    names = [
-        *fields.id_field,
-        fields.items_field,
-        *fields.time_field,
-        fields.segment_field,
-        fields.quantity_field,
-    ]
+    names = [*fields.id_field, fields.items_field, *fields.time_field, fields.segment_field, fields.quantity_field]
     return [name for name in (*names, *dict(fields.where)) if name and name != NONE]

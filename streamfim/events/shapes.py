@@ -60,11 +60,7 @@ def looks_one_hot(header: Sequence[str], rows: Sample) -> bool:
         return False
     # In a file of baskets such as `1,2` and `0,1`, the first row's items come again or are numbers too.
     if all(map(is_numeric, names)):
-        return (
-            len(set(names)) == len(names) >= 2
-            and len(rows) >= 2
-            and most(len(set(row)) < len(row) for row in rows)
-        )
+        return len(set(names)) == len(names) >= 2 and len(rows) >= 2 and most(len(set(row)) < len(row) for row in rows)
     return set(names).isdisjoint(cells)
 
 

@@ -62,9 +62,7 @@ class Verdicts:
         """The batch, from an event for every record, whatever its verdict."""
         self.reject(events.rows.lengths > MAX_EVENT_ITEMS, f"more than {MAX_EVENT_ITEMS:,} items")
         kept = events.where(self._kept)
-        return Batch(
-            kept if kept is events else _tidied(kept), end, sorted(self._rejected), sorted(self._skipped)
-        )
+        return Batch(kept if kept is events else _tidied(kept), end, sorted(self._rejected), sorted(self._skipped))
 
 
 def _tidied(events: Events) -> Events:

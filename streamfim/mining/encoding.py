@@ -107,7 +107,7 @@ def _array_header(packed: Array, position: int) -> tuple[int, int]:
     tag = packed[position]
     if tag >> 4 == 9:
         return tag & 15, position + 1
-    if tag == 0xDC or tag == 0xDD:  # noqa: SIM109
+    if tag == 0xDC or tag == 0xDD:
         size = 2 << (tag - 0xDC)
         return _big_endian(packed, position + 1, size), position + 1 + size
     return -1, position

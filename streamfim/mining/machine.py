@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -20,9 +21,7 @@ def _popcount(typing: Any, word: Any) -> Any:
 
 def _fetch_add(typing: Any, array: Any, index: Any, amount: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.atomic_rmw(
-            "add", _address(context, builder, signature, values), values[2], "monotonic"
-        )
+        return builder.atomic_rmw("add", _address(context, builder, signature, values), values[2], "monotonic")
 
     return types.int64(array, types.int64, types.int64), emit
 
@@ -50,6 +49,8 @@ def _unsigned(typing: Any, value: Any) -> Any:
     return types.uint64(types.int64), lambda context, builder, signature, values: values[0]
 
 
+# A constant as a plain integer. Numba would otherwise compile each helper a second time, for that literal.
+variable: Callable[[int], Any] = np.int64
 # The number of set bits in a uint64.
 popcount: Callable[[Any], int] = intrinsic(_popcount)
 # Add to an element of an int64 array that other threads share, and return what it held.

@@ -27,9 +27,7 @@ class Partners(NamedTuple):
 
 def find_partners(baskets: Baskets) -> Partners:
     # Ranked by name, so that a tie goes to the lower rank.
-    items = np.array(
-        sorted(baskets.frequent_items(MIN_PARTNER_COUNT).tolist(), key=baskets.names.__getitem__), int
-    )
+    items = np.array(sorted(baskets.frequent_items(MIN_PARTNER_COUNT).tolist(), key=baskets.names.__getitem__), int)
     vertical = build_vertical(baskets.rows, ranks_of(items, len(baskets.item_counts)), len(items), "none")
     shape = (len(items), PARTNERS_PER_ITEM)
     found = Partners(items, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
@@ -45,24 +43,14 @@ def _offer(found: Partners, rank: int, other: int, count: int, score: float) -> 
     while place and (scores[place - 1], -partners[place - 1]) < (score, -other):
         place -= 1
         if place + 1 < len(scores):
-            partners[place + 1], counts[place + 1], scores[place + 1] = (
-                partners[place],
-                counts[place],
-                scores[place],
-            )
+            partners[place + 1], counts[place + 1], scores[place + 1] = (partners[place], counts[place], scores[place])
     if place < len(scores):
         partners[place], counts[place], scores[place] = other, count, score
 
 
 @kernel
 def _find(
-    vertical: Vertical,
-    baskets: int,
-    min_count: int,
-    weights: Array,
-    tallies: Array,
-    seen: Array,
-    found: Partners,
+    vertical: Vertical, baskets: int, min_count: int, weights: Array, tallies: Array, seen: Array, found: Partners
 ) -> None:
     for rank, own_count in enumerate(vertical.counts):
         starts, size = baskets_of(vertical, rank), 0

@@ -42,7 +42,7 @@ def _general_rules(itemsets: Itemsets, index: Index, rules: Rules, alive: Array)
                 break
             antecedents, both = rules.antecedents[these], rules.both[these]
             starts = itemsets.rows.starts[antecedents]
-            less = Rows.from_matrix(itemsets.rows.items[starts[:, None] + dropped])
+            less = Rows.from_matrix(itemsets.rows.items[np.add.outer(starts, dropped)])
             yield _Rivals(these, look_up(index, less, antecedents), look_up(index, less, both))
 
 
@@ -51,9 +51,7 @@ def not_redundant(itemsets: Itemsets, index: Index, rules: Rules) -> Array:
     alive, counts = np.ones(rules.size, bool), itemsets.counts
     for rival in _general_rules(itemsets, index, rules, alive):
         own = rules.take(rival.rules)
-        alive[rival.rules] = (
-            counts[own.both] * counts[rival.antecedents] > counts[rival.both] * counts[own.antecedents]
-        )
+        alive[rival.rules] = counts[own.both] * counts[rival.antecedents] > counts[rival.both] * counts[own.antecedents]
     return alive
 
 
@@ -71,9 +69,7 @@ def discovered(p_values: Array, lengths: Array, items: int, max_consequent: int)
     return passed
 
 
-def significant(
-    baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int
-) -> Array:
+def significant(baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int) -> Array:
     """Whether each rule beats chance and each more general rule, both overall and within basket sizes.
 
     A rule's p-value is the largest of its tests. Each asks how often the rule's count would be reached if,
@@ -97,13 +93,11 @@ def significant(
         return rival
 
     # The overall tests need no pass over the baskets, and leave few rules for those that do.
-    rivals = [
-        test_overall(_Rivals(np.arange(rules.size), np.full(rules.size, _EVERY_BASKET), rules.consequents))
-    ]
+    rivals = [test_overall(_Rivals(np.arange(rules.size), np.full(rules.size, _EVERY_BASKET), rules.consequents))]
     rivals += [test_overall(rival) for rival in _general_rules(itemsets, index, rules, alive)]
     if not alive.any():
         return alive
-    tests = np.concatenate(rivals, axis=1)
+    tests: Array = np.concatenate(rivals, axis=1)
     tests = tests[:, alive[tests[0]]]
     needed, places = np.unique([rules.antecedents[tests[0]], tests[1], tests[2]], return_inverse=True)
     by_size = _counts_by_size(baskets, itemsets.rows.take(needed[1:]))  # needed[0] is _EVERY_BASKET

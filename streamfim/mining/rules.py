@@ -74,13 +74,7 @@ def _largest_antecedents(falling_counts: Array, min_confidence: Fraction) -> Arr
 
 @kernel
 def _derive(
-    itemsets: Itemsets,
-    index: Index,
-    order: Array,
-    ceilings: Array,
-    max_consequent: int,
-    stack: _Stack,
-    out: Rules,
+    itemsets: Itemsets, index: Index, order: Array, ceilings: Array, max_consequent: int, stack: _Stack, out: Rules
 ) -> int:
     # Moving an item to the consequent never raises confidence, so a rule that fails is not extended.
     size = 0

@@ -88,9 +88,7 @@ def encode_chunk(chunk: Chunk) -> bytes:
     parts.append(stamps.ids.astype("<u8").tobytes())
     compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(map(len, parts)))
     # A block for each plane gives each its own entropy table.
-    blocks = [
-        compressor.compress(part) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in parts
-    ]
+    blocks = [compressor.compress(part) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in parts]
     body = b"".join([*blocks, compressor.flush()])
     return _PREFIX.pack(_MAGIC, VERSION, xxhash.xxh3_64_intdigest(body)) + body
 
@@ -101,9 +99,7 @@ def decode_chunk(stored: bytes) -> Chunk:
         raise DamageError("it is not a chunk")
     _, version, checksum = _PREFIX.unpack_from(stored)
     if version != VERSION:
-        raise DamageError(
-            f"it has format version {version}, and this streamfim reads {VERSION}; upgrade streamfim"
-        )
+        raise DamageError(f"it has format version {version}, and this streamfim reads {VERSION}; upgrade streamfim")
     body = stored[_PREFIX.size :]
     if xxhash.xxh3_64_intdigest(body) != checksum:
         raise DamageError("its checksum is wrong")

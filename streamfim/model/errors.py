@@ -25,6 +25,10 @@ class UnavailableError(StreamfimError):
     """Kafka or the store cannot serve now. A write that raised this may still have happened."""
 
 
+class KafkaUnavailableError(UnavailableError):
+    """It is Kafka that cannot."""
+
+
 class DamageError(StreamfimError):
     """Going on would lose data or publish a wrong result."""
 

@@ -1,9 +1,18 @@
 """One rule in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+from streamfim.model.errors import InputError
 from streamfim.model.listing import show
+from streamfim.model.text import to_names
+
+
+def sides_of(antecedent: Iterable[Any], consequent: Iterable[Any]) -> tuple[list[str], list[str]]:
+    first, second = (sorted(to_names(items)) for items in (antecedent, consequent))
+    if not first or not second or set(first) & set(second):
+        raise InputError("a rule needs an antecedent and a consequent with no item in common")
+    return first, second
 
 
 def contingency(rule: Mapping[str, Any]) -> list[list[int]]:

@@ -61,5 +61,5 @@ class Fields:
     sheet: str | None = setting("NAME", "The sheet of a workbook to read.")
     date_order: str | None = _one_of("dmy|mdy|ymd", "The order of day, month and year in 03/04/26.")
     encoding: str | None = setting("NAME", "The file's text encoding, where it is not UTF-8.", _encoding)
-    timezone: ZoneInfo = setting("ZONE", "The zone of times without an offset.", parse_zone, "UTC")  # noqa: RUF009
+    timezone: ZoneInfo = setting("ZONE", "The zone of times without an offset.", parse_zone, "UTC")
     decoder: str = setting("NAME", "The plugin that turns records into events.", default="json")

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import chain
 from math import inf
 from types import SimpleNamespace
 from typing import Any, Self, overload
@@ -13,20 +14,26 @@ from streamfim.model.text import counted, printable
 
 Columns = dict[str, list[Any]]
 Record = dict[str, Any]
-TEXT_FIELDS = frozenset({"item", "name", "segment", "change", "window", "reason", "partition", "time", "method"})
-LIST_FIELDS = frozenset(
+TEXT_FIELDS = frozenset(
     {
-        "items",
-        "names",
-        "antecedent",
-        "antecedent_names",
-        "consequent",
-        "consequent_names",
-        "because",
-        "because_names",
+        "item",
+        "name",
+        "segment",
+        "change",
+        "reason",
+        "partition",
+        "time",
+        "method",
+        "kind",
+        "plugin",
+        "summary",
+        "origin",
     }
 )
-OPTIONAL_FIELDS = ("because", "because_names")  # left out of JSON where they are None
+LIST_FIELDS = frozenset(
+    {"items", "names", "antecedent", "antecedent_names", "consequent", "consequent_names", "because"}
+)
+OPTIONAL_FIELDS = ("because", "name")  # left out of JSON where they are None
 _BATCH = 20_000
 _PREVIEW = 20
 _SPELT = {inf: "Infinity", -inf: "-Infinity"}
@@ -102,13 +109,16 @@ class Listing:
         return self._fetch(0, self._size)
 
     def json_records(self) -> Iterator[Record]:
+        return chain.from_iterable(self.json_batches())
+
+    def json_batches(self) -> Iterator[list[Record]]:
         for columns in self.batches():
             records = _records({field: _respelt(field, column, _SPELT) for field, column in columns.items()})
             for field in set(OPTIONAL_FIELDS).intersection(columns):
                 for record in records:
                     if record[field] is None:
                         del record[field]
-            yield from records
+            yield records
 
     def to_pandas(self) -> Any:
         import pandas
@@ -146,7 +156,7 @@ def show(value: Any) -> str:
 def number_in(record: Mapping[str, Any], field: str) -> float | None:
     """A measure of a JSON record as a number."""
     value = record[field]
-    return _READ[value] if isinstance(value, str) else value  # type: ignore[no-any-return]
+    return _READ[value] if isinstance(value, str) else value
 
 
 def _quoted(name: str) -> str:

@@ -9,6 +9,7 @@ from streamfim.model.errors import InputError
 
 Group = TypeVar("Group")
 Parser = Callable[[Any], Any]
+_LISTED = 25
 
 
 class Option(NamedTuple):
@@ -27,6 +28,8 @@ class Option(NamedTuple):
         try:
             if not self.repeated:
                 return None if raw is None else self.parse(raw)
+            if isinstance(raw, Mapping):
+                raw = [f"{name}={str(one).lower() if isinstance(one, bool) else one}" for name, one in raw.items()]
             values = raw if isinstance(raw, list | tuple | set | frozenset) else [] if raw is None else [raw]
             parsed = [self.parse(value) for value in values]
             # A parser returns a list where one value holds several, as "a,b" does.
@@ -60,7 +63,8 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str], kind: str = "sett
     for name in names:
         if name not in known:
             close = difflib.get_close_matches(name, known, 1)
-            hint = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(known)}"
+            listed = ", ".join(known[:_LISTED]) + ", …" * (len(known) > _LISTED)
+            hint = f"did you mean {close[0]!r}?" if close else f"there are: {listed}"
             raise InputError(f"there is no {kind} named {name!r}; {hint}")
 
 

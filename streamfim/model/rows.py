@@ -29,7 +29,7 @@ class Rows(NamedTuple):
     def from_lengths(cls, lengths: Array, items: Array) -> Self:
         bounds = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=bounds[1:])
-        return cls(bounds[:-1], bounds[1:], np.require(items, np.int32, "CW"))
+        return cls(bounds[:-1], bounds[1:], np.require(items, np.int32, ["C", "W"]))
 
     @classmethod
     def from_lists(cls, lists: Sequence[Sequence[int]]) -> Self:

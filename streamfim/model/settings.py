@@ -36,9 +36,7 @@ def _share(raw: Any) -> Fraction:
     if isinstance(raw, float) and float(simple := share.limit_denominator(10**8)) == raw:
         share = simple  # 5 / 7 means five sevenths, not the float just above
     if share > 1:
-        raise ValueError(
-            f"{raw} is more than all baskets; write a share as 0.01 or 1%, and a count as --min-count"
-        )
+        raise ValueError(f"{raw} is more than all baskets; write a share as 0.01 or 1%, and a count as --min-count")
     return share
 
 
@@ -50,12 +48,11 @@ def _length(raw: Any) -> int:
     return ANY_LENGTH if raw == "any" else min(whole_number(1)(raw), ANY_LENGTH)
 
 
-def _minimum(raw: Any) -> list[tuple[str, float]]:
-    pairs = raw.items() if isinstance(raw, dict) else [assignment(raw)]
-    minimums = [(name, float(value)) for name, value in pairs]
-    if any(isnan(value) for _, value in minimums):
+def _minimum(raw: Any) -> tuple[str, float]:
+    name, value = assignment(raw)
+    if isnan(float(value)):
         raise ValueError("nan is no minimum")
-    return minimums
+    return name, float(value)
 
 
 def _measures(raw: Any) -> Any:
@@ -93,16 +90,10 @@ class Windows:
     """Time"""
 
     window: tuple[int, ...] = setting(
-        "DURATION",
-        "How far back baskets count; all never expires.",
-        comma_separated(parse_window),
-        "all",
-        True,
+        "DURATION", "How far back baskets count; all never expires.", comma_separated(parse_window), "all", True
     )
     slide: int | None = setting(
-        "DURATION",
-        "The step by which a window moves. Default: 1h, or less if a window needs it.",
-        parse_duration,
+        "DURATION", "The step by which a window moves. Default: 1h, or less if a window needs it.", parse_duration
     )
     clock: str = setting(
         "event|wall", "Whether windows end at the newest event or now.", choice("event", "wall"), "event"
@@ -116,9 +107,7 @@ class Windows:
         for size in self.sizes:
             if size != FOREVER and size % self.slide_ms:
                 window, slide = format_duration(size), format_duration(self.slide_ms)
-                raise InputError(
-                    f"--window {window} is not a whole number of slides of {slide}; change --slide"
-                )
+                raise InputError(f"--window {window} is not a whole number of slides of {slide}; change --slide")
 
     @property
     def sizes(self) -> list[int]:
@@ -146,9 +135,7 @@ class Shaping:
     ignore_item: tuple[str, ...] = setting(
         "PATTERN", "Leave these items out of every basket; * and ? are wildcards.", to_name, repeated=True
     )
-    max_basket_size: int | None = setting(
-        "N", "Leave out baskets with more items than this.", whole_number(1)
-    )
+    max_basket_size: int | None = setting("N", "Leave out baskets with more items than this.", whole_number(1))
     catalogue: Path | None = setting("FILE", "A table of SKUs with their names and categories.", Path)
     level: tuple[str, ...] = setting("COLUMN", "Mine by this column of the catalogue.", repeated=True)
 
@@ -161,15 +148,11 @@ class Shaping:
 class Mining:
     """Mining"""
 
-    algorithm: str = setting(
-        "NAME", "auto, apriori, fpgrowth, eclat, incremental, or a plugin's.", default="auto"
-    )
+    algorithm: str = setting("NAME", "auto, apriori, fpgrowth, eclat, incremental, or a plugin's.", default="auto")
     min_support: Fraction | None = setting(
         "SHARE", "The share of baskets that an itemset needs: 0.01, 1% or auto.", _support, "auto"
     )
-    min_count: int | None = setting(
-        "N", "The baskets that an itemset needs, in place of a share.", whole_number(1)
-    )
+    min_count: int | None = setting("N", "The baskets that an itemset needs, in place of a share.", whole_number(1))
     min_confidence: Fraction = setting("SHARE", "The confidence that a rule needs.", _share, "0.5")
     max_length: int = setting("N|any", "The most items in an itemset or a rule.", _length, "any")
     max_consequent: int = setting("N|any", "The most items in a consequent.", _length, "any")
@@ -205,21 +188,11 @@ class Mining:
 class Constraints:
     """Which rules"""
 
-    antecedent: tuple[str, ...] = setting(
-        "PATTERN", "Only these items may be in an antecedent.", to_name, None, True
-    )
-    consequent: tuple[str, ...] = setting(
-        "PATTERN", "Only these items may be in a consequent.", to_name, None, True
-    )
-    not_antecedent: tuple[str, ...] = setting(
-        "PATTERN", "Keep these out of antecedents.", to_name, None, True
-    )
-    not_consequent: tuple[str, ...] = setting(
-        "PATTERN", "Keep these out of consequents.", to_name, None, True
-    )
-    item: tuple[str, ...] = setting(
-        "PATTERN", "Only rules and itemsets that hold one of these.", to_name, None, True
-    )
+    antecedent: tuple[str, ...] = setting("PATTERN", "Only these items may be in an antecedent.", to_name, None, True)
+    consequent: tuple[str, ...] = setting("PATTERN", "Only these items may be in a consequent.", to_name, None, True)
+    not_antecedent: tuple[str, ...] = setting("PATTERN", "Keep these out of antecedents.", to_name, None, True)
+    not_consequent: tuple[str, ...] = setting("PATTERN", "Keep these out of consequents.", to_name, None, True)
+    item: tuple[str, ...] = setting("PATTERN", "Only rules and itemsets that hold one of these.", to_name, None, True)
     min_measure: tuple[tuple[str, float], ...] = setting(
         "MEASURE=VALUE", "The least that a measure may be, as in lift=2.", _minimum, repeated=True
     )
@@ -239,9 +212,7 @@ class Reading:
     """Reading"""
 
     find: str | None = setting(
-        "KIND",
-        "rules, or the frequent, closed or maximal itemsets.",
-        choice("rules", "frequent", "closed", "maximal"),
+        "KIND", "rules, or the frequent, closed or maximal itemsets.", choice("rules", "frequent", "closed", "maximal")
     )
     segment: str | None = setting("NAME", "One segment in place of all together.", to_name)
     sort: str | None = setting("MEASURE", "Put the best by this measure, or by count, first.")
@@ -263,10 +234,7 @@ class Kafka:
     """Kafka"""
 
     kafka_option: tuple[tuple[str, str], ...] = setting(
-        "NAME=VALUE",
-        "An option for kafka-python, such as security_protocol=SASL_SSL.",
-        assignment,
-        repeated=True,
+        "NAME=VALUE", "An option for kafka-python, such as security_protocol=SASL_SSL.", assignment, repeated=True
     )
 
 
@@ -275,9 +243,7 @@ class Serving:
     """HTTP"""
 
     listen: tuple[str, int] | None = setting(
-        "HOST:PORT",
-        "Where HTTP is served. Default: 127.0.0.1:8377, or a free port if that is taken.",
-        _address,
+        "HOST:PORT", "Where HTTP is served. Default: 127.0.0.1:8377, or a free port if that is taken.", _address
     )
     token: str | None = setting("SECRET", "What the API and the dashboard ask for. Needed beyond loopback.")
 

@@ -68,9 +68,7 @@ def build_snapshot(
             for item in record["antecedent"] if kind == "rules" else ():
                 by_item[item].append(rows[-1])
         starts = range(0, len(rows), PAGE_SIZE)
-        fields |= {
-            page_field(kind, start // PAGE_SIZE): _array(rows[start : start + PAGE_SIZE]) for start in starts
-        }
+        fields |= {page_field(kind, start // PAGE_SIZE): _array(rows[start : start + PAGE_SIZE]) for start in starts}
         meta[kind], meta["pages"][kind], meta["fields"][kind] = len(rows), len(starts), listing.fields
     fields |= {item_field(item): _array(rules) for item, rules in by_item.items()}
     return Snapshot(view, meta, {META: encode(meta), **fields}, item_counts)

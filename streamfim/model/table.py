@@ -112,5 +112,7 @@ class Table:
 
     def _keep(self, keep: Array, reason: str) -> "Table":
         if len(self) and not keep.any():
-            return replace(self.take(keep), notes=[*self.notes, f"{reason} left none of {counted(len(self), self.noun)}."])
+            return replace(
+                self.take(keep), notes=[*self.notes, f"{reason} left none of {counted(len(self), self.noun)}."]
+            )
         return self.take(keep)

@@ -53,18 +53,14 @@ def hypergeometric_tail(both: Array, first: Array, second: Array, total: Array) 
     flip = both * total <= first * second
     shared, other = np.where(flip, first - both + 1, both), np.where(flip, total - second, second)
     possible = shared <= np.minimum(first, other)
-    logarithm = (
-        _log_choose(other, shared) + _log_choose(total - other, first - shared) - _log_choose(total, first)
-    )
+    logarithm = _log_choose(other, shared) + _log_choose(total - other, first - shared) - _log_choose(total, first)
     neither = total - first - other
 
     def ratio(rows: Array, at: Array) -> Array:
         quotient: Array = (first[rows] - at) * (other[rows] - at) / ((at + 1) * (neither[rows] + at + 1))
         return quotient
 
-    tail = _sum_falling(
-        np.exp(np.where(possible, logarithm, -np.inf)), shared, ratio, np.flatnonzero(possible)
-    )
+    tail = _sum_falling(np.exp(np.where(possible, logarithm, -np.inf)), shared, ratio, np.flatnonzero(possible))
     return np.where(flip, 1 - tail, tail).clip(0, 1)
 
 
@@ -72,4 +68,4 @@ def discoveries(p_values: Array, hypotheses: float) -> Array:
     """Benjamini and Hochberg's choice among so many hypotheses, of which those not listed have p = 1."""
     rising = np.sort(p_values)
     passing = rising[rising <= FALSE_DISCOVERY_RATE * np.arange(1, len(rising) + 1) / hypotheses]
-    return p_values <= passing.max(initial=-1.0)
+    return p_values <= float(passing.max(initial=-1.0))

@@ -10,7 +10,7 @@ from streamfim.model.errors import InputError
 from streamfim.model.limits import MAX_NAME_LENGTH
 
 # Control characters, line separators, and the marks that reorder text on screen.
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -35,9 +35,14 @@ def to_name(value: object) -> str:
     return name
 
 
+def to_names(values: Iterable[object]) -> list[str]:
+    """The distinct names of several values, or of one."""
+    return list(dict.fromkeys(map(to_name, [values] if isinstance(values, str | int) else values)))
+
+
 def printable(text: str) -> str:
     """The text with everything that a terminal would obey spelt out as an escape."""
-    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def name_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:

@@ -25,9 +25,7 @@ def parse_duration(raw: object) -> int:
     elif match := re.fullmatch(r"(\d{1,12}(?:\.\d+)?) ?(ms|[smhdw])", str(raw).strip()):
         milliseconds = int(Fraction(match[1]) * _UNITS_MS[match[2]])
     else:
-        raise ValueError(
-            f"{raw!r} is not a duration; write a number and a unit, as in 500ms, 10s, 5m, 1h or 30d"
-        )
+        raise ValueError(f"{raw!r} is not a duration; write a number and a unit, as in 500ms, 10s, 5m, 1h or 30d")
     if not 0 < milliseconds < LATEST_MS:
         raise ValueError(f"{raw!r} is not between a millisecond and 8,000 years")
     return milliseconds
@@ -40,9 +38,7 @@ def parse_window(raw: object) -> int:
 def format_duration(milliseconds: int) -> str:
     if milliseconds >= FOREVER:
         return "all"
-    return next(
-        f"{milliseconds // size}{unit}" for unit, size in _UNITS_MS.items() if milliseconds % size == 0
-    )
+    return next(f"{milliseconds // size}{unit}" for unit, size in _UNITS_MS.items() if milliseconds % size == 0)
 
 
 def parse_zone(raw: object) -> ZoneInfo:
@@ -58,9 +54,7 @@ def parse_instant(raw: object, zone: tzinfo = UTC) -> int:
         try:
             raw = datetime.fromisoformat(raw.strip()) if not re.fullmatch(r"[\d.]{9,}", raw) else float(raw)
         except ValueError:
-            raise ValueError(
-                f"{raw!r} is not a time; write it as 2026-03-01 or 2026-03-01T08:26:00Z"
-            ) from None
+            raise ValueError(f"{raw!r} is not a time; write it as 2026-03-01 or 2026-03-01T08:26:00Z") from None
     if isinstance(raw, date):
         moment = raw if isinstance(raw, datetime) else datetime(raw.year, raw.month, raw.day)
         return ((moment if moment.tzinfo else moment.replace(tzinfo=zone)) - _EPOCH) // _MILLISECOND

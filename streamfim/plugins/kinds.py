@@ -54,7 +54,7 @@ class Algorithm:
         explain: Callable[["Baskets", int, Budget], list[str]] | None = None,
     ) -> Self:
         """An algorithm that is one function and keeps no state."""
-        return cls(name, summary, lambda: _Stateless(mine), direct or {}, explain)  # type: ignore[arg-type, return-value]
+        return cls(name, summary, lambda: _Stateless(mine), direct or {}, explain)
 
 
 class Counts(NamedTuple):

@@ -22,15 +22,7 @@ log = logging.getLogger(__name__)
 # Words that a setting or an output already uses.
 _RESERVED = {
     "algorithm": {"auto"},
-    "measure": {
-        "all",
-        "antecedent",
-        "antecedent_count",
-        "baskets",
-        "consequent",
-        "consequent_count",
-        "count",
-    },
+    "measure": {"all", "antecedent", "antecedent_count", "baskets", "consequent", "consequent_count", "count"},
 }
 
 
@@ -49,9 +41,7 @@ class Shelf(Generic[Kind]):
 
     def add(self, offered: object, origin: str) -> None:
         if not isinstance(offered, self.kind):
-            raise TypeError(
-                f"streamfim_{self.noun}s returned {type(offered).__name__}, not {self.kind.__name__}"
-            )
+            raise TypeError(f"streamfim_{self.noun}s returned {type(offered).__name__}, not {self.kind.__name__}")
         if offered.name in self.objects or offered.name in _RESERVED.get(self.noun, ()):
             owner = self.origins.get(offered.name, "streamfim")
             raise ValueError(f"its {self.noun} {offered.name!r} has a name that {owner} already uses")

@@ -1,19 +1,20 @@
 """Reading what a worker has published."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from streamfim.model.errors import InputError, NoSnapshotError
+from streamfim.model.explanation import sides_of
 from streamfim.model.listing import Listing, Record, show
 from streamfim.model.options import build, options_of, refuse_unknown
 from streamfim.model.recommend import BestSeller, Partner, Recommendation, recommend
 from streamfim.model.settings import Constraints, Place, Reading
 from streamfim.model.snapshot import BEST_SELLERS_FIELD, META, View, decode_meta, item_field
 from streamfim.model.table import NAMES_OF
-from streamfim.model.text import to_name
+from streamfim.model.text import to_name, to_names
 from streamfim.model.times import format_duration, format_instant, parse_window
 from streamfim.query.snapshots import Snapshots, candidates
 from streamfim.query.status import cursors_of, status_of
@@ -54,7 +55,7 @@ class Client:
         segment: str | None = None,
     ) -> list[Recommendation]:
         """What goes with a cart, best first, in one round trip. A segment falls back to the overall partners."""
-        cart, asked = _names(items), _view(window, segment)
+        cart, asked = to_names(items), _view(window, segment)
         if len(cart) > MAX_CART_ITEMS or limit < 0:
             raise InputError(f"a cart holds at most {MAX_CART_ITEMS:,} items, and the limit is not negative")
         views = [*(candidates(asked) if asked.segment else ()), *candidates(View(asked.window))]
@@ -66,7 +67,7 @@ class Client:
             raise self._snapshots.missing("partners", asked)
         best, *partners = (next(filter(None, values), b"[]") for values in zip(*replies, strict=True))
         decoded = list(map(_decode_partners, partners))
-        return recommend(cart, decoded, lambda: _decode_best_sellers(best), limit, _names(exclude))
+        return recommend(cart, decoded, lambda: _decode_best_sellers(best), limit, to_names(exclude))
 
     def rules(self, **choice: Any) -> Listing:
         """Keywords: window, segment, sort, reverse, limit, search, and the flags that choose rules."""
@@ -74,22 +75,26 @@ class Client:
 
     def itemsets(self, find: str | None = None, **choice: Any) -> Listing:
         """`find` is frequent, closed or maximal. The other keywords are those of `rules`."""
-        kind = build(Reading, {"find": find}).find
+        if (kind := build(Reading, {"find": find}).find) == "rules":
+            raise InputError("--find: itemsets are frequent, closed or maximal")
         return self._select("itemsets" if kind in (None, "frequent") else str(kind), **choice)
 
     def changes(self, **choice: Any) -> Listing:
         """The shortest window against the part of the longest before it. The keywords are those of `rules`."""
+        choice.pop("window", None)
         if choice.get("segment"):
             raise InputError("changes are kept for all segments together; leave out the segment")
-        return self._select("changes", **choice | {"window": None})
+        return self._select("changes", **choice)
 
     def rule(
-        self, antecedent: Iterable[Any], consequent: Iterable[Any], window: str | None = None, segment: str | None = None
+        self,
+        antecedent: Iterable[Any],
+        consequent: Iterable[Any],
+        window: str | None = None,
+        segment: str | None = None,
     ) -> Record:
         """The four counts of any rule whose items are frequent together, pruned or not."""
-        first, second = sorted(_names(antecedent)), sorted(_names(consequent))
-        if not first or not second or set(first) & set(second):
-            raise InputError("a rule needs an antecedent and a consequent with no item in common")
+        first, second = sides_of(antecedent, consequent)
         meta, table = self._snapshots.table(_view(window, segment), "itemsets")
         numbers = {item: number for number, item in enumerate(table.items)}
         rule: Record = {"antecedent": first, "consequent": second}
@@ -111,7 +116,9 @@ class Client:
         """The snapshot's id, bounds, baskets, threshold, settings and time."""
         return self._snapshots.find(_view(window, segment))[1]
 
-    def item_counts(self, limit: int | None = None, window: str | None = None, segment: str | None = None) -> dict[str, int]:
+    def item_counts(
+        self, limit: int | None = None, window: str | None = None, segment: str | None = None
+    ) -> dict[str, int]:
         """The baskets that hold each item, the most first."""
         view, _ = self._snapshots.find(_view(window, segment))
         return dict(self._stream.store.top_scores(self._stream.keys.view("items", view), limit))
@@ -149,10 +156,6 @@ class Client:
         listing = table.where(build(Constraints, choice), search).sorted_by(reading.sort, reverse).listing()
         listing.meta = meta
         return listing[: reading.limit]
-
-
-def _names(items: Iterable[Any]) -> Sequence[str]:
-    return list(dict.fromkeys(map(to_name, [items] if isinstance(items, str) else items)))
 
 
 def _view(window: str | None, segment: str | None) -> View:

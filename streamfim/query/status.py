@@ -60,7 +60,11 @@ def _losses(origin: Origin, cursor: Cursor) -> list[str]:
         for gap in cursor.gaps
     ]
     if origin.replaced:
-        losses.append(f"{origin.label} has a gap: its topic was re-created, and offsets from {cursor.position} are lost.")
+        losses.append(
+            f"{origin.label} has a gap: its topic was re-created, and offsets from {cursor.position} are lost."
+        )
     if cursor.run.rejected >= 20 and not cursor.run.passed:
-        losses.append(f"{origin.label}: the last {cursor.run.rejected:,} events were rejected; see `streamfim rejected`.")
+        losses.append(
+            f"{origin.label}: the last {cursor.run.rejected:,} events were rejected; see `streamfim rejected`."
+        )
     return losses

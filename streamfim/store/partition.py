@@ -78,11 +78,14 @@ class Partition:
         swap = Swap({"keeping": msgspec.json.encode(old)}, fields, dropped, dropped, even_if_full=True)
         return self._store.swap(self._key, swap)
 
+    def is_listed(self) -> bool:
+        manifest = self.stream.manifest()
+        return bool(manifest and manifest.generation == self.generation and self.name in manifest.partitions)
+
     def _present(self, cursor: bytes | None) -> bytes:
         if cursor is not None:
             return cursor
-        manifest = self.stream.manifest()
-        if manifest is None or manifest.generation != self.generation or self.name not in manifest.partitions:
+        if not self.is_listed():
             raise Superseded
         raise DamageError(f"{self.origin.label}: the store has lost this partition's events. {REPAIR}")
 

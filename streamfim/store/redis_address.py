@@ -39,7 +39,7 @@ def parse_address(address: str) -> tuple[str, Callable[[], Any]]:
     scheme, kind, user, _, service, db, query = parts.groups("")
     nodes = [(host["host"], int(host["port"] or (26379 if service else 6379))) for host in hosts if host]
     try:
-        options: dict[str, Any] = dict(parse_url(f"{scheme}://{user}host{db}{query}"))  # type: ignore[no-untyped-call]
+        options: dict[str, Any] = dict(parse_url(f"{scheme}://{user}host{db}{query}"))
     except ValueError:
         raise InputError("--store: an option after the ? has a bad value") from None
     del options["host"]
@@ -58,4 +58,4 @@ def _through_sentinel(nodes: list[tuple[str, int]], service: str, options: dict[
     own = {name: value for name, value in options.items() if name.startswith(("ssl", "socket", "retry"))}
     own |= {name[9:]: value for name, value in options.items() if name.startswith("sentinel_")}
     rest = {name: value for name, value in options.items() if not name.startswith("sentinel_")}
-    return redis.Sentinel(nodes, sentinel_kwargs=own).master_for(service, **rest)  # type: ignore[no-untyped-call]
+    return redis.Sentinel(nodes, sentinel_kwargs=own).master_for(service, **rest)

@@ -58,16 +58,16 @@ class Stream:
             self.store.swap(self.keys.manifest, Swap({"generation": None}, fields))
         return manifest
 
-    def _amend(self, generation: str, fields: Mapping[str, bytes]) -> None:
-        swap = Swap({"generation": generation.encode()}, fields, even_if_full=True)
+    def _amend(self, generation: str, fields: Mapping[str, bytes], lease: Lease | None = None) -> None:
+        swap = Swap({"generation": generation.encode()}, fields, lease=lease, even_if_full=True)
         if not self.store.swap(self.keys.manifest, swap):
             raise Superseded
 
     def register(self, generation: str, partition: str, origin: Origin) -> None:
         self._amend(generation, {_PARTITION + partition: msgspec.json.encode(origin)})
 
-    def set_retention(self, generation: str, retention: int) -> None:
-        self._amend(generation, {"retention": b"%d" % retention})
+    def set_retention(self, generation: str, retention: int, lease: Lease) -> None:
+        self._amend(generation, {"retention": b"%d" % retention}, lease)
 
     def reset(self) -> None:
         """Revoke the generation, so that no write succeeds any more, and then delete everything."""

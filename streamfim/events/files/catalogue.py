@@ -31,10 +31,7 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
         columns: dict[int, list[str]] = {at: [] for at in (sku, *named)}
         for block in table.blocks:
             wider = block.wider_than(len(table.header)).nonzero()[0]
-            faults = [
-                *block.rejected,
-                *((block.start + int(at), "more cells than the header has") for at in wider),
-            ]
+            faults = [*block.rejected, *((block.start + int(at), "more cells than the header has") for at in wider)]
             if faults:
                 raise InputError(f"row {faults[0][0]:,}: {faults[0][1]}")
             for at, names in columns.items():

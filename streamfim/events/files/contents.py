@@ -21,13 +21,7 @@ from streamfim.model.fields import Fields
 
 _DELIMITERS = {"basket": ",", "fimi": " "}
 _MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}
-_SUFFIXES = {
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "jsonl",
-    ".basket": "basket",
-    ".parquet": "parquet",
-}
+_SUFFIXES = {".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl", ".basket": "basket", ".parquet": "parquet"}
 
 
 def _binary_format(head: bytes) -> str | None:

@@ -126,9 +126,7 @@ class TextTable:
         mark = self._delimiter.encode()
         if len(mark) > 1 or mark == b" " or run.startswith((b" ", codecs.BOM_UTF8)):
             return []
-        if re.search(re.escape(mark) + b'  *"', run) or re.search(
-            b'\n  *"', run
-        ):  # Arrow would keep the quotes
+        if re.search(re.escape(mark) + b'  *"', run) or re.search(b'\n  *"', run):  # Arrow would keep the quotes
             return []
         import pyarrow as pa
         import pyarrow.csv
@@ -148,10 +146,7 @@ class TextTable:
         if table.num_rows != size + 1 or (b"\r" in run and run.count(b"\r") != run.count(b"\r\n")):
             return []
         starts = range(0, size, BATCH_ROWS)
-        return [
-            ColumnBlock.of_arrow(self._next_row + at, table.slice(at, min(BATCH_ROWS, size - at)))
-            for at in starts
-        ]
+        return [ColumnBlock.of_arrow(self._next_row + at, table.slice(at, min(BATCH_ROWS, size - at))) for at in starts]
 
 
 def _with_short_head(runs: Iterator[bytes]) -> Iterable[bytes]:

@@ -107,9 +107,7 @@ def _refuse_unknown_header(first: shapes.Row, body: Sample) -> None:
         and shapes.most(len(set(row)) < len(row) for row in body)
         and shapes.mostly_ticks(chain(first, *body))
     ):
-        raise InputError(
-            "the rows look one-hot, but no header names the items; add one, or give --layout baskets"
-        )
+        raise InputError("the rows look one-hot, but no header names the items; add one, or give --layout baskets")
 
 
 def _refuse_title(rows: Sample, filled: list[int]) -> None:

@@ -50,9 +50,7 @@ def _unless_one_hot(first: shapes.Row, blocks: Iterator[Block]) -> Iterator[Bloc
 class Input:
     """One file or pipe, read once."""
 
-    def __init__(
-        self, source: Source, name: str, fields: Fields, decoder: Callable[[Fields], Decode]
-    ) -> None:
+    def __init__(self, source: Source, name: str, fields: Fields, decoder: Callable[[Fields], Decode]) -> None:
         self._source = source
         self._name = name
         self._table: Table | None = None
@@ -106,9 +104,7 @@ class Input:
     @property
     def last_row_open(self) -> bool:
         """Whether the last row may be half written. Known once the batches are exhausted."""
-        return self._source.last_line_open or bool(
-            self._table and self._table.text and self._table.text.cut_short
-        )
+        return self._source.last_line_open or bool(self._table and self._table.text and self._table.text.cut_short)
 
 
 @contextmanager

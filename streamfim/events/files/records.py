@@ -35,10 +35,7 @@ def _numbered(payloads: Sequence[bytes], start: int, fields: Fields) -> Iterator
     for first in range(0, len(payloads), BATCH_ROWS):
         part = payloads[first : first + BATCH_ROWS]
         filled = [at for at, payload in enumerate(part) if payload and not payload.isspace()]
-        kept = [
-            b'{"items":%b}' % part[at] if bare_lists and part[at][0] == ord("[") else part[at]
-            for at in filled
-        ]
+        kept = [b'{"items":%b}' % part[at] if bare_lists and part[at][0] == ord("[") else part[at] for at in filled]
         offsets = np.array(filled, np.int64) + start + first
         yield Records(kept, offsets, np.full(len(kept), NO_TIME), start + first + len(part))
 

@@ -89,9 +89,7 @@ class Source:
         raw = io.BufferedReader(self._metered, PIECE_BYTES)
         unpacked = stack.enter_context(xopen(raw, "rb", threads=0))
         self._packed = unpacked is not raw
-        pieces = (
-            self._unpacked_pieces(unpacked) if self._packed else iter(lambda: raw.read1(PIECE_BYTES), b"")
-        )
+        pieces = self._unpacked_pieces(unpacked) if self._packed else iter(lambda: raw.read1(PIECE_BYTES), b"")
         self.head = next(pieces, b"")
         self._pieces = chain([self.head], pieces)
 
@@ -126,9 +124,7 @@ class Source:
             self._metered.hurried = False
 
     def progress(self) -> float | None:
-        return (
-            None if self.size is None else min(1.0, self._metered.position / self.size) if self.size else 1.0
-        )
+        return None if self.size is None else min(1.0, self._metered.position / self.size) if self.size else 1.0
 
     def seekable(self) -> BinaryIO:
         """The whole input, for formats that are read from their end."""
@@ -167,9 +163,7 @@ def whole(pieces: Iterable[bytes]) -> bytes:
     for piece in pieces:
         gathered.write(piece)
         if gathered.tell() > MAX_WHOLE_FILE_BYTES:
-            raise InputError(
-                f"this format is read whole, and the input is over {MAX_WHOLE_FILE_BYTES >> 30} GiB"
-            )
+            raise InputError(f"this format is read whole, and the input is over {MAX_WHOLE_FILE_BYTES >> 30} GiB")
     return gathered.getvalue()
 
 

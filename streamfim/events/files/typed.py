@@ -46,9 +46,7 @@ class Sheet:
             _check_archive(file)
             workbook = CalamineWorkbook.from_filelike(file)
             if name is not None and name not in workbook.sheet_names:
-                raise InputError(
-                    f"--sheet: there is no sheet {name!r}; there are {listed(workbook.sheet_names)}"
-                )
+                raise InputError(f"--sheet: there is no sheet {name!r}; there are {listed(workbook.sheet_names)}")
             shown = [
                 sheet.name
                 for sheet in workbook.sheets_metadata
@@ -83,7 +81,5 @@ def _check_archive(file: BinaryIO) -> None:
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_WHOLE_FILE_BYTES:
-                raise InputError(
-                    f"the workbook unpacks to over {MAX_WHOLE_FILE_BYTES >> 30} GiB; save it as CSV"
-                )
+                raise InputError(f"the workbook unpacks to over {MAX_WHOLE_FILE_BYTES >> 30} GiB; save it as CSV")
     file.seek(0)

@@ -1,0 +1,48 @@
+"""What the parts of one worker share, and how each part is kept running."""
+
+import logging
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from streamfim.model.errors import KafkaUnavailableError, UnavailableError
+from streamfim.model.settings import Service
+from streamfim.service.health import Health
+from streamfim.service.metrics import Metrics
+from streamfim.store.stream import Stream, Superseded
+
+log = logging.getLogger(__name__)
+QUIET_CHECK_S = 3.0  # how often a part with nothing to write compares notes with the store
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.2, 3.0
+
+
+@dataclass
+class Context:
+    stream: Stream
+    settings: Service
+    metrics: Metrics
+    health: Health = field(default_factory=Health)
+    stopping: threading.Event = field(default_factory=threading.Event)
+    ingested: threading.Event = field(default_factory=threading.Event)  # every source has reached its end
+    progress: dict[str, float] = field(default_factory=dict)  # the share read of each file that is being loaded
+    outcomes: Counter[str] = field(default_factory=Counter)  # of the events that this worker committed
+
+    def keep_running(self, part: str, work: Callable[[], None]) -> None:
+        """Run `work` until it returns. After an outage or a reset it starts again, from what the store says."""
+        wait = _FIRST_WAIT_S
+        while not self.stopping.is_set():
+            try:
+                work()
+                return
+            except Superseded:
+                log.info("The %s starts again: the stream was reset, or the store has gone back.", part)
+                wait = _FIRST_WAIT_S
+            except UnavailableError as error:
+                wait = _FIRST_WAIT_S if self.health.is_well(part) else min(2 * wait, _LONGEST_WAIT_S)
+                self.failed(part, error)
+            self.stopping.wait(wait)
+
+    def failed(self, part: str, error: UnavailableError) -> None:
+        self.metrics("errors_total", "kafka" if isinstance(error, KafkaUnavailableError) else "store").inc()
+        self.health.ill(part, str(error))

@@ -1,0 +1,64 @@
+"""Every metric. None is labelled by item or segment, so their number is bounded and they name nothing sold."""
+
+from typing import Any, NamedTuple
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+
+class Metric(NamedTuple):
+    kind: Any
+    help: str
+    labels: tuple[str, ...] = ()  # besides `stream`
+    values: tuple[str, ...] = ()  # of the one label, where they are known in advance
+
+
+METRICS = {
+    "events_total": Metric(
+        Counter, "Events that this worker committed.", ("outcome",), ("accepted", "skipped", "rejected")
+    ),
+    "consumer_lag": Metric(Gauge, "Records not yet read, in the partitions of this worker.", ("partition",)),
+    "commit_duration_seconds": Metric(Histogram, "Time to build and store one chunk."),
+    "commit_conflicts_total": Metric(Counter, "Commits refused because the stored offset had moved."),
+    "refresh_duration_seconds": Metric(Histogram, "Time to read, mine and publish, when something had changed."),
+    "partners_duration_seconds": Metric(Histogram, "Time to compute and publish the partners."),
+    "baskets": Metric(Gauge, "Baskets in the published window.", ("window",)),
+    "itemsets": Metric(Gauge, "Frequent itemsets in the published window.", ("window",)),
+    "rules": Metric(Gauge, "Published rules, after pruning.", ("window",)),
+    "min_count": Metric(Gauge, "The threshold in force, as a count of baskets.", ("window",)),
+    "threshold_raised": Metric(Gauge, "1 if the budget forced a higher threshold than was set.", ("window",)),
+    "incomplete": Metric(Gauge, "1 if the store does not hold all of the window's events.", ("window",)),
+    "miner_active": Metric(Gauge, "1 on the worker that holds the miner's lease."),
+    "refresh_interval_seconds": Metric(Gauge, "The miner's schedule, from --every."),
+    "last_check_timestamp_seconds": Metric(Gauge, "When this worker last found the snapshots up to date."),
+    "last_snapshot_timestamp_seconds": Metric(Gauge, "When this worker last published a snapshot."),
+    "errors_total": Metric(
+        Counter, "Failures that were waited out or passed over.", ("kind",), ("store", "kafka", "plugin", "publisher")
+    ),
+    "ready": Metric(Gauge, "1 while /readyz answers 200."),
+}
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+
+class Metrics:
+    def __init__(self, stream: str) -> None:
+        self.registry, self._stream = CollectorRegistry(), stream
+        self._families = {}
+        ProcessCollector(namespace="streamfim", registry=self.registry)
+        for name, metric in METRICS.items():
+            extra = {"buckets": _BUCKETS} if metric.kind is Histogram else {}
+            labels = ("stream", *metric.labels)
+            self._families[name] = metric.kind(name, metric.help, labels, "streamfim", registry=self.registry, **extra)
+            # A series that starts at zero lets `increase` see its first step.
+            for values in [(value,) for value in metric.values] if metric.labels else [()]:
+                self(name, *values)
+
+    def __call__(self, name: str, *labels: str) -> Any:
+        return self._families[name].labels(self._stream, *labels)
+
+    def drop(self, name: str, label: str) -> None:
+        self._families[name].remove(self._stream, label)
+
+    def drop_windows(self) -> None:
+        for name, metric in METRICS.items():
+            if metric.labels == ("window",):
+                self._families[name].clear()

@@ -1,0 +1,91 @@
+"""The miner's memory: a cache of the store, read chunk by chunk."""
+
+from collections.abc import Callable, Iterator
+
+from streamfim.engine.entries import Entries
+from streamfim.engine.recipe import Recipe
+from streamfim.engine.timeline import Timeline
+from streamfim.model.chunk import decode_chunk
+from streamfim.model.errors import DamageError
+from streamfim.model.state import ChunkName
+from streamfim.model.times import format_instant, now_ms
+from streamfim.store.partition import Partition, Survey
+from streamfim.store.stream import REPAIR
+
+_EVENTS_A_READ, _CHUNKS_A_READ = 100_000, 200
+
+
+def read_chunks(partition: Partition, chunks: list[ChunkName]) -> Iterator[tuple[ChunkName, Entries | None]]:
+    """None for a chunk that has been merged or dropped since the survey. Raises DamageError."""
+    first = 0
+    while first < len(chunks):
+        last, events = first, 0
+        while last < min(len(chunks), first + _CHUNKS_A_READ) and events < _EVENTS_A_READ:
+            events, last = events + chunks[last].events, last + 1
+        for name, stored in zip(chunks[first:last], partition.read(chunks[first:last]), strict=True):
+            yield name, None if stored is None else _opened(partition, name, stored)
+        first = last
+
+
+def _opened(partition: Partition, name: ChunkName, stored: bytes) -> Entries:
+    try:
+        entries = Entries.of_chunk(decode_chunk(stored))
+        if len(entries) != name.events or not name.start <= entries.offsets[0] <= entries.offsets[-1] < name.end:
+            raise DamageError("it holds other events than its name says")
+    except DamageError as error:
+        where = f"{partition.origin.label}: the chunk of offsets {name.start} to {name.end}"
+        advice = "" if "upgrade" in str(error) else f". {REPAIR}"
+        raise DamageError(f"{where} cannot be read: {error}{advice}") from None
+    return entries
+
+
+class Replica:
+    def __init__(self, recipe: Recipe) -> None:
+        self.timeline = Timeline(recipe, compare=True)
+        self.positions: dict[str, tuple[int, int]] = {}  # by partition: its revision, and the end of what was read
+        self.surveys: dict[Partition, Survey] = {}
+
+    def catch_up(self, partitions: list[Partition], go_on: Callable[[], None]) -> bool:
+        """False if the store has gone back, and so this replica is of no more use. `go_on` may raise to stop."""
+        self.surveys = {partition: partition.survey() for partition in partitions}
+        if self.positions.keys() - {partition.name for partition in partitions}:
+            return False
+        for survey in self.surveys.values():
+            self.timeline.expect(survey.chunks, now_ms())
+        for partition in partitions:
+            while (caught_up := self._read(partition, go_on)) is None:
+                self.surveys[partition] = partition.survey()
+            if not caught_up:
+                return False
+        self.timeline.advance(now_ms())
+        return True
+
+    def _read(self, partition: Partition, go_on: Callable[[], None]) -> bool | None:
+        """None if another miner has merged a chunk meanwhile."""
+        cursor, keeping, chunks = self.surveys[partition]
+        revision, position = self.positions.get(partition.name, (cursor.revision, keeping.floor))
+        if revision != cursor.revision or position > cursor.covered:
+            return False
+        for name, entries in read_chunks(partition, [name for name in chunks if name.end > position and name.events]):
+            if entries is None:
+                return None
+            self.timeline.add(entries.where(entries.offsets >= position), now_ms(), partition.origin.label)
+            self.positions[partition.name] = revision, name.end
+            go_on()
+        self.positions[partition.name] = revision, cursor.covered
+        return True
+
+    def incomplete(self, start: int) -> list[str]:
+        """Why a window from `start` on lacks some of its events."""
+        reasons, surveys = [], {at: survey for at, survey in self.surveys.items() if not at.origin.replaced}
+        if any(survey.cursor.lag for survey in surveys.values()):
+            reasons.append("A backlog is still being read.")
+        deleted = max((survey.keeping.deleted_before or start for survey in self.surveys.values()), default=start)
+        if deleted > start:
+            reasons.append(
+                f"The window reaches further back than the store, which starts at {format_instant(deleted)}."
+            )
+        missing = max((survey.cursor.missing_before or start for survey in surveys.values()), default=start)
+        if missing > start:
+            reasons.append(f"Kafka had dropped events from before {format_instant(missing)}.")
+        return reasons
