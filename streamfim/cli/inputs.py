@@ -1,0 +1,30 @@
+"""Files named on the command line: reading them with a progress bar, and saying how."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from streamfim.cli.output import progress_bar, say
+from streamfim.events.files import open_input
+from streamfim.events.files.input import blaming
+from streamfim.model.events import Batch, Decode, Tally
+from streamfim.model.fields import Fields
+from streamfim.model.times import now_ms
+
+
+def read_batches(files: Sequence[str], fields: Fields, decoder: Callable[[Fields], Decode]) -> Iterator[Batch]:
+    """Every event has a time. Raises InputError for a file of which every row is rejected."""
+    now = now_ms()
+    for file in dict.fromkeys(files):
+        tally, name = Tally(), "standard input" if file == "-" else file
+        with open_input(sys.stdin.buffer if file == "-" else Path(file), fields, decoder) as opened:
+            say(opened.description)
+            with progress_bar(name) as show_share:
+                for batch in opened.batches():
+                    timed = batch.timed(now_ms() if file == "-" else now)
+                    tally.add(timed)
+                    show_share(opened.progress())
+                    yield timed
+        with blaming(name):
+            tally.refuse_if_all_rejected()
+        say(*(f"{name}: {note}" for note in tally.notes()))

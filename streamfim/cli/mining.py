@@ -1,0 +1,52 @@
+"""The commands that mine files, with no servers."""
+
+import click
+
+from streamfim.cli.options import Raw, command
+from streamfim.cli.output import say, spelt_settings, write
+from streamfim.model.errors import InputError
+from streamfim.model.fields import Fields
+from streamfim.model.settings import SHOP, Constraints, Extensions, Mining, Reading, Shaping, Windows
+
+_FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+
+
+@command(Mining, Reading, Constraints, Shaping, Windows, Fields, Extensions)
+@_FILES
+@click.option("--explain", is_flag=True, help="Show the algorithm's work on a small file, step by step.")
+def mine(raw: Raw, files: tuple[str, ...], explain: bool) -> None:
+    """Find the rules or itemsets of files. - is standard input."""
+    from streamfim.cli import offline
+    from streamfim.engine.recipe import Recipe
+
+    recipe = Recipe(raw)
+    wants_rules = recipe.reading.find in (None, "rules")
+    result = offline.result_of(files, recipe)
+    say(f"Settings: {spelt_settings(result.settings, result.min_count)}")
+    if explain:
+        if recipe.reading.output != "table":
+            raise InputError("--explain writes text, so it goes with --output table")
+        print("\n".join(offline.explanation_of(result, recipe)))
+    write(result.rules if wants_rules else result.itemsets, raw)
+
+
+@command(
+    "window",
+    "from_",
+    "to",
+    Shaping,
+    Fields,
+    "output",
+    Extensions,
+    defaults=SHOP,
+    helps={"from_": "The first test day.", "to": "Test no day after this."},
+)
+@_FILES
+def evaluate(raw: Raw, files: tuple[str, ...]) -> None:
+    """Test the recommendations forward in time, beside best sellers."""
+    from streamfim.cli import offline
+    from streamfim.engine import evaluate
+    from streamfim.engine.recipe import Recipe
+
+    recipe = Recipe(raw)
+    write(evaluate.evaluate(offline.entries_of(files, recipe), recipe), raw)

@@ -1,0 +1,111 @@
+"""What the commands do with files in place of a store. Importing this imports Numba."""
+
+from collections.abc import Iterator, Sequence
+
+from streamfim.cli.inputs import read_batches
+from streamfim.cli.output import say, spelt_settings
+from streamfim.engine.changes import find_changes
+from streamfim.engine.entries import Entries
+from streamfim.engine.recipe import Recipe
+from streamfim.engine.result import Result
+from streamfim.engine.timeline import Timeline
+from streamfim.mining.counting import count_in
+from streamfim.model.errors import InputError
+from streamfim.model.listing import Record, show
+from streamfim.model.options import refuse_unknown
+from streamfim.model.rows import Rows
+from streamfim.model.table import Table
+from streamfim.model.tasks import Budget
+from streamfim.model.text import counted, printable
+from streamfim.model.times import FOREVER, format_instant, now_ms
+
+_EXPLAINED_BASKETS, _EXPLAINED_ITEMS, _EXPLAINED_ITEMSETS = 50, 50, 500
+
+
+def entries_of(files: Sequence[str], recipe: Recipe) -> Iterator[Entries]:
+    for batch in read_batches(files, recipe.fields, recipe.registry.decoders[recipe.fields.decoder].build):
+        yield Entries.of_events(batch.events)
+
+
+def timeline_of(files: Sequence[str], recipe: Recipe, compare: bool = False) -> Timeline:
+    timeline = Timeline(recipe, compare)
+    for entries in entries_of(files, recipe):
+        timeline.add(entries, now_ms())
+    timeline.advance(now_ms())
+    say(*timeline.warnings())
+    return timeline
+
+
+def result_of(files: Sequence[str], recipe: Recipe) -> Result:
+    timeline, segment = timeline_of(files, recipe), recipe.reading.segment
+    if segment and timeline.longest.span.size:
+        if not (segments := timeline.longest.span.segment_sizes()):
+            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
+        refuse_unknown([segment], segments, "segment")
+    result = timeline.longest.result(segment)
+    is_bounded = timeline.sizes[0] != FOREVER or recipe.windows.from_ or recipe.windows.to
+    period = _period(timeline.bounds(timeline.sizes[0])) if is_bounded else ""
+    say(f"{counted(result.baskets, 'basket')}{period}.", *result.notes)
+    return result
+
+
+def _period(bounds: tuple[int, int] | None) -> str:
+    start, end = bounds or (-FOREVER, -FOREVER)
+    return "".join(f" {word} {format_instant(at)}" for word, at in (("from", start), ("up to", end)) if at != -FOREVER)
+
+
+def changes_of(files: Sequence[str], recipe: Recipe) -> Table:
+    if len(recipe.windows.sizes) < 2:
+        raise InputError("changes need two windows, as in --window 7d --window 30d")
+    timeline, segment = timeline_of(files, recipe, compare=True), recipe.reading.segment
+    assert timeline.before
+    recent, before = (window.result(segment) for window in (timeline.windows[timeline.sizes[-1]], timeline.before))
+    say(
+        f"{counted(recent.baskets, 'basket')}{_period(timeline.bounds(timeline.sizes[-1]))}, "
+        f"against {before.baskets:,}{_period(timeline.earlier())}.",
+        f"Settings: {spelt_settings(recent.settings, None)}",
+    )
+    return find_changes(recent, before, recipe)
+
+
+def explanation_of(result: Result, recipe: Recipe) -> Iterator[str]:
+    """With `auto`, the work of all three textbook algorithms."""
+    baskets, name = result.source, recipe.mining.algorithm
+    items = int((baskets.item_counts > 0).sum())
+    if (
+        len(baskets) > _EXPLAINED_BASKETS
+        or items > _EXPLAINED_ITEMS
+        or result.frequent.itemsets.size > _EXPLAINED_ITEMSETS
+    ):
+        raise InputError(
+            f"--explain shows every step, so it takes at most {_EXPLAINED_BASKETS} baskets, {_EXPLAINED_ITEMS} items "
+            f"and {_EXPLAINED_ITEMSETS} frequent itemsets; give a smaller file or a higher threshold"
+        )
+    for algorithm in map(
+        recipe.registry.algorithms.__getitem__, ("apriori", "fpgrowth", "eclat") if name == "auto" else [name]
+    ):
+        if algorithm.explain is None:
+            raise InputError(f"--explain: the algorithm {name} does not show its work")
+        yield f"{algorithm.name}, at a count of {result.min_count}. {algorithm.summary}"
+        budget = Budget(recipe.mining.max_itemsets, recipe.mining.max_length)
+        yield from map(printable, algorithm.explain(baskets, result.min_count, budget))
+        yield ""
+
+
+def rule_of(files: Sequence[str], recipe: Recipe, antecedent: list[str], consequent: list[str]) -> Record:
+    baskets = result_of(files, recipe).source
+    numbers = {name: item for item, name in enumerate(baskets.names) if baskets.item_counts[item]}
+    if missing := [item for item in (*antecedent, *consequent) if item not in numbers]:
+        raise InputError(f"no basket holds {show(missing)}")
+    sides = [[numbers[item] for item in items] for items in (antecedent + consequent, antecedent, consequent)]
+    counts = dict(
+        zip(
+            ("count", "antecedent_count", "consequent_count"),
+            count_in(baskets, Rows.from_lists(sides)).tolist(),
+            strict=True,
+        )
+    )
+    rule: Record = {"antecedent": antecedent, "consequent": consequent}
+    if recipe.shaper.labels:
+        rule |= {f"{side}_names": list(map(recipe.shaper.label, items)) for side, items in rule.items()}
+    return rule | counts | {"baskets": len(baskets)}
