@@ -61,6 +61,4 @@ def decode(records, build=json_decoder.build, record_time=NO_TIME, **settings):
     """Each record is a payload, None, or an object to write as JSON. Offsets count from 0."""
     payloads = [r if r is None or isinstance(r, bytes) else json.dumps(r).encode() for r in records]
     size = len(payloads)
-    return Outcome(
-        [build(fields(**settings))(Records(payloads, np.arange(size), np.full(size, record_time), size))]
-    )
+    return Outcome([build(fields(**settings))(Records(payloads, np.arange(size), np.full(size, record_time), size))])

@@ -24,9 +24,7 @@ def documented(heading):
     for flag, value in zip(words[::2], words[1::2], strict=True):
         settings.setdefault(flag[2:].replace("-", "_"), []).append(value)
     repeated = ("id_field", "time_field", "where")
-    return record.encode(), {
-        name: values if name in repeated else values[0] for name, values in settings.items()
-    }
+    return record.encode(), {name: values if name in repeated else values[0] for name, values in settings.items()}
 
 
 @pytest.mark.parametrize(
@@ -117,12 +115,8 @@ def test_a_malformed_record_costs_only_itself(record, reason):
 
 
 def test_where_is_any_of_one_fields_values_and_all_of_the_fields():
-    records = [
-        {"op": op, "paid": paid, **GOOD} for op, paid in [("c", True), ("r", True), ("d", True), ("c", False)]
-    ]
-    outcome = decode(
-        [*records, {"op": "view", "items": {"another": "shape"}}], where=["op=c", "op=r", "paid=true"]
-    )
+    records = [{"op": op, "paid": paid, **GOOD} for op, paid in [("c", True), ("r", True), ("d", True), ("c", False)]]
+    outcome = decode([*records, {"op": "view", "items": {"another": "shape"}}], where=["op=c", "op=r", "paid=true"])
     assert (outcome.offsets, list(outcome.skipped), outcome.rejected) == ([0, 1], [2, 3, 4], {})
 
 
@@ -143,11 +137,7 @@ def test_lines_are_filtered_one_by_one():
         where="parcels[].lines[].gift=false",
     )
     assert outcome.items == [["a", "c"]]
-    assert outcome.skipped == {
-        1: "the quantity is zero or negative",
-        2: "does not match --where",
-        4: "no item",
-    }
+    assert outcome.skipped == {1: "the quantity is zero or negative", 2: "does not match --where", 4: "no item"}
     assert list(outcome.rejected) == [3]
 
 

@@ -108,15 +108,9 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_parquet_from_a_path_and_from_a_stream(tmp_path):
     times = pa.array([datetime(2026, 3, 1)] * 2, pa.timestamp("ns", "UTC"))
-    pq.write_table(
-        pa.table({"id": [1, 2], "time": times, "items": [["a,b", "c"], None]}), path := tmp_path / "a"
-    )
+    pq.write_table(pa.table({"id": [1, 2], "time": times, "items": [["a,b", "c"], None]}), path := tmp_path / "a")
     for outcome in (read(path), read(path.read_bytes())):
-        assert (outcome.ids, outcome.items, outcome.times) == (
-            ["1"],
-            [["a,b", "c"]],
-            ["2026-03-01T00:00:00Z"],
-        )
+        assert (outcome.ids, outcome.items, outcome.times) == (["1"], [["a,b", "c"]], ["2026-03-01T00:00:00Z"])
     with pytest.raises(InputError, match="not a whole Parquet file"):
         read(path.read_bytes()[:-9])
 
@@ -157,9 +151,7 @@ def test_a_growing_file_keeps_its_rows_wherever_it_is_cut(tmp_path, text):
         part = read(path, byte_limit=size)
         settled = part.batches[-1].end - part.last_row_open
         rows = dict(zip(part.offsets, part.items, strict=True))
-        assert {at: rows[at] for at in rows if at < settled} == {
-            at: final[at] for at in final if at < settled
-        }
+        assert {at: rows[at] for at in rows if at < settled} == {at: final[at] for at in final if at < settled}
         assert part.last_row_open == (content[size - 1] not in b"\r\n" or content[:size].count(b'"') % 2 == 1)
 
 
@@ -179,11 +171,7 @@ def test_a_path_that_is_a_pipe(tmp_path):
 @pytest.mark.timeout(60)
 @pytest.mark.parametrize(
     ("first", "second"),
-    [
-        (b"a,b\n", b"c\n"),
-        (b'{"items": ["a", "b"]}\n{"ite', b'ms": ["c"]}\n'),
-        (b"id,items\r1,a;b\r", b"\n2,c\r\n"),
-    ],
+    [(b"a,b\n", b"c\n"), (b'{"items": ["a", "b"]}\n{"ite', b'ms": ["c"]}\n'), (b"id,items\r1,a;b\r", b"\n2,c\r\n")],
 )
 def test_a_live_pipe_gives_each_line_as_it_comes(pipe, first, second):
     source, sink = pipe
@@ -232,11 +220,7 @@ def test_a_small_file_loads_no_heavy_library(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text",
-    [
-        "code,aisle\n007,dairy\n7,\n",
-        "\ufeffProducts\r\n\r\n;aisle ;SKU;\r\n0; dairy;007;\r\n1;;7;\r\n;;;\r\n",
-    ],
+    "text", ["code,aisle\n007,dairy\n7,\n", "\ufeffProducts\r\n\r\n;aisle ;SKU;\r\n0; dairy;007;\r\n1;;7;\r\n;;;\r\n"]
 )
 def test_a_catalogue(tmp_path, text):
     (path := tmp_path / "catalogue.csv").write_bytes(text.encode())

@@ -67,12 +67,7 @@ def test_matrices(matrix):
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
 def test_typed_cells(library):
     frame = library(
-        {
-            "order": [1.0, 2.0],
-            "sku": [7, 8],
-            "qty": [Decimal("0.5")] * 2,
-            "date": [datetime(2026, 7, 1), None],
-        }
+        {"order": [1.0, 2.0], "sku": [7, 8], "qty": [Decimal("0.5")] * 2, "date": [datetime(2026, 7, 1), None]}
     )
     read = outcome(frame, timezone="Europe/London")
     assert (read.ids, read.items, read.times) == (["1"], [["7"]], ["2026-06-30T23:00:00Z"])
@@ -83,10 +78,7 @@ def test_an_attribute_table_must_be_asked_for():
     frame = pd.DataFrame({"colour": ["red", None], "size": [1.0, 2.5], "new": [True, False]})
     with pytest.raises(InputError, match="--layout table"):
         outcome(frame)
-    assert outcome(frame, layout="table").baskets == [
-        ["colour=red", "new=true", "size=1"],
-        ["new=false", "size=2.5"],
-    ]
+    assert outcome(frame, layout="table").baskets == [["colour=red", "new=true", "size=1"], ["new=false", "size=2.5"]]
 
 
 def test_a_long_frame_comes_in_batches_and_an_empty_one_in_none():

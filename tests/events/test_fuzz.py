@@ -13,10 +13,7 @@ from tests.events.reading import decode, read
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300"))
 FILES = [
-    (
-        "a.csv",
-        'order,sku,qty,date,time\n1,"b,c",2,14/03/2026,8:00\n2,a,-1,2026-03-15,9 pm\n',
-    ),
+    ("a.csv", 'order,sku,qty,date,time\n1,"b,c",2,14/03/2026,8:00\n2,a,-1,2026-03-15,9 pm\n'),
     ("a.csv", ",a,b,c\n0,1,0,1\n1,0,1,1\n2,1,1,0\n"),
     ("a.csv", "tid,items\n1,\"['a', 'b']\"\n2,['c']\n"),
     ("a.txt", "Title\n\nbread;milk\nmilk\ntea;bread;é\n"),
@@ -38,12 +35,7 @@ SETTINGS = [
     {"encoding": "gb18030"},
     {"item_separator": ";"},
 ]
-SCRAPS = [
-    *(bytes([byte]) for byte in b',;\t"\n\r []{}\\=#-.0:/e\0\xff\xc3'),
-    b"\n\n",
-    b"9" * 30,
-    "²٣".encode(),
-]
+SCRAPS = [*(bytes([byte]) for byte in b',;\t"\n\r []{}\\=#-.0:/e\0\xff\xc3'), b"\n\n", b"9" * 30, "²٣".encode()]
 VALUES = [
     None,
     True,
@@ -96,17 +88,8 @@ def test_damaged_files_give_sound_batches_or_a_message():
     "settings",
     [
         {},
-        {
-            "items_field": "lines[].sku",
-            "quantity_field": "lines[].n",
-            "where": ["kind=a", "kind=1", "lines[].n=1"],
-        },
-        {
-            "id_field": ["id", "kind"],
-            "time_field": ["time", "kind"],
-            "quantity_field": "kind",
-            "item_separator": ",",
-        },
+        {"items_field": "lines[].sku", "quantity_field": "lines[].n", "where": ["kind=a", "kind=1", "lines[].n=1"]},
+        {"id_field": ["id", "kind"], "time_field": ["time", "kind"], "quantity_field": "kind", "item_separator": ","},
     ],
 )
 def test_a_record_fares_the_same_alone_as_among_others(settings):
@@ -140,9 +123,7 @@ def test_the_way_text_is_cut_into_pieces_and_parsed_changes_nothing(monkeypatch)
 
     for seed in range(ROUNDS // 3):
         chance = random.Random(seed)
-        rows = [
-            ",".join(chance.choices(cells, [30, 9, 9, 3, 5, 5, 1, 1, 1, 1, 1, 1], k=2)) for _ in range(30)
-        ]
+        rows = [",".join(chance.choices(cells, [30, 9, 9, 3, 5, 5, 1, 1, 1, 1, 1, 1], k=2)) for _ in range(30)]
         text = chance.choice(["\n", "\r\n", "\r"]).join(["order,sku", *rows, chance.choice(["", "a", '"a'])])
         expected = fate(text)
         with monkeypatch.context() as patch:

@@ -14,8 +14,7 @@ SAMPLES = {
     "spilling": "TID,Items\nT1,bread,milk\nT2,eggs,bread,tea\nT3,milk\n",
     "lines": "order_id,sku,qty\n1,bread,1\n1,milk,2\n2,eggs,1\n2,bread,1\n2,tea,3\n3,milk,1\n3,tea,-1\n",
     "onehot": "bread,milk,eggs,tea\n1,1,0,0\n1,0,1,1\n0,1,0,0\n",
-    "indexed": ",bread,milk,eggs,tea\n0,True,True,False,False\n"
-    "1,True,False,True,True\n2,False,True,False,False\n",
+    "indexed": ",bread,milk,eggs,tea\n0,True,True,False,False\n1,True,False,True,True\n2,False,True,False,False\n",
     "crosses": "Receipt,bread,milk,eggs,tea\nA,x,x,,\nB,x,,x,x\nC,,x,,\n",
 }
 SAVINGS = {
@@ -52,9 +51,7 @@ def test_a_title_above_the_header_is_passed_over(sample, title):
 def test_the_printed_flags_give_the_same_reading(sample):
     guessed = read(SAMPLES[sample])
     words = shlex.split(guessed.description.partition("read with ")[2])
-    settings = {
-        flag[2:].replace("-", "_"): value for flag, value in zip(words[::2], words[1::2], strict=True)
-    }
+    settings = {flag[2:].replace("-", "_"): value for flag, value in zip(words[::2], words[1::2], strict=True)}
     told = read(SAMPLES[sample], **settings)
     assert (told.baskets, told.description) == (BASKETS, guessed.description)
 
@@ -105,12 +102,7 @@ TABLE = "colour,size\nred,S\nblue,L\nred,L\n,S\nblue,S\n"
         ("Report\n\na,b\nb\n", "--skip-rows 1", {"skip_rows": 1}, ["a", "b"]),
         ("a;b,c\nd;e,f\n", "--delimiter", {"delimiter": ";"}, ["a", "b,c"]),
         ("a b\nb c\n", "--delimiter space", {"delimiter": "space"}, ["a", "b"]),
-        (
-            "tid,items\n1,a b\n2,b c\n3,a c\n",
-            "--item-separator space",
-            {"item_separator": "space"},
-            ["a", "b"],
-        ),
+        ("tid,items\n1,a b\n2,b c\n3,a c\n", "--item-separator space", {"item_separator": "space"}, ["a", "b"]),
         ("café,thé\n".encode("cp1252"), "--encoding", {"encoding": "windows-1252"}, ["café", "thé"]),
         ("面包,牛奶\n".encode("gb18030"), "--encoding", {"encoding": "gb18030"}, ["牛奶", "面包"]),
         ("a\tb\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["a", "b"]),
@@ -131,11 +123,7 @@ def test_each_row_left_out_has_its_reason():
     rows = ["1,a,1,UK", "1,b,0,UK", "2,a,1,FR", "3,,1,UK", ",a,1,UK", "4,a,many,UK", "5,a,1,UK,x", "6,c,1,UK"]
     outcome = read("\n".join(["order,sku,qty,land", *rows]), where="land=UK", segment_field="land")
     assert (outcome.offsets, outcome.segments, outcome.batches[-1].end) == ([2, 9], ["UK", "UK"], 10)
-    assert outcome.skipped == {
-        3: "the quantity is zero or negative",
-        4: "does not match --where",
-        5: "no item",
-    }
+    assert outcome.skipped == {3: "the quantity is zero or negative", 4: "does not match --where", 5: "no item"}
     assert list(outcome.rejected) == [6, 7, 8]
 
 
@@ -154,9 +142,7 @@ def test_only_the_sign_of_a_quantity_matters():
      "2026年3月14日 9:30"],
 )  # fmt: skip
 def test_spellings_of_a_date(spelling):
-    assert read(f"order,sku,date\n1,a,{spelling}\n", timezone="Europe/Paris").times == [
-        "2026-03-14T08:30:00Z"
-    ]
+    assert read(f"order,sku,date\n1,a,{spelling}\n", timezone="Europe/Paris").times == ["2026-03-14T08:30:00Z"]
 
 
 def test_a_date_and_a_time_in_two_columns():

@@ -1,0 +1,67 @@
+"""Installs the real servers that the tests need, where it can, and otherwise names what is missing."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+KAFKA_VERSION = "4.1.1"
+KAFKA_JARS = Path(platformdirs.user_cache_dir("streamfim-tests"), f"kafka-{KAFKA_VERSION}")
+# Each program, and the Debian package that has it.
+PROGRAMS = {
+    "redis-server": "redis-server",
+    "java": "default-jre-headless",
+    "mvn": "maven",
+    "prometheus": "prometheus",
+    "chromium": "chromium",
+    "node": "nodejs",
+    "openssl": "openssl",
+    "git": "git",
+}
+POM = f"""<project><modelVersion>4.0.0</modelVersion>
+<groupId>local</groupId><artifactId>broker</artifactId><version>1</version><dependencies>
+<dependency><groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId>
+<version>{KAFKA_VERSION}</version></dependency>
+<dependency><groupId>org.apache.logging.log4j</groupId><artifactId>log4j-slf4j-impl</artifactId>
+<version>2.24.3</version></dependency>
+</dependencies></project>"""
+
+
+def missing_packages():
+    return [package for program, package in PROGRAMS.items() if not shutil.which(program)]
+
+
+def install_packages():
+    sudo = [] if os.geteuid() == 0 else ["sudo", "--non-interactive"]
+    if missing_packages() and shutil.which("apt-get") and (not sudo or shutil.which("sudo")):
+        print("Installing", *missing_packages(), flush=True)
+        apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
+        subprocess.run([*apt, "update"], stdout=subprocess.DEVNULL)
+        subprocess.run([*apt, "install", "--no-install-recommends", *missing_packages()], stdout=subprocess.DEVNULL)
+
+
+def fetch_kafka():
+    if not KAFKA_JARS.is_dir() and shutil.which("mvn"):
+        print("Fetching Apache Kafka", KAFKA_VERSION, flush=True)
+        KAFKA_JARS.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=KAFKA_JARS.parent) as folder:
+            Path(folder, "pom.xml").write_text(POM)
+            fetch = ["dependency:copy-dependencies", "-DincludeScope=runtime", "-DoutputDirectory=libs"]
+            if subprocess.run(["mvn", "--quiet", "--batch-mode", *fetch], cwd=folder).returncode == 0:
+                Path(folder, "libs").rename(KAFKA_JARS)
+
+
+def main():
+    install_packages()
+    fetch_kafka()
+    if missing := missing_packages() + ([] if KAFKA_JARS.is_dir() else ["Kafka's jars from Maven Central"]):
+        print(f"Missing: {', '.join(missing)}. The tests that need them will not run.", file=sys.stderr)
+        sys.exit(1 if os.environ.get("CI") else 0)
+
+
+if __name__ == "__main__":
+    main()
