@@ -25,7 +25,6 @@ Load = Callable[[bytes], Any]
 
 _Item = str | int | float | None
 _CANCEL: FieldPath = ("cancel",)
-_REASONS = {RecursionError: "nested too deeply", UnicodeDecodeError: "not UTF-8 text"}
 
 
 def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
@@ -112,7 +111,9 @@ class DocumentReader:
 
     def _judge_failure(self, position: int, payload: bytes, error: Exception, verdicts: Verdicts) -> None:
         if not isinstance(error, msgspec.ValidationError):
-            verdicts.reject(position, _REASONS.get(type(error), self._unparsable))
+            # msgspec has no error class of its own for bad UTF-8.
+            reason = "not UTF-8 text" if "UTF-8" in str(error).upper() else self._unparsable
+            verdicts.reject(position, "nested too deeply" if isinstance(error, RecursionError) else reason)
             return
         # Other kinds of event on the topic may use the same keys for other things.
         with suppress(Exception):

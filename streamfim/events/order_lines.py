@@ -52,8 +52,8 @@ class OrderLines:
 
     def keep_purchases(self, quantity: FieldPath) -> None:
         quantities = self._values(quantity)
-        with suppress(TypeError, ValueError):  # some are missing, or are text
-            if min(quantities) > 0:
+        with suppress(TypeError, InputError):  # some are missing, or are no numbers
+            if all(map(is_positive, set(quantities))):
                 return
         self._keep(quantity, quantities, is_positive, NOT_A_PURCHASE)
 

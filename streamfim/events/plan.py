@@ -23,13 +23,15 @@ class Plan:
     segment: int | None = None
     quantity: int | None = None
     where: dict[int, set[str]] = field(default_factory=dict)
+    ignored: list[int] = field(default_factory=list)  # by the user's wish
     unused: set[int] = field(default_factory=set)
     item_separator: str | None = None
 
     @property
     def taken(self) -> set[int]:
         single = {self.item, self.segment, self.quantity}
-        return {*self.ids, *self.times, *self.where, *self.unused, *(one for one in single if one is not None)}
+        several = {*self.ids, *self.times, *self.where, *self.ignored, *self.unused}
+        return several | {one for one in single if one is not None}
 
     @property
     def free(self) -> list[int]:
@@ -50,6 +52,7 @@ class Plan:
         }
         for role, indexes in roles.items():
             yield from ((f"--{role}-field", self.label(index)) for index in indexes if index is not None)
+        yield from (("--ignore-column", self.label(index)) for index in self.ignored)
         if self.item_separator:
             yield "--item-separator", self.item_separator
 
@@ -69,9 +72,10 @@ def plan_from_flags(header: Sequence[str], fields: Fields) -> Plan:
         segment=next(iter(columns("--segment-field", fields.segment_field)), None),
         quantity=next(iter(columns("--quantity-field", fields.quantity_field)), None),
         where={find_column("--where", name, header): values for name, values in where.items()},
+        ignored=columns("--ignore-column", *fields.ignore_column),
     )
 
 
 def named_fields(fields: Fields) -> list[str]:
     names = [*fields.id_field, fields.items_field, *fields.time_field, fields.segment_field, fields.quantity_field]
-    return [name for name in (*names, *dict(fields.where)) if name and name != NONE]
+    return [name for name in (*names, *dict(fields.where), *fields.ignore_column) if name and name != NONE]

@@ -28,7 +28,9 @@ def sample_of(block: Block, width: int) -> list[list[str]]:
 def make_plan(header: Sequence[str], rows: Sample, fields: Fields) -> Plan:
     """Raises InputError, naming the flag that settles it, where the table can be read in several ways."""
     plan = plan_from_flags(header, fields)
-    known = recognise(header, taken=[at for at in (plan.item, plan.quantity) if at is not None])
+    known = recognise(header, taken=[at for at in (plan.item, plan.quantity, *plan.ignored) if at is not None])
+    if "order" in known and most(map(shapes.is_list, column_of(rows, known["order"]))):
+        del known["order"]  # a column named `cart` that holds the cart itself, not its number
     plan.layout = fields.layout or _layout(plan, known, rows)
     if plan.layout in ("onehot", "table"):
         if plan.item is not None:
@@ -128,11 +130,12 @@ def _check_ticks(plan: Plan, rows: Sample, fields: Fields) -> None:
         if len(cells) < 2 or most((shapes.mostly_ticks([cell]) for cell in cells), 0.5):
             continue
         # Counts have gaps; a column that is always filled is more likely an age or a price.
-        has_gaps = len(cells) < len(rows) or any(not cell.strip("0.,e+") for cell in cells)
+        has_gaps = len(cells) < len(rows) or any(not cell.strip("0.,eE+") for cell in cells)
         if not most(map(shapes.is_numeric, cells)) or not (has_gaps or fields.layout):
             raise InputError(
-                f"the column {plan.label(at)!r} holds more than true and false. If it labels the rows give "
-                "--id-field; if it counts items --layout onehot; for items such as colour=red --layout table"
+                f"the column {plan.label(at)!r} holds more than true and false. To leave it out give --ignore-column; "
+                "if it labels the rows --id-field; if it counts items --layout onehot; for items such as colour=red "
+                "--layout table"
             )
 
 

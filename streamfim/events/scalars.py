@@ -58,6 +58,10 @@ def read_times(fields: Sequence[list[Any]], reader: TimeReader, verdicts: Verdic
 
 def _ordinary_times(values: list[Any]) -> Array:
     """Raises unless all are Unix times, or all ISO 8601 with an offset."""
+    if values and isinstance(values[0], str) and values[0].isdecimal():  # BigQuery writes its integers as text
+        if not "".join(values).isdecimal() or min(map(len, values)) <= len("20260301"):
+            raise ValueError("not all are Unix times")
+        values = list(map(float, values))
     if set(map(type, values)) <= {int, float}:
         numbers = np.array(values, np.float64)
         numbers = np.where(numbers > LATEST_MS, numbers // 1000, numbers)  # microseconds

@@ -60,7 +60,8 @@ def looks_one_hot(header: Sequence[str], rows: Sample) -> bool:
         return False
     # In a file of baskets such as `1,2` and `0,1`, the first row's items come again or are numbers too.
     if all(map(is_numeric, names)):
-        return len(set(names)) == len(names) >= 2 and len(rows) >= 2 and most(len(set(row)) < len(row) for row in rows)
+        is_distinct = len(names) >= 2 and len(set(filter(None, header))) == sum(map(bool, header))
+        return is_distinct and len(rows) >= 2 and most(len(set(row)) < len(row) for row in rows)
     return set(names).isdisjoint(cells)
 
 

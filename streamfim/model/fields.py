@@ -52,6 +52,7 @@ class Fields:
     where: tuple[tuple[str, str], ...] = setting(
         "FIELD=VALUE", "Read only the records with this value.", assignment, repeated=True
     )
+    ignore_column: tuple[str, ...] = setting("COLUMN", "A column of a table that holds no items.", repeated=True)
     layout: str | None = _one_of("baskets|lines|onehot|table", "What a row of the file is.")
     format: str | None = _one_of("csv|fimi|basket|jsonl|json|parquet|xlsx", "The kind of file.")
     delimiter: str | None = setting("CHAR", "What separates the cells of a row.", _separator)

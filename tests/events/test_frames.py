@@ -43,7 +43,7 @@ def test_every_library_gives_the_same_baskets(library, table):
         pd.Series(map(np.array, BASKETS)),
         pd.Series(["a,b", "b", "a, c"]),
         pl.Series(BASKETS),
-        pd.DataFrame(BASKETS),
+        pd.DataFrame([["a", "b"], ["b", None], ["a", "c"]]),
         pd.DataFrame(LINES).set_index("Order ID").astype({"SKU": "category", "Qty": "Int64"}),
         pl.DataFrame(LINES, schema_overrides={"SKU": pl.Categorical}),
         pd.DataFrame(LINES).query("Qty > 0").groupby("Order ID")["SKU"].apply(list),

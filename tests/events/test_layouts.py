@@ -75,6 +75,7 @@ def test_the_printed_flags_give_the_same_reading(sample):
         ("date,milk\n1,0\n1,1\n0,1\n", [["date"], ["date", "milk"], ["milk"]]),
         ("id,a,b,c\n1,0,2,1\n2,1,0,0\nTotal,1,2,1\n", [["b", "c"], ["a"]]),
         ("order,item\n1,a\norder,item\n2,b\n", [["a"], ["b"]]),
+        ("a,b,c\n0E+00,1,1\n1E+00,0,1\n0E+00,1,0\n", [["b", "c"], ["a", "c"], ["b"]]),
         ("order,item\n", []),
         ("", []),
     ],
@@ -97,6 +98,7 @@ TABLE = "colour,size\nred,S\nblue,L\nred,L\n,S\nblue,S\n"
         ("Beleg,Ware\n1,a\n1,b\n", "--items-field", {"id_field": "beleg", "items_field": "WARE"}, ["a", "b"]),
         ("user,item\n1,a\n1,b\n", "--id-field", {"id_field": "user"}, ["a", "b"]),
         ("who,a,b\nAnn,1,0\nBo,0,1\n", "--id-field", {"id_field": "who"}, ["a"]),
+        ("a,b,c,Notes\n1,0,1,ok\n0,1,1,ok\n", "--ignore-column", {"ignore_column": "notes"}, ["a", "c"]),
         ("0,1,2\na,b,\nb,,\n", "--header yes", {"header": "yes"}, ["a", "b"]),
         ("1,0,1\n0,1,1\n1,1,0\n", "no header", {"layout": "baskets"}, ["0", "1"]),
         ("Report\n\na,b\nb\n", "--skip-rows 1", {"skip_rows": 1}, ["a", "b"]),
@@ -112,6 +114,24 @@ def test_a_doubt_names_the_flag_that_settles_it(text, flag, settings, first):
     with pytest.raises(InputError, match=flag):
         read(text, name="orders.txt")
     assert read(text, name="orders.txt", **settings).baskets[0] == first
+
+
+@pytest.mark.parametrize(
+    ("text", "settings", "baskets"),
+    [
+        ("colour,notes\nred,ok\n", {"layout": "table", "ignore_column": "notes"}, [["colour=red"]]),
+        ("Ann,a,b\nBo,b\n", {"ignore_column": "1"}, [["a", "b"], ["b"]]),
+        ("order,sku,product\n1,7,tea\n1,8,jam\n", {"ignore_column": "sku"}, [["jam", "tea"]]),
+    ],
+)
+def test_an_ignored_column_gives_no_items(text, settings, baskets):
+    assert read(text, **settings).baskets == baskets
+
+
+@pytest.mark.parametrize(("before", "after", "line"), [("// exported\n", "", 1), ("```json\n", "", 1), ("", ",", 5)])
+def test_a_fault_in_a_json_array_is_named_by_its_line(before, after, line):
+    with pytest.raises(InputError, match=f"JSON is malformed.* on line {line}"):
+        read(f'{before}[\n {{\n  "items": ["a"]\n }}{after}\n]\n', name="orders.json")
 
 
 def test_a_misspelt_column_is_named():

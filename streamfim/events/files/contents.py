@@ -35,6 +35,8 @@ def _text_format(head: bytes, suffix: str) -> str:
         return "json"
     if re.match(rb'\s*(\{\s*["}]|\[\s*("|\]|\d+\s*,|\d+\]\s*[\r\n]))', head):
         return "jsonl"
+    if re.search(rb'[\r\n]\[\s*[\r\n]\s*[\[{]\s*"', head[:1_000]):  # an array below a comment, which is then named
+        return "json"
     if re.search(rb'[\r\n] *\{ *"[^"\r\n]*" *:', head[:10_000]):  # only the first line is broken
         return "jsonl"
     return _SUFFIXES.get(suffix, "csv")

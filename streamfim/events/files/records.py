@@ -1,5 +1,6 @@
 """Files of records that a decoder reads: one a line, or the elements of a JSON array."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
@@ -23,11 +24,16 @@ def array_records(text: bytes, fields: Fields) -> Iterator[Records]:
     try:
         document = msgspec.json.decode(text, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        cause = re.sub(r" \(byte (\d+)\)", lambda at: f" on line {_line_of(text, int(at[1])):,}", str(error))
         raise InputError(
-            f"it is neither one JSON array nor one record a line ({error}); "
+            f"it is neither one JSON array nor one record a line ({cause}); "
             "give --format jsonl if only some lines are broken"
         ) from None
     return _numbered(list(map(bytes, document)) if isinstance(document, list) else [text], 1, fields)
+
+
+def _line_of(text: bytes, position: int) -> int:
+    return text.count(b"\n", 0, position) + 1
 
 
 def _numbered(payloads: Sequence[bytes], start: int, fields: Fields) -> Iterator[Records]:

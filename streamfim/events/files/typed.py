@@ -52,7 +52,8 @@ class Sheet:
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
             ]
-            sheets = [workbook.get_sheet_by_name(one) for one in (shown if name is None else [name])]
+            wanted = shown if name is None else [name]
+            sheets = [workbook.get_sheet_by_name(one, load_merged_cells=False) for one in wanted]
         except (CalamineError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"it is not a workbook that can be read ({error}); if it is a zip archive, unpack it"
