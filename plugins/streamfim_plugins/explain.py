@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 from itertools import combinations
 
 from streamfim.mining.baskets import Baskets
+from streamfim.model.listing import show
+from streamfim.model.text import counted
 from streamfim.plugins import Budget
 
 Itemset = tuple[str, ...]
 
 
 def _braced(items: Iterable[str]) -> str:
-    return "{" + ", ".join(items) + "}"
+    return "{" + show(list(items)) + "}"
 
 
 def explain_apriori(baskets: Baskets, min_count: int, budget: Budget) -> list[str]:
@@ -31,7 +33,7 @@ def explain_apriori(baskets: Baskets, min_count: int, budget: Budget) -> list[st
             else:
                 frequent += [candidate] * (count >= min_count)
                 steps.append(f"  {_braced(candidate)}: {count}  {'frequent' if count >= min_count else 'too rare'}")
-        summary = f"{len(joined)} candidates, {len(joined) - pruned} after pruning, {len(frequent)} frequent"
+        summary = f"{counted(len(joined), 'candidate')}, {len(joined) - pruned} after pruning, {len(frequent)} frequent"
         lines += [f"Level {length}: {summary}", *steps]
         joined = [(*first, second[-1]) for first, second in combinations(frequent, 2) if first[:-1] == second[:-1]]
     return lines
@@ -56,8 +58,11 @@ def explain_fpgrowth(baskets: Baskets, min_count: int, budget: Budget) -> list[s
         lines.append(f"  {item}: {counts[item]}  nodes {links}")
     lines += ["FP-tree", "  root", *branches((), "  "), "Conditional pattern bases, rarest item first"]
     for item in reversed(order):
-        base = [f"{_braced(node[:-1])}: {count}" for node, count in nodes.items() if node[1:][-1:] == (item,)]
-        lines.append(f"  {item}  {'  '.join(base) or 'none'}")
+        base = {node[:-1]: count for node, count in nodes.items() if node[1:][-1:] == (item,)}
+        lines.append(f"  {item}  {'  '.join(f'{_braced(path)}: {count}' for path, count in base.items()) or 'none'}")
+        beside = {other: sum(count for path, count in base.items() if other in path) for other in order}
+        if kept := [f"{other}: {count}" for other, count in beside.items() if count >= min_count]:
+            lines.append(f"    its conditional tree keeps {', '.join(kept)}")
     return lines
 
 

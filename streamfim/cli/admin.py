@@ -5,9 +5,10 @@ import sys
 import click
 import msgspec
 
-from streamfim.cli.options import Raw, command
-from streamfim.cli.output import print_listing, print_table, say, write
+from streamfim.cli.options import command
+from streamfim.cli.output import say, write
 from streamfim.cli.reading import client_of, described
+from streamfim.cli.sources import Raw
 from streamfim.model.errors import InputError
 from streamfim.model.exports import json_text
 from streamfim.model.listing import Listing, show
@@ -19,6 +20,8 @@ from streamfim.model.text import counted, printable
 @command(Place, "output", helps={"output": "table, or jsonl for one JSON object."})
 def status(raw: Raw) -> None:
     """Show a stream's workers, partitions, snapshot and warnings."""
+    from streamfim.cli.tables import print_listing, print_table
+
     with client_of(raw) as client:
         facts = client.status()
     if (output := build(Reading, raw).output) != "table":

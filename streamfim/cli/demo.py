@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from streamfim.cli.options import Raw, command
-from streamfim.cli.output import print_listing, say
+from streamfim.cli.options import command
+from streamfim.cli.output import say
 from streamfim.cli.reading import client_of
 from streamfim.cli.running import on_stop_signal
+from streamfim.cli.sources import Raw
 from streamfim.model.errors import InputError
 from streamfim.model.listing import Record, show
 from streamfim.model.options import build
@@ -88,6 +89,8 @@ class _Play:
         self._day = now_ms() // _DAY_MS - _HISTORY_DAYS - _DAYS
 
     def run(self, seconds: float) -> None:
+        from streamfim.cli.tables import print_listing
+
         say(f"Loading {_HISTORY_DAYS} winter days of a generated grocer.")
         self._trade(_HISTORY_DAYS, summer=False)
         print(f"Dashboard: {self._worker.url}\n\nThe strongest rules:\n")

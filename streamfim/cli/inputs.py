@@ -7,20 +7,23 @@ from pathlib import Path
 from streamfim.cli.output import progress_bar, say
 from streamfim.events.files import open_input
 from streamfim.events.files.input import blaming
-from streamfim.model.events import Batch, Decode, Tally
+from streamfim.model.events import NO_TIME, Batch, Decode, Tally
 from streamfim.model.fields import Fields
 from streamfim.model.times import now_ms
 
 
-def read_batches(files: Sequence[str], fields: Fields, decoder: Callable[[Fields], Decode]) -> Iterator[Batch]:
+def read_batches(
+    files: Sequence[str], fields: Fields, decoder: Callable[[Fields], Decode], needs_times: bool = False
+) -> Iterator[Batch]:
     """Every event has a time. Raises InputError for a file of which every row is rejected."""
     now = now_ms()
     for file in dict.fromkeys(files):
-        tally, name = Tally(), "standard input" if file == "-" else file
+        tally, name, has_times = Tally(), "standard input" if file == "-" else file, False
         with open_input(sys.stdin.buffer if file == "-" else Path(file), fields, decoder) as opened:
             say(opened.description)
             with progress_bar(name) as show_share:
                 for batch in opened.batches():
+                    has_times |= bool((batch.events.times != NO_TIME).any())
                     timed = batch.timed(now_ms() if file == "-" else now)
                     tally.add(timed)
                     show_share(opened.progress())
@@ -28,3 +31,5 @@ def read_batches(files: Sequence[str], fields: Fields, decoder: Callable[[Fields
         with blaming(name):
             tally.refuse_if_all_rejected()
         say(*(f"{name}: {note}" for note in tally.notes()))
+        if needs_times and tally.accepted and not has_times:
+            say(f"{name}: No row has a time, so all count as bought now; --time-field names the column.")

@@ -1,14 +1,19 @@
 """The commands that mine files, with no servers."""
 
+import gc
+
 import click
 
-from streamfim.cli.options import Raw, command
+from streamfim.cli.options import command, existing_files
 from streamfim.cli.output import say, spelt_settings, write
+from streamfim.cli.sources import Raw
 from streamfim.model.errors import InputError
 from streamfim.model.fields import Fields
+from streamfim.model.options import build
 from streamfim.model.settings import SHOP, Constraints, Extensions, Mining, Reading, Shaping, Windows
 
-_FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True)
+_ALLOCATIONS_A_COLLECTION = 100_000  # loading Numba makes many objects and no garbage
+_FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
 
 
 @command(Mining, Reading, Constraints, Shaping, Windows, Fields, Extensions)
@@ -16,16 +21,17 @@ _FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True)
 @click.option("--explain", is_flag=True, help="Show the algorithm's work on a small file, step by step.")
 def mine(raw: Raw, files: tuple[str, ...], explain: bool) -> None:
     """Find the rules or itemsets of files. - is standard input."""
+    if explain and build(Reading, raw).output != "table":
+        raise InputError("--explain writes text, so it goes with --output table")
+    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
     from streamfim.cli import offline
     from streamfim.engine.recipe import Recipe
 
     recipe = Recipe(raw)
     wants_rules = recipe.reading.find in (None, "rules")
     result = offline.result_of(files, recipe)
-    say(f"Settings: {spelt_settings(result.settings, result.min_count)}")
+    say(f"Settings: {spelt_settings(result.settings, result.min_count, 'rule' if wants_rules else 'itemset')}")
     if explain:
-        if recipe.reading.output != "table":
-            raise InputError("--explain writes text, so it goes with --output table")
         print("\n".join(offline.explanation_of(result, recipe)))
     write(result.rules if wants_rules else result.itemsets, raw)
 

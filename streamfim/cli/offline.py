@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from streamfim.cli.doubts import doubts_about
 from streamfim.cli.inputs import read_batches
 from streamfim.cli.output import say, spelt_settings
 from streamfim.engine.changes import find_changes
@@ -9,9 +10,11 @@ from streamfim.engine.entries import Entries
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.result import Result
 from streamfim.engine.timeline import Timeline
+from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
 from streamfim.model.errors import InputError
-from streamfim.model.listing import Record, show
+from streamfim.model.explanation import sides_of
+from streamfim.model.listing import Record, labelled
 from streamfim.model.options import refuse_unknown
 from streamfim.model.rows import Rows
 from streamfim.model.table import Table
@@ -23,7 +26,8 @@ _EXPLAINED_BASKETS, _EXPLAINED_ITEMS, _EXPLAINED_ITEMSETS = 50, 50, 500
 
 
 def entries_of(files: Sequence[str], recipe: Recipe) -> Iterator[Entries]:
-    for batch in read_batches(files, recipe.fields, recipe.registry.decoders[recipe.fields.decoder].build):
+    decoder = recipe.registry.decoders[recipe.fields.decoder]
+    for batch in read_batches(files, recipe.fields, decoder.build, needs_times=_is_bounded(recipe)):
         yield Entries.of_events(batch.events)
 
 
@@ -33,20 +37,29 @@ def timeline_of(files: Sequence[str], recipe: Recipe, compare: bool = False) -> 
         timeline.add(entries, now_ms())
     timeline.advance(now_ms())
     say(*timeline.warnings())
+    if (segment := recipe.reading.segment) and timeline.longest.span.size:
+        if not (segments := timeline.longest.span.segment_sizes()):
+            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
+        refuse_unknown([segment], segments, "segment")
     return timeline
 
 
 def result_of(files: Sequence[str], recipe: Recipe) -> Result:
-    timeline, segment = timeline_of(files, recipe), recipe.reading.segment
-    if segment and timeline.longest.span.size:
-        if not (segments := timeline.longest.span.segment_sizes()):
-            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
-        refuse_unknown([segment], segments, "segment")
-    result = timeline.longest.result(segment)
-    is_bounded = timeline.sizes[0] != FOREVER or recipe.windows.from_ or recipe.windows.to
-    period = _period(timeline.bounds(timeline.sizes[0])) if is_bounded else ""
-    say(f"{counted(result.baskets, 'basket')}{period}.", *result.notes)
+    timeline = timeline_of(files, recipe)
+    result = timeline.longest.result(recipe.reading.segment)
+    period, items = _period(timeline.bounds(timeline.sizes[0])) if _is_bounded(recipe) else "", _numbers(result.source)
+    say(f"{counted(result.baskets, 'basket')} of {counted(len(items), 'item')}{period}.", *result.notes)
+    say(*doubts_about(list(items), recipe.shaper))
     return result
+
+
+def _is_bounded(recipe: Recipe) -> bool:
+    return bool(recipe.windows.sizes[0] != FOREVER or recipe.windows.from_ or recipe.windows.to)
+
+
+def _numbers(baskets: Baskets) -> dict[str, int]:
+    """Of the items that some basket holds."""
+    return {baskets.names[item]: item for item in baskets.item_counts.nonzero()[0].tolist()}
 
 
 def _period(bounds: tuple[int, int] | None) -> str:
@@ -71,7 +84,7 @@ def changes_of(files: Sequence[str], recipe: Recipe) -> Table:
 def explanation_of(result: Result, recipe: Recipe) -> Iterator[str]:
     """With `auto`, the work of all three textbook algorithms."""
     baskets, name = result.source, recipe.mining.algorithm
-    items = int((baskets.item_counts > 0).sum())
+    items = len(_numbers(baskets))
     if (
         len(baskets) > _EXPLAINED_BASKETS
         or items > _EXPLAINED_ITEMS
@@ -81,6 +94,8 @@ def explanation_of(result: Result, recipe: Recipe) -> Iterator[str]:
             f"--explain shows every step, so it takes at most {_EXPLAINED_BASKETS} baskets, {_EXPLAINED_ITEMS} items "
             f"and {_EXPLAINED_ITEMSETS} frequent itemsets; give a smaller file or a higher threshold"
         )
+    if recipe.shaper.labels:
+        baskets = Baskets.of_rows([labelled(item, recipe.shaper.label(item)) for item in baskets.names], baskets.rows)
     for algorithm in map(
         recipe.registry.algorithms.__getitem__, ("apriori", "fpgrowth", "eclat") if name == "auto" else [name]
     ):
@@ -94,9 +109,11 @@ def explanation_of(result: Result, recipe: Recipe) -> Iterator[str]:
 
 def rule_of(files: Sequence[str], recipe: Recipe, antecedent: list[str], consequent: list[str]) -> Record:
     baskets = result_of(files, recipe).source
-    numbers = {name: item for item, name in enumerate(baskets.names) if baskets.item_counts[item]}
-    if missing := [item for item in (*antecedent, *consequent) if item not in numbers]:
-        raise InputError(f"no basket holds {show(missing)}")
+    if not (numbers := _numbers(baskets)):
+        raise InputError("there are no baskets")
+    by_name = {recipe.shaper.label(item): item for item in numbers} | {item: item for item in numbers}
+    refuse_unknown([*antecedent, *consequent], by_name, "item")
+    antecedent, consequent = sides_of(map(by_name.get, antecedent), map(by_name.get, consequent))
     sides = [[numbers[item] for item in items] for items in (antecedent + consequent, antecedent, consequent)]
     counts = dict(
         zip(

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from streamfim.cli.options import OPTIONS, Raw, command
+from streamfim.cli.options import command, existing_files, refuse_without_file
 from streamfim.cli.output import say, spelt_settings, write
-from streamfim.model.errors import InputError
+from streamfim.cli.sources import OPTIONS, Raw
 from streamfim.model.fields import Fields
-from streamfim.model.listing import Listing, Record
+from streamfim.model.listing import Listing, Record, labelled
 from streamfim.model.options import build, options_of
 from streamfim.model.settings import SHOP, Constraints, Extensions, Mining, Place, Reading, Shaping, Windows
-from streamfim.model.text import counted
+from streamfim.model.text import counted, to_names
 from streamfim.model.times import format_duration
 
 if TYPE_CHECKING:
@@ -44,6 +44,9 @@ def _choice(raw: Raw) -> Raw:
 
 def _write_published(listing: Listing, raw: Raw) -> None:
     say(*described(listing.meta))
+    # These may name flags that only the worker has.
+    workers = listing.meta["notes"][f"{listing.noun}s"]
+    listing.notes = [f"From the worker: {note}" if note in workers else note for note in listing.notes]
     write(listing, raw)
 
 
@@ -77,7 +80,7 @@ def itemsets(raw: Raw) -> None:
 @command(
     Place, *_LISTING, Constraints, Windows, Mining, Shaping, Fields, Extensions, defaults=SHOP | {"window": "7d,30d"}
 )
-@click.argument("files", metavar="[FILE...]", nargs=-1)
+@click.argument("files", metavar="[FILE...]", nargs=-1, callback=existing_files)
 def changes(raw: Raw, files: tuple[str, ...]) -> None:
     """List the rules that are new, stronger, weaker or gone.
 
@@ -92,10 +95,7 @@ def changes(raw: Raw, files: tuple[str, ...]) -> None:
         table, reading = offline.changes_of(files, recipe), build(Reading, raw)
         write(table.where(build(Constraints, raw)).sorted_by(reading.sort).listing()[: reading.limit], raw)
         return
-    source = click.get_current_context().get_parameter_source
-    for option in (one for group in (Windows, Mining, Shaping, Fields) for one in options_of(group)):
-        if source(option.name) == click.core.ParameterSource.COMMANDLINE:
-            raise InputError(f"{option.flag} needs a FILE; published changes follow the worker's settings")
+    refuse_without_file(Windows, Mining, Shaping, Fields)
     with client_of(raw) as client:
         listing = client.changes(**_choice(raw))
     recent, before = listing.meta["compared"]["recent"], listing.meta["compared"]["before"]
@@ -111,14 +111,26 @@ def recommend(raw: Raw, items: tuple[str, ...], exclude: tuple[str, ...]) -> Non
     """Say what goes with an item or a cart."""
     import msgspec
 
-    reading = build(Reading, raw)
+    reading, window = build(Reading, raw), window_of(raw)
     with client_of(raw) as client:
-        found = client.recommend(items, reading.limit or 0, exclude, window_of(raw), reading.segment)
+        found = client.recommend(items, reading.limit or 0, exclude, window, reading.segment)
+        notes = list(_doubts_about_cart(client, to_names(items), window, reading.segment))
     fields = ["item", *(["name"] if any(one.name for one in found) else ()), "score", "because"]
-    notes = (
-        [] if any(one.because for one in found) else ["No item of the cart has partners, so these are best sellers."]
-    )
-    write(Listing.of_records("recommendation", fields, msgspec.to_builtins(found), notes=notes if found else ()), raw)
+    write(Listing.of_records("recommendation", fields, msgspec.to_builtins(found), notes=notes), raw)
+
+
+def _doubts_about_cart(client: "Client", cart: list[str], window: str | None, segment: str | None) -> Iterator[str]:
+    """The client answers whatever it is asked, as a shop needs. At a keyboard, a slip should show."""
+    if segment and segment not in {one.segment for one in client.segments(window)}:
+        yield f"There is no segment {segment!r}, so this is for all segments together."
+    for item in cart:
+        if not any(one.because for one in client.recommend([item], 1, (), window, segment)):
+            likeliest = next(iter(client.items(item, 1, window)), None)
+            if likeliest and likeliest.item == item:
+                yield f"{item!r} has no partners: it is in {counted(likeliest.count, 'basket')}."
+            else:
+                hint = f"; did you mean {labelled(likeliest.item, likeliest.name)}?" if likeliest else "."
+                yield f"No basket holds {item!r}{hint}"
 
 
 @command(Place, "window", "limit", "output", helps=READER_HELPS)

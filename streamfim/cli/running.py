@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from streamfim.cli.options import Raw, command
+from streamfim.cli.options import command, existing_files
 from streamfim.cli.output import progress_bar, say
+from streamfim.cli.sources import Raw
 from streamfim.model.fields import Fields
 from streamfim.model.options import build
 from streamfim.model.settings import (
@@ -59,7 +60,8 @@ def run(raw: Raw) -> None:
 
     formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
     formatter.converter = time.gmtime
-    logging.getLogger().handlers[0].setFormatter(formatter)
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(formatter)
     worker = Worker(raw)
     on_stop_signal(worker.stop)
     progress = threading.Thread(target=_show_progress, args=[worker.context])
@@ -80,7 +82,7 @@ def _show_progress(context: "Context") -> None:
 
 
 @command(Fields, Kafka, Extensions)
-@click.argument("files", metavar="FILE...", nargs=-1, required=True)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
 @click.argument("address", metavar="kafka://HOST:PORT/TOPIC")
 def send(raw: Raw, files: tuple[str, ...], address: str) -> None:
     """Replay files to a Kafka topic as plain events, keyed by id."""

@@ -33,6 +33,8 @@ TEXT_FIELDS = frozenset(
 LIST_FIELDS = frozenset(
     {"items", "names", "antecedent", "antecedent_names", "consequent", "consequent_names", "because"}
 )
+# The fields that hold the catalogue's names for those that hold items.
+NAME_FIELDS = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names", "item": "name"}
 OPTIONAL_FIELDS = ("because", "name")  # left out of JSON where they are None
 _BATCH = 20_000
 _PREVIEW = 20
@@ -123,12 +125,15 @@ class Listing:
     def to_pandas(self) -> Any:
         import pandas
 
-        return pandas.DataFrame(self.columns())
+        kinds = {field: object if kind_of(field) is list else kind_of(field) for field in self.fields}
+        kinds = {field: kind for field, kind in kinds.items() if kind is not str}
+        return pandas.DataFrame(self.columns()).astype(kinds)
 
     def to_polars(self) -> Any:
         import polars
 
-        return polars.DataFrame(self.columns(), strict=False)
+        kinds = {field: polars.List(str) if kind_of(field) is list else kind_of(field) for field in self.fields}
+        return polars.DataFrame(self.columns(), kinds, strict=False)
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), self.noun)}: {', '.join(self.fields)}>"
@@ -144,12 +149,26 @@ class Listing:
         return f"<table><thead>{line('th', self.fields)}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
 
 
+def kind_of(field: str) -> type:
+    """A column's type, which its values do not show when there are none or all are undefined."""
+    if field in LIST_FIELDS or field in TEXT_FIELDS:
+        return list if field in LIST_FIELDS else str
+    return int if field.endswith("count") or field in ("baskets", "rules", "offset", "carts") else float
+
+
+def labelled(items: Any, names: Any) -> str:
+    """One item or a list of them as people read it, each after its name in the catalogue."""
+    if isinstance(items, list):
+        return show([item if item == name else f"{name} [{item}]" for item, name in zip(items, names, strict=True)])
+    return show(items if names in (None, items) else f"{names} [{items}]")
+
+
 def show(value: Any) -> str:
     """A cell as people read it. In a list, a name that holds a comma or a quote is quoted."""
     if isinstance(value, list):
         return ", ".join(printable(_quoted(name) if "," in name or '"' in name else name) for name in value)
     if isinstance(value, float):
-        return "∞" if value == inf else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+        return (f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}").replace("inf", "∞")
     return "–" if value is None else f"{value:,}" if type(value) is int else printable(str(value))
 
 

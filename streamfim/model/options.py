@@ -27,6 +27,8 @@ class Option(NamedTuple):
     def value(self, raw: Any) -> Any:
         try:
             if not self.repeated:
+                if isinstance(raw, list | dict):
+                    raise ValueError("give one value, not several")
                 return None if raw is None else self.parse(raw)
             if isinstance(raw, Mapping):
                 raw = [f"{name}={str(one).lower() if isinstance(one, bool) else one}" for name, one in raw.items()]
@@ -62,7 +64,8 @@ def refuse_unknown(names: Iterable[str], known: Iterable[str], kind: str = "sett
     known = sorted(known)
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, 1)
+            same = [one for one in known if one.casefold() == name.casefold()]
+            close = same or difflib.get_close_matches(name, known, 1)
             listed = ", ".join(known[:_LISTED]) + ", …" * (len(known) > _LISTED)
             hint = f"did you mean {close[0]!r}?" if close else f"there are: {listed}"
             raise InputError(f"there is no {kind} named {name!r}; {hint}")
@@ -76,9 +79,10 @@ def boolean(raw: Any) -> bool:
 
 def choice(*choices: str) -> Parser:
     def parse(raw: Any) -> str:
-        if raw not in choices:
+        word = str(raw).strip().lower()
+        if word not in choices:
             raise ValueError(f"{raw!r} is not one of {', '.join(choices)}")
-        return str(raw)
+        return word
 
     return parse
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
 from fractions import Fraction
@@ -28,7 +29,7 @@ ROLES = ("ingest", "mine", "serve")
 DEFAULT_ADDRESS = ("127.0.0.1", 8377)
 
 
-def _share(raw: Any) -> Fraction:
+def _share(raw: Any, if_above_one: str = "") -> Fraction:
     text = str(raw).strip()
     if not re.fullmatch(r"(\d*\.?\d+(e-?\d{1,3})?|\d+/0*[1-9]\d*) ?%?", text, re.IGNORECASE):
         raise ValueError(f"{raw!r} is not a share; write it as 0.01 or 1%")
@@ -36,12 +37,12 @@ def _share(raw: Any) -> Fraction:
     if isinstance(raw, float) and float(simple := share.limit_denominator(10**8)) == raw:
         share = simple  # 5 / 7 means five sevenths, not the float just above
     if share > 1:
-        raise ValueError(f"{raw} is more than all baskets; write a share as 0.01 or 1%, and a count as --min-count")
+        raise ValueError(f"{raw} is more than 100%; write a share as 0.01 or 1%{if_above_one}")
     return share
 
 
 def _support(raw: Any) -> Fraction | None:
-    return None if raw == "auto" else _share(raw)
+    return None if raw == "auto" else _share(raw, ", and a count as --min-count")
 
 
 def _length(raw: Any) -> int:
@@ -50,9 +51,14 @@ def _length(raw: Any) -> int:
 
 def _minimum(raw: Any) -> tuple[str, float]:
     name, value = assignment(raw)
-    if isnan(float(value)):
-        raise ValueError("nan is no minimum")
-    return name, float(value)
+    with suppress(ValueError):
+        if not isnan(float(value)):
+            return name.rstrip("> "), float(value)  # lift>=2 says the same
+    raise ValueError(f"{value!r} is not a number")
+
+
+def _path(raw: Any) -> Path:
+    return Path(str(raw)).expanduser()  # no shell has seen a value from the settings file
 
 
 def _measures(raw: Any) -> Any:
@@ -136,7 +142,7 @@ class Shaping:
         "PATTERN", "Leave these items out of every basket; * and ? are wildcards.", to_name, repeated=True
     )
     max_basket_size: int | None = setting("N", "Leave out baskets with more items than this.", whole_number(1))
-    catalogue: Path | None = setting("FILE", "A table of SKUs with their names and categories.", Path)
+    catalogue: Path | None = setting("FILE", "A table of SKUs with their names and categories.", _path)
     level: tuple[str, ...] = setting("COLUMN", "Mine by this column of the catalogue.", repeated=True)
 
     def __post_init__(self) -> None:
@@ -226,7 +232,7 @@ class Reading:
 class Extensions:
     """Plugins"""
 
-    plugin: tuple[Path, ...] = setting("FILE.py", "Load the plugins of this file.", Path, repeated=True)
+    plugin: tuple[Path, ...] = setting("FILE.py", "Load the plugins of this file.", _path, repeated=True)
 
 
 @dataclass(frozen=True)
