@@ -1,18 +1,27 @@
 """Finding the plugins. One that fails to load or clashes on a name is reported, and costs only itself."""
 
 import logging
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+import numpy as np
 import pluggy
 
-from streamfim.model.errors import InputError
+from streamfim.model.errors import InputError, PluginError
+from streamfim.model.events import Batch, Decode, Events, Note, Records
+from streamfim.model.fields import Fields
+from streamfim.model.listing import kind_of
 from streamfim.model.options import refuse_unknown
+from streamfim.model.rows import Rows
 from streamfim.plugins import hooks
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
 
@@ -20,10 +29,7 @@ Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)
 
 # Words that a setting or an output already uses.
-_RESERVED = {
-    "algorithm": {"auto"},
-    "measure": {"all", "antecedent", "antecedent_count", "baskets", "consequent", "consequent_count", "count"},
-}
+_RESERVED = {"algorithm": "auto", "measure": "all"}
 
 
 class Shelf(Generic[Kind]):
@@ -42,7 +48,10 @@ class Shelf(Generic[Kind]):
     def add(self, offered: object, origin: str) -> None:
         if not isinstance(offered, self.kind):
             raise TypeError(f"streamfim_{self.noun}s returned {type(offered).__name__}, not {self.kind.__name__}")
-        if offered.name in self.objects or offered.name in _RESERVED.get(self.noun, ()):
+        if not re.fullmatch(r"[^\W\d][\w+.-]*", offered.name):
+            raise ValueError(f"the name of its {self.noun} {offered.name!r} is not one word")
+        is_a_field = self.noun == "measure" and kind_of(offered.name) is not float
+        if offered.name in self.objects or offered.name == _RESERVED.get(self.noun) or is_a_field:
             owner = self.origins.get(offered.name, "streamfim")
             raise ValueError(f"its {self.noun} {offered.name!r} has a name that {owner} already uses")
         self.objects[offered.name], self.origins[offered.name] = offered, origin
@@ -60,7 +69,7 @@ class Registry:
         points = sorted(entry_points(group="streamfim"), key=lambda point: not _is_built_in(point.module))
         for point in points:
             self._load(point.module, point.load)
-        for path in files:
+        for path in {path.resolve(): path for path in files}.values():
             if not path.is_file():
                 raise InputError(f"--plugin: there is no file {path}")
             self._load(str(path), partial(_import_file, path))
@@ -82,9 +91,11 @@ class Registry:
                 for offered in result
             ]
         except (Exception, SystemExit) as error:
-            self._report(f"the plugin {origin} did not load: {type(error).__name__}: {error}")
+            self._report(f"the plugin {origin} did not load: {type(error).__name__}: {error}{_line_in(origin, error)}")
             return
         for shelf, offered in offers:
+            if isinstance(offered, Decoder) and not _is_built_in(origin):
+                offered = replace(offered, build=partial(_GuardedDecode, offered))
             try:
                 shelf.add(offered, origin)
             except (TypeError, ValueError) as error:
@@ -93,6 +104,43 @@ class Registry:
     def _report(self, problem: str) -> None:
         self.problems.append(problem)
         log.warning("%s", problem)
+
+
+class _GuardedDecode:
+    """Rejects the records on which a decoder raises, so that they do not stop the stream."""
+
+    def __init__(self, decoder: Decoder, fields: Fields) -> None:
+        self._name = decoder.name
+        try:
+            self._decode: Decode = decoder.build(fields)
+        except InputError:
+            raise
+        except Exception as error:
+            raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
+
+    def __call__(self, records: Records) -> Batch:
+        with suppress(Exception):
+            return self._checked(records)
+        faults, good = [], []
+        for at, offset in enumerate(records.offsets.tolist()):
+            try:
+                self._checked(_some_of(records, [at]))
+                good.append(at)
+            except Exception as error:  # its text may quote the record
+                faults.append(Note(offset, f"the decoder {self._name} raised {type(error).__name__}"))
+        none = np.zeros(0, np.int64)
+        nothing = Batch(Events([], Rows.from_lists([]), none, none, [], [], none.astype(bool)), records.end)
+        batch = self._checked(_some_of(records, good)) if good else nothing
+        return replace(batch, rejected=sorted(batch.rejected + faults))
+
+    def _checked(self, records: Records) -> Batch:
+        if not isinstance(batch := self._decode(records), Batch):
+            raise TypeError("it returned no Batch")
+        return batch
+
+
+def _some_of(records: Records, places: list[int]) -> Records:
+    return Records([records.payloads[at] for at in places], records.offsets[places], records.times[places], records.end)
 
 
 @cache
@@ -106,6 +154,14 @@ def load_registry(files: Iterable[Path] = ()) -> Registry:
 
 def _is_built_in(module: str) -> bool:
     return module.startswith("streamfim_plugins.")
+
+
+def _line_in(origin: str, error: BaseException) -> str:
+    file = Path(origin).resolve()
+    lines = [
+        frame.lineno for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).resolve() == file
+    ]
+    return f" (line {lines[-1]})" if lines else ""
 
 
 def _import_file(path: Path) -> object:
