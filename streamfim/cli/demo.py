@@ -39,9 +39,15 @@ class _Stopped(Exception):
     pass
 
 
+def _seconds(text: str) -> float:
+    if not 0 <= float(text) < threading.TIMEOUT_MAX:
+        raise ValueError("give a number of seconds from 0")
+    return float(text)
+
+
 @command(Serving, Place, Kafka, helps={"store": "Keep the demo's stream here. Default: a temporary file."})
 @click.option(
-    "--seconds", type=click.FloatRange(0), help="How long it runs. Default: 30, or with --send until stopped."
+    "--seconds", metavar="N", type=_seconds, help="How long it runs. Default: 30, or with --send until stopped."
 )
 @click.option("--stay", is_flag=True, help="Go on serving the dashboard afterwards, until stopped.")
 @click.option("--send", metavar="kafka://…", help="Only send the shop's orders to this topic, as they happen.")
