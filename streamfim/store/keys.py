@@ -22,5 +22,9 @@ class Keys:
         segment = f":segment:{view.segment}" if view.segment else ""
         return f"{self._prefix}:{kind}{window}{segment}"
 
+    def items_beside(self, view_key: str) -> str:
+        """The key of the item counts that belong to a key of rules. Any other key is its own."""
+        return view_key.replace(f"{self._prefix}:rules", f"{self._prefix}:items", 1)
+
     def staging(self, snapshot_id: str) -> str:
         return f"{self._prefix}:staging:{snapshot_id}"

@@ -30,17 +30,23 @@ class Partition:
         self.stream, self.generation, self.name, self.origin = stream, generation, name, origin
         self._store, self._key = stream.store, stream.keys.partition(generation, name)
 
-    def create(self, cursor: Cursor) -> None:
+    def create(self, cursor: Cursor, turn: int | None = None) -> None:
         """Start a partition that the manifest does not list. State that is already there stays.
 
-        The state comes first, so that a listed partition without any is always damage.
+        The state comes first, so that a listed partition without any is always damage. With `turn`, see
+        `Stream.register_in_turn`.
         """
         fields = {"cursor": msgspec.json.encode(cursor), "keeping": msgspec.json.encode(Keeping(cursor.covered))}
         self._store.swap(self._key, Swap({"cursor": None}, fields))
         try:
-            self.stream.register(self.generation, self.name, self.origin)
+            if turn is None:
+                self.stream.register(self.generation, self.name, self.origin)
+            else:
+                self.stream.register_in_turn(self.generation, self.name, self.origin, turn)
         except Superseded:
-            self._store.delete(self._key)
+            # While the generation stands, another worker may be about to list this very state.
+            if self._store.get(self.stream.keys.manifest, ["generation"]) != [self.generation.encode()]:
+                self._store.delete(self._key)
             raise
 
     def cursor(self) -> Cursor:
@@ -49,11 +55,16 @@ class Partition:
     def survey(self) -> Survey:
         """Raises DamageError if a chunk is missing."""
         fields, (cursor, keeping) = self._store.survey(self._key, ["cursor", "keeping"])
-        chunks = sorted(ChunkName.parse(field) for field in fields if field.startswith("chunk:"))
+        try:
+            chunks = sorted(ChunkName.parse(field) for field in fields if field.startswith("chunk:"))
+        except (TypeError, ValueError):
+            raise DamageError(f"{self.origin.label}: the name of a chunk is damaged. {REPAIR}") from None
         survey = Survey(decoded(self._present(cursor), Cursor), decoded(keeping or b"", Keeping), chunks)
         ends = [survey.keeping.floor, *(chunk.end for chunk in chunks)]
         for end, start in zip(ends, [*(chunk.start for chunk in chunks), survey.cursor.covered], strict=True):
-            if end != start:
+            if end > start:
+                raise DamageError(f"{self.origin.label}: offsets {start} to {end} are stored twice. {REPAIR}")
+            if end < start:
                 raise DamageError(f"{self.origin.label}: the chunk of offsets {end} to {start} is missing. {REPAIR}")
         return survey
 

@@ -8,41 +8,30 @@ from typing import Any
 import redis
 from redis import exceptions
 
-from streamfim.model.errors import DamageError, InputError, UnavailableError
+from streamfim.model.errors import InputError, UnavailableError
 from streamfim.store import redis_scripts as scripts
 from streamfim.store.protocol import Edition, Lease, Swap
 from streamfim.store.redis_address import parse_address
+from streamfim.store.redis_errors import explained
 
 _STAGING_MS = 120_000
 _FIELDS_AT_ONCE = 500  # a command; Redis serves its readers in between
-_DENIALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
 
 
 class RedisStore:
     def __init__(self, address: str) -> None:
-        self.address, self._connect = parse_address(address)
+        self._server = parse_address(address)
+        self.address = self._server.shown
         self._client: Any = None
 
     def _call(self, use: Callable[[Any], Any]) -> Any:
         try:
-            self._client = self._client or self._open()
-            return use(self._client)
+            client = self._client = self._client or self._server.connect()
+            return use(client)
         except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
-            # A pipeline's error quotes its command, and so perhaps an item.
-            reason = str(error).rpartition("caused error: ")[2].partition(" script: ")[0]
-            if isinstance(error, _DENIALS) or isinstance(error.__cause__, _DENIALS):
-                raise InputError(f"Redis at {self.address} denies access: {reason}") from None
-            if "WRONGTYPE" in reason:
-                raise DamageError(f"another program has written to streamfim's keys: {reason}") from None
-            if isinstance(error, exceptions.OutOfMemoryError):
-                raise UnavailableError(f"Redis at {self.address} is full; raise its maxmemory") from None
-            raise UnavailableError(f"Redis at {self.address} is unavailable: {reason}") from None
-
-    def _open(self) -> Any:
-        try:
-            return self._connect()
-        except TypeError as error:
-            raise InputError(f"--store: redis-py does not take an option after the ?: {error}") from None
+            if not isinstance(error, exceptions.OutOfMemoryError):
+                self._client = None  # its connections may lead to a server that is no longer the primary
+            raise explained(error, self._server) from None
 
     def _run(self, script: str, keys: Sequence[str], *arguments: Any) -> Any:
         return self._call(lambda client: client.eval(script, len(keys), *keys, *arguments))
@@ -112,6 +101,10 @@ class RedisStore:
         fields, scores = f"{edition.staging}:fields", f"{edition.staging}:scores"
 
         def stage(client: Any) -> None:
+            for field in islice(edition.fields.items(), 1):
+                client.eval(scripts.BEGIN_EXPIRING, 1, fields, _STAGING_MS, "HSET", *field)
+            for member, score in islice(edition.scores.items(), 1):
+                client.eval(scripts.BEGIN_EXPIRING, 1, scores, _STAGING_MS, "ZADD", score, member)
             pipeline = client.pipeline(transaction=False)
             for some in _in_parts(edition.fields):
                 pipeline.hset(fields, mapping=some).pexpire(fields, _STAGING_MS)
@@ -137,13 +130,13 @@ class RedisStore:
         return int(self._call(lambda client: client.zscore(key, member)) or 0)
 
     def top_scores(self, key: str, limit: int | None) -> list[tuple[str, int]]:
-        last = -1 if limit is None else limit - 1
+        last = -1 if limit is None else max(0, limit - 1)
         pairs = self._call(lambda client: client.zrevrange(key, 0, last, withscores=True))
         return [(member.decode(), int(score)) for member, score in pairs][:limit]
 
     def close(self) -> None:
-        if self._client is not None:
-            self._client.close()
+        if client := self._client:
+            client.close()
 
 
 def _in_parts(mapping: Mapping[str, Any]) -> Iterator[dict[str, Any]]:

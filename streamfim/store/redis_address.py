@@ -1,9 +1,10 @@
 """From an address to a client: one server, a Sentinel service, or a cluster."""
 
+import inspect
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import redis
@@ -25,8 +26,15 @@ _ADDRESS = re.compile(
 _HOST = re.compile(r"\[?(?P<host>(?<=\[)[\da-fA-F:]+(?=\])|[\w.-]+)\]?(?::(?P<port>\d{1,5}))?")
 
 
-def parse_address(address: str) -> tuple[str, Callable[[], Any]]:
-    """The address without its secrets, and a function that connects. No message quotes the address."""
+class Address(NamedTuple):
+    shown: str  # without secrets
+    kind: str  # "sentinel", "cluster" or ""
+    secrets: list[str]
+    connect: Callable[[], Any]
+
+
+def parse_address(address: str) -> Address:
+    """No message quotes the address."""
     parts = _ADDRESS.fullmatch(address)
     hosts = [_HOST.fullmatch(host) for host in parts["hosts"].split(",")] if parts else []
     if (
@@ -44,14 +52,21 @@ def parse_address(address: str) -> tuple[str, Callable[[], Any]]:
         raise InputError("--store: an option after the ? has a bad value") from None
     del options["host"]
     options.pop("connection_class", None)
+    known = inspect.signature(redis.Redis.__init__).parameters
+    if any((name.removeprefix("sentinel_") if kind == "sentinel" else name) not in known for name in options):
+        raise InputError("--store: redis-py does not take one of the options after the ?")
+    if kind == "cluster" and options.pop("db", 0):
+        raise InputError("--store: a cluster has only database 0")
     # Whoever calls decides what a lost reply means, so the client must not send a command twice.
     options = {"ssl": scheme == "rediss", "socket_timeout": 10, "retry": Retry(NoBackoff(), 0), **options}
     shown = address[: parts.start("hosts") - len(user)] + address[parts.start("hosts") :].removesuffix(query)
-    if kind == "sentinel":
-        return shown, partial(_through_sentinel, nodes, unquote(service), options)
-    if kind == "cluster":
-        return shown, lambda: redis.RedisCluster(startup_nodes=[ClusterNode(*at) for at in nodes], **options)
-    return shown, partial(redis.Redis, *nodes[0], **options)
+    connect = {
+        "sentinel": partial(_through_sentinel, nodes, unquote(service), options),
+        "cluster": lambda: redis.RedisCluster(startup_nodes=[ClusterNode(*at) for at in nodes], **options),
+        "": partial(redis.Redis, *nodes[0], **options),
+    }
+    secrets = [value for name, value in options.items() if "password" in name and value]
+    return Address(shown, kind, secrets, connect[kind])  # type: ignore[arg-type]
 
 
 def _through_sentinel(nodes: list[tuple[str, int]], service: str, options: dict[str, Any]) -> Any:

@@ -51,6 +51,13 @@ if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
 return redis.call('PEXPIRE', KEYS[1], ARGV[2])
 """
 
+# KEYS: a key.  ARGV: milliseconds, a command and its arguments. No crash can come between the two.
+BEGIN_EXPIRING = f"""#!lua{_PERMITTED}
+permit(KEYS[1], {{'PEXPIRE', '1'}})
+redis.call(ARGV[2], KEYS[1], unpack(ARGV, 3))
+return redis.call('PEXPIRE', KEYS[1], ARGV[1])
+"""
+
 # KEYS: the lease, the directory, the staged hash and sorted set, and their final keys.
 # ARGV: the token, the sizes that were staged, the directory's entry or nothing.
 PUBLISH = f"""#!lua flags=allow-oom{_PERMITTED}

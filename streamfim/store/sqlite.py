@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from streamfim.model.errors import DamageError, InputError, NoSnapshotError, UnavailableError
@@ -29,13 +29,16 @@ class SqliteStore:
         self.address = str(path)
         self._path, self._create = path.expanduser().absolute(), create
         self._idle: list[_Connection] = []
+        self._inode: int | None = None
         self._writing = threading.Lock()  # SQLite's own wait for a lock is a poll
 
     @contextmanager
     def _transaction(self, begin: str = "BEGIN") -> Iterator[_Connection]:
+        self._check_in_place()
+        idle = self._idle  # a connection that is in use at `close` does not come back
         try:
             try:
-                db = self._idle.pop()
+                db = idle.pop()
             except IndexError:
                 db = self._connect()
             try:
@@ -43,7 +46,7 @@ class SqliteStore:
                     db.execute(begin)
                     yield db
             finally:
-                self._idle.append(db)
+                idle.append(db)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
                 raise InputError(f"--store: {self.address}: {error}") from None
@@ -52,6 +55,13 @@ class SqliteStore:
             if error.sqlite_errorname == "SQLITE_NOTADB":
                 raise InputError(f"--store: {self.address} is not a streamfim store") from None
             raise DamageError(f"the store {self.address} is damaged ({error}); restore a backup") from None
+
+    def _check_in_place(self) -> None:
+        """SQLite would go on with a deleted file, which nobody else can see."""
+        if self._inode is not None and self._inode != _inode_of(self._path):
+            if self._create:
+                raise DamageError(f"the store {self.address} was deleted or replaced; start the worker again")
+            self.close()
 
     @contextmanager
     def _write(self) -> Iterator[_Connection]:
@@ -72,6 +82,7 @@ class SqliteStore:
         except BaseException:
             db.close()
             raise
+        self._inode = _inode_of(self._path)
         return db
 
     def _check_format(self, db: _Connection) -> None:
@@ -139,6 +150,7 @@ class SqliteStore:
         with self._write() as db:
             if not _holds(db, lease):
                 return False
+            started = now_ms()
             _delete(db, edition.key)
             _delete(db, edition.scores_key)
             db.executemany(_PUT, ((edition.key, *pair) for pair in edition.fields.items()))
@@ -148,6 +160,8 @@ class SqliteStore:
                 db.execute(_PUT, [edition.directory, edition.key, edition.entry])
             else:
                 db.execute(_DROP, [edition.directory, edition.key])
+            # Nobody could renew the lease while this held the lock.
+            db.execute("UPDATE leases SET expires = expires + ? WHERE key = ?", [now_ms() - started, lease.key])
             return True
 
     def score(self, key: str, member: str) -> int:
@@ -161,8 +175,17 @@ class SqliteStore:
             return db.execute(query, [key, -1 if limit is None else limit]).fetchall()
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
+        idle, self._idle, self._inode = self._idle, [], None
+        with suppress(IndexError):
+            while True:
+                idle.pop().close()
+
+
+def _inode_of(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
 
 
 def _value(db: _Connection, key: str, field: str) -> bytes | None:

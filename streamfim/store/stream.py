@@ -45,6 +45,8 @@ class Stream:
             return None
         if (version := decoded(fields.get("version", b""), int)) > VERSION:
             raise DamageError(f"the stream {self.name} has format version {version}; upgrade streamfim")
+        if "generation" not in fields:
+            raise DamageError(f"the manifest of the stream {self.name} is damaged. {REPAIR}")
         if fields["generation"] == _REVOKED:
             raise UnavailableError(f"the stream {self.name} is being reset; if that was cut short, reset again")
         retention = decoded(fields["retention"], int) if "retention" in fields else None
@@ -66,23 +68,38 @@ class Stream:
     def register(self, generation: str, partition: str, origin: Origin) -> None:
         self._amend(generation, {_PARTITION + partition: msgspec.json.encode(origin)})
 
+    def register_in_turn(self, generation: str, partition: str, origin: Origin, turn: int) -> None:
+        """`turn` counts the earlier calls that the caller has seen. Raises Superseded if there were more."""
+        expect = {"generation": generation.encode(), "turns": b"%d" % turn if turn else None}
+        fields = {_PARTITION + partition: msgspec.json.encode(origin), "turns": b"%d" % (turn + 1)}
+        if not self.store.swap(self.keys.manifest, Swap(expect, fields, even_if_full=True)):
+            raise Superseded
+
     def set_retention(self, generation: str, retention: int, lease: Lease) -> None:
         self._amend(generation, {"retention": b"%d" % retention}, lease)
 
     def reset(self) -> None:
-        """Revoke the generation, so that no write succeeds any more, and then delete everything."""
+        """Revoke the generation, so that no write succeeds any more, and then delete everything.
+
+        This is the way out of any damage, so it relies on as little as it can.
+        """
         keys, store = self.keys, self.store
         while (generation := store.get(keys.manifest, ["generation"])[0]) != _REVOKED:
             revoked = {"version": b"%d" % VERSION, "generation": _REVOKED, "former": generation or b""}
             store.swap(keys.manifest, Swap({"generation": generation}, revoked, even_if_full=True))
-        store.delete(keys.lease)
         fields = store.get_all(keys.manifest)
+        if fields.get("generation") != _REVOKED:
+            return  # another reset has finished the work
+        store.delete(keys.lease)
         for partition in _partitions(fields):
             store.delete(keys.partition(fields["former"].decode(), partition))
-        for key in [key for entry in self.views().values() for key in entry.keys]:
+        for key in store.get_all(keys.views):
             store.delete(key)
-        for key in (keys.views, keys.miner, keys.manifest):
+            store.delete(keys.items_beside(key))
+        for key in (keys.views, keys.miner, keys.workers):
             store.delete(key)
+        ours = {"generation": _REVOKED, "former": fields["former"]}
+        store.swap(keys.manifest, Swap(ours, drop=list(fields), even_if_full=True))
 
     def acquire_lease(self, generation: str, milliseconds: int) -> Lease | None:
         lease = Lease(self.keys.lease, secrets.token_hex(16))

@@ -1,0 +1,229 @@
+"""What every store must do, on SQLite, Redis and Redis Cluster alike."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from streamfim.model.errors import DamageError, UnavailableError
+from streamfim.model.snapshot import Snapshot, View
+from streamfim.model.state import ChunkName, Cursor, Heartbeat, Origin, Report, Run
+from streamfim.store import open_store
+from streamfim.store.partition import Keeping, Partition
+from streamfim.store.protocol import Lease, Swap
+from streamfim.store.stream import Superseded
+from tests.support.servers import wait_until
+
+LONG = 600_000
+FIRST, SECOND = ChunkName(0, 5, 5, 10, 20), ChunkName(5, 9, 4, -30, 40)
+
+
+def leased(stream, milliseconds=LONG):
+    return stream.acquire_lease(stream.open().generation, milliseconds)
+
+
+def snapshot(fields, counts, view=View()):  # noqa: B008
+    return Snapshot(view, {"id": secrets.token_hex(8)}, fields, counts)
+
+
+def at(position):
+    return Cursor(position, position, Run(position))
+
+
+def filled(stream, name="p"):
+    partition = Partition(stream, stream.open().generation, name, Origin(name))
+    partition.create(at(0))
+    assert partition.commit(at(0), at(5), {FIRST: b"first"})
+    assert partition.commit(at(5), at(9), {SECOND: b"second"})
+    return partition
+
+
+def test_fields_are_any_text_and_values_any_bytes(stream):
+    store, key = stream.store, stream.keys.miner
+    fields = {"a": bytes(range(256)), "empty": b"", 'item:{"面包":,}': b"x" * 3_000_000}
+    assert store.swap(key, Swap(put=fields))
+    assert store.get_all(key) == fields
+    assert store.get(key, ["empty", "absent", "a"]) == [b"", None, fields["a"]]
+    names, values = store.survey(key, ["absent", "a"])
+    assert (sorted(names), values) == (sorted(fields), [None, fields["a"]])
+    assert store.get_each([key, stream.keys.partition("g", "p")], ["a"]) == [[fields["a"]], [None]]
+    store.delete(key)
+    assert (store.get_all(key), store.survey(key, ["a"])) == ({}, ([], [None]))
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        {"expect": {"n": b"9007199254740992"}},  # equal as doubles
+        {"expect": {"n": None}},
+        {"expect": {"absent": b""}},
+        {"expect": {"empty": None}},
+        {"require": ["n", "absent"]},
+    ],
+)
+def test_a_swap_whose_condition_fails_changes_nothing(stream, condition):
+    store, key, fields = stream.store, stream.keys.miner, {"n": b"9007199254740993", "empty": b""}
+    store.swap(key, Swap(put=fields))
+    assert not store.swap(key, Swap(put={"new": b"1"}, drop=["empty"], **condition))
+    assert store.get_all(key) == fields
+
+
+def test_a_swap_drops_before_it_puts_and_takes_many_fields(stream):
+    store, key, many = stream.store, stream.keys.miner, {f"f{n}": b"1" for n in range(9_000)}
+    assert store.swap(key, Swap({"f0": None}, many))
+    assert store.swap(key, Swap({"f1": b"1"}, {"f0": b"2"}, list(many), list(many)))
+    assert store.get_all(key) == {"f0": b"2"}
+
+
+def test_racing_swaps_never_both_win(stream, address):
+    key = stream.keys.miner
+    stream.store.swap(key, Swap(put={"n": b"0"}))
+
+    def wins(_):
+        with closing(open_store(address, create=True)) as store:
+            reads = (store.get(key, ["n"])[0] for _ in range(40))
+            return sum(store.swap(key, Swap({"n": seen}, {"n": b"%d" % (int(seen) + 1)})) for seen in reads)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(wins, range(4))) == int(stream.store.get(key, ["n"])[0]) >= 40
+
+
+def test_a_lease_has_one_holder_until_it_is_given_up(stream):
+    lease = leased(stream)
+    assert leased(stream) is None
+    assert not stream.store.renew(Lease(lease.key, "another"), 0)
+    assert stream.store.renew(lease, LONG)
+    assert stream.store.renew(lease, 0)
+    assert stream.acquire_lease("another generation", LONG) is None
+    assert leased(stream) not in (None, lease)
+
+
+def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
+    old = leased(stream, 50)
+    new, key = wait_until(lambda: leased(stream)), stream.keys.view("rules", View())
+    stream.publish("rules", snapshot({"meta": b"new"}, {"a": 1}), new)
+    for write in (
+        lambda: stream.publish("rules", snapshot({"meta": b"old"}, {"a": 2}), old),
+        lambda: stream.withdraw(stream.views()[key], old),
+        lambda: stream.file_report(Report(1, {}, []), old),
+        lambda: stream.set_retention(stream.open().generation, 1, old),
+    ):
+        with pytest.raises(Superseded):
+            write()
+    assert not stream.store.renew(old, LONG)
+    assert (stream.store.get_all(key), stream.report(), stream.open().retention) == ({"meta": b"new"}, None, None)
+    assert stream.store.score(stream.keys.view("items", View()), "a") == 1
+
+
+def test_a_snapshot_replaces_the_whole_of_the_last(stream):
+    lease, store, view = leased(stream), stream.store, View("1d", "a:{b}")
+    rules, items = stream.keys.view("rules", view), stream.keys.view("items", view)
+    stream.publish("rules", snapshot({f"f{n}": b"1" for n in range(1_200)}, {"gone": 9}, view), lease)
+    stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2, "b": 2, "é": 2**40}, view), lease)
+    assert store.get_all(rules) == {"meta": b"2"}
+    assert store.top_scores(items, None) == [("é", 2**40), ("b", 2), ("a", 2)]
+    assert (store.top_scores(items, 1), store.top_scores(items, 0)) == ([("é", 2**40)], [])
+    assert store.score(items, "gone") == 0
+    stream.publish("rules", snapshot({"meta": b"3"}, {}, view), lease)
+    assert store.top_scores(items, None) == []
+    stream.withdraw(stream.views()[rules], lease)
+    assert (store.get_all(rules), stream.views()) == ({}, {})
+
+
+def test_a_reader_never_sees_two_snapshots_at_once(stream):
+    lease, key, names = leased(stream), stream.keys.view("rules", View()), [f"f{n}" for n in range(1_100)]
+
+    def publish(numbers):
+        for number in numbers:
+            stream.publish("rules", snapshot(dict.fromkeys(names, b"%d" % number), {"a": 1}), lease)
+
+    publish([0])
+    with ThreadPoolExecutor(1) as pool:
+        job = pool.submit(publish, range(1, 20))
+        while not job.done():
+            assert len(set(stream.store.get(key, names))) == 1
+        job.result()
+    assert set(stream.store.get(key, names)) == {b"19"}
+
+
+def test_a_commit_happens_once(stream):
+    partition = filled(stream)
+    assert not partition.commit(at(5), at(7), {ChunkName(5, 7, 2, 0, 0): b"a zombie's"})
+    partition.create(at(0))  # a second worker's first start
+    assert partition.survey() == (at(9), Keeping(0), [FIRST, SECOND])
+    assert partition.read([SECOND, ChunkName(5, 7, 2, 0, 0)]) == [b"second", None]
+
+
+def test_upkeep_needs_its_chunks_and_the_retention_that_it_saw(stream):
+    partition, both = filled(stream), ChunkName(0, 9, 9, -30, 40)
+    assert partition.rewrite(Keeping(0), Keeping(0, 99))
+    assert not partition.rewrite(Keeping(0), Keeping(5), [FIRST])
+    assert partition.rewrite(Keeping(0, 99), Keeping(0, 99), [FIRST, SECOND], {both: b"both"})
+    assert not partition.rewrite(Keeping(0, 99), Keeping(5, 99), [FIRST])
+    assert partition.survey() == (at(9), Keeping(0, 99), [both])
+
+
+@pytest.mark.parametrize(
+    "harm, message",
+    [
+        (Swap(drop=[FIRST.field]), "offsets 0 to 5 is missing"),
+        (Swap(drop=[SECOND.field]), "offsets 5 to 9 is missing"),
+        (Swap(put={ChunkName(5, 7, 2, 0, 0).field: b""}), "offsets 5 to 7 are stored twice"),
+        (Swap(put={"chunk:x": b""}), "name of a chunk is damaged"),
+        (Swap(put={"cursor": b"{"}), "cursor is damaged"),
+        (Swap(drop=["keeping"]), "keeping is damaged"),
+        (Swap(drop=["cursor", "keeping", FIRST.field, SECOND.field]), "lost this partition"),
+    ],
+)
+def test_damage_is_never_taken_for_a_first_start(stream, harm, message):
+    partition = filled(stream)
+    stream.store.swap(stream.keys.partition(partition.generation, "p"), harm)
+    with pytest.raises(DamageError, match=f"{message}.*streamfim reset"):
+        partition.survey()
+
+
+def test_of_two_workers_that_each_find_a_file_new_only_one_lists_it(stream):
+    first, second = (Partition(stream, stream.open().generation, name, Origin(name)) for name in "ab")
+    first.create(at(1), turn=0)
+    with pytest.raises(Superseded):
+        second.create(at(1), turn=0)
+    assert list(stream.open().partitions) == ["a"]
+    second.create(at(1), turn=1)
+    assert list(stream.open().partitions) == ["a", "b"]
+
+
+def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(stream):
+    partition, lease, keys, store = filled(stream), leased(stream), stream.keys, stream.store
+    view = View(None, "UK")
+    for kind in ("rules", "partners"):
+        stream.publish(kind, snapshot({"meta": b"1"}, {"a": 1} if kind == "rules" else {}, view), lease)
+    stream.file_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
+    store.swap(keys.views, Swap(put={keys.view("rules", view): b"damaged"}))
+    store.swap(keys.manifest, Swap(put={"version": b"99"}))
+    with pytest.raises(DamageError, match="version 99; upgrade"):
+        stream.open()
+    stream.reset()
+
+    late = Partition(stream, partition.generation, "late", Origin("late"))
+    assert not partition.commit(at(9), at(10))
+    for write in (partition.cursor, lambda: late.create(at(0)), lambda: stream.file_report(Report(1, {}, []), lease)):
+        with pytest.raises(Superseded):
+            write()
+    records = [keys.manifest, keys.views, keys.workers, keys.miner, keys.view("rules", view)]
+    records += [keys.view("partners", view), *(keys.partition(partition.generation, name) for name in ("p", "late"))]
+    assert not any(map(store.get_all, records))
+    assert store.top_scores(keys.view("items", view), None) == []
+    assert stream.open().generation != partition.generation
+
+
+def test_a_reset_that_was_cut_short_holds_workers_back_until_it_is_repeated(stream, monkeypatch):
+    partition = filled(stream)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(stream.store, "delete", lambda key: 1 / 0)
+        stream.reset()
+    with pytest.raises(UnavailableError, match="reset again"):
+        stream.open()
+    stream.reset()
+    assert stream.store.get_all(stream.keys.partition(partition.generation, "p")) == {}
+    assert stream.open().partitions == {}

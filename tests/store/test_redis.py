@@ -1,0 +1,149 @@
+"""What only Redis does to a store: addresses, a full server, lost replies, fail-overs and clusters."""
+
+import pytest
+
+from streamfim.model.errors import DamageError, InputError, UnavailableError
+from streamfim.model.snapshot import View
+from streamfim.store import open_store
+from streamfim.store.partition import Keeping
+from streamfim.store.protocol import Swap
+from streamfim.store.stream import Stream
+from tests.store.test_contract import FIRST, LONG, at, filled, leased, snapshot
+from tests.support.proxy import Proxy
+from tests.support.servers import HOST, RedisServer, free_port
+from tests.support.topologies import Cluster, SentinelServer
+
+
+def stream_at(url):
+    return Stream(open_store(url), "default")
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "redis://user:hunter2/x@localhost",
+        "redis://:hunter2#@localhost",
+        "redis://:hunter2@localhost:port",
+        "redis://:hunter2@a:1,b:2",
+        "redis+sentinel://:hunter2@localhost:26379",
+        "redis+sentinel://localhost/shop?hunter2=1",
+        "redis+cluster://:hunter2@localhost/3",
+        "redis://localhost?socket_timeout=hunter2",
+        "mysql://user:hunter2@localhost",
+    ],
+)
+def test_a_bad_address_is_refused_without_being_quoted(address):
+    with pytest.raises(InputError, match="--store") as refusal:
+        open_store(address)
+    assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "form", ["redis://u:hunter2@{}", "redis+cluster://{}?password=hunter2", "redis+sentinel://{}/s"]
+)
+def test_a_server_that_is_down_is_named_without_its_password(form):
+    where = f"{HOST}:{free_port()}"
+    with pytest.raises(UnavailableError, match=where) as outage:
+        open_store(form.format(where) + "?sentinel_password=hunter2" * ("sentinel" in form)).check()
+    assert "hunter2" not in str(outage.value)
+
+
+def test_a_server_that_quotes_an_unknown_command_does_not_show_the_password(tmp_path):
+    with RedisServer(tmp_path, rename_command="AUTH OTHER") as server:
+        with pytest.raises(UnavailableError, match="unknown command") as outage:
+            open_store(f"redis://:hunter2@{HOST}:{server.port}?protocol=2").check()
+        assert "hunter2" not in str(outage.value)
+
+
+def test_sentinel_has_a_password_of_its_own(redis_server, tmp_path):
+    with SentinelServer(tmp_path / "sentinel", redis_server, "hunter2") as sentinel:
+        address = f"redis+sentinel://{HOST}:{sentinel.port}/shop/2?sentinel_password="
+        with pytest.raises(InputError, match=r"denies access.*sentinel_password"):
+            stream_at(address + "wrong").open()
+        stream_at(address + "hunter2").open()
+    assert list(redis_server.client.info("keyspace")) == ["db2"]
+
+
+def test_a_full_server_refuses_commits_but_can_be_freed(redis_server):
+    stream = stream_at(redis_server.url)
+    partition = filled(stream)
+    redis_server.client.config_set("maxmemory", 1)
+    lease = leased(stream)
+    assert stream.store.renew(lease, LONG)
+    for write in (
+        lambda: partition.commit(at(9), at(10)),
+        lambda: stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease),
+    ):
+        with pytest.raises(UnavailableError, match="is full; raise its maxmemory"):
+            write()
+    assert partition.rewrite(Keeping(0), Keeping(5), [FIRST])
+    stream.reset()
+    assert redis_server.client.keys() == []
+
+
+def test_a_command_whose_reply_is_lost_runs_once(redis_server):
+    with Proxy(redis_server.port) as proxy:
+        partition = filled(stream_at(f"redis://{HOST}:{proxy.port}"))
+        redis_server.client.config_resetstat()
+        proxy.lose_reply_to(b'"position":10')
+        with pytest.raises(UnavailableError):
+            partition.commit(at(9), at(10))
+        assert redis_server.client.info("commandstats")["cmdstat_eval"]["calls"] == 1
+        assert partition.cursor() == at(10)
+
+
+def test_only_the_lease_and_half_written_snapshots_expire(redis_server, monkeypatch):
+    stream = stream_at(redis_server.url)
+    lease = leased(filled(stream).stream)
+    stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
+    monkeypatch.setattr("redis.client.Pipeline.execute", lambda _: 1 / 0)  # as if the miner died here
+    with pytest.raises(ZeroDivisionError):
+        stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2}), lease)
+    lives = {key.decode(): redis_server.client.pttl(key) for key in redis_server.client.keys()}
+    assert sum(":staging:" in key for key in lives) == 2
+    assert all((left > 0) == (":staging:" in key or key == lease.key) for key, left in lives.items())
+    assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}
+
+
+def test_an_address_that_moves_to_a_new_primary_is_followed(redis_server, tmp_path):
+    with RedisServer(tmp_path / "new") as new, Proxy(redis_server.port) as proxy:
+        store = open_store(f"redis://{HOST}:{proxy.port}")
+        store.check()
+        proxy.target_port = new.port
+        redis_server.client.replicaof(HOST, new.port)
+        with pytest.raises(UnavailableError):
+            store.swap("key", Swap(put={"a": b"1"}))
+        assert store.swap("key", Swap(put={"a": b"1"}))
+        assert new.client.hgetall("key") == {b"a": b"1"}
+
+
+@pytest.mark.parametrize("denied", ["-hset", "-hget", "-eval"])
+def test_a_denied_command_stops_a_script_before_it_writes(redis_server, denied):
+    redis_server.client.execute_command("ACL", "SETUSER", "u", "on", ">pw", "~*", "+@all", denied)
+    redis_server.client.hset("key", "a", "1")
+    with pytest.raises(InputError, match="denies access"):
+        open_store(f"redis://u:pw@{HOST}:{redis_server.port}").swap("key", Swap({"a": b"1"}, {"b": b"2"}, ["a"]))
+    assert redis_server.client.hgetall("key") == {b"a": b"1"}
+
+
+def test_another_programs_key_is_damage(redis_server):
+    redis_server.client.set("streamfim:{default}:manifest", "text")
+    with pytest.raises(DamageError, match="another program"):
+        stream_at(redis_server.url).open()
+
+
+def test_a_cluster_spreads_partitions_and_is_checked_on_every_shard(redis_server, tmp_path):
+    with pytest.raises(InputError, match="is no cluster"):
+        stream_at(redis_server.url.replace("redis", "redis+cluster")).open()
+    with Cluster(tmp_path, replicas=False) as cluster:
+        stream = stream_at(cluster.url)
+        for number in range(60):
+            filled(stream, f"p{number}")
+        assert all(node.client.dbsize() > 3 for node in cluster.nodes)
+        stranger = next(shard for shard in cluster.shards if shard is not cluster.shard_of(stream.keys.manifest))
+        with pytest.raises(InputError, match=r"write its address as redis\+cluster://"):
+            stream_at(stranger.primary.url).open()
+        assert stream.store.check() == []
+        stranger.primary.client.config_set("maxmemory-policy", "allkeys-lru")
+        with pytest.raises(InputError, match="allkeys-lru"):
+            stream.store.check()
