@@ -95,6 +95,11 @@ class Topic:
             raise
         except _DENIALS as error:
             raise InputError(f"{self} denies access: {self._without_secrets(error)}") from None
+        except errors.InvalidSessionTimeoutError:
+            raise InputError(
+                f"{self} refuses this --takeover; it must be within the broker's group.min.session.timeout.ms, "
+                "by default 6s, and group.max.session.timeout.ms"
+            ) from None
         except errors.KafkaConfigurationError as error:
             raise InputError(f"--kafka-option: {self._without_secrets(error)}") from None
         except (errors.KafkaError, OSError) as error:
@@ -103,7 +108,7 @@ class Topic:
     def _without_secrets(self, error: Exception) -> str:
         text = str(error) or type(error).__name__
         for name, value in self.options.items():
-            text = text.replace(str(value), "***") if "password" in name and value else text
+            text = text.replace(str(value), "***") if ("password" in name or "proxy" in name) and value else text
         return text
 
 

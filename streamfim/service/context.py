@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 
 from streamfim.model.errors import KafkaUnavailableError, UnavailableError
 from streamfim.model.settings import Service
+from streamfim.model.state import Cursor
 from streamfim.service.health import Health
 from streamfim.service.metrics import Metrics
+from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream, Superseded
 
 log = logging.getLogger(__name__)
@@ -26,6 +28,8 @@ class Context:
     stopping: threading.Event = field(default_factory=threading.Event)
     ingested: threading.Event = field(default_factory=threading.Event)  # every source has reached its end
     progress: dict[str, float] = field(default_factory=dict)  # the share read of each file that is being loaded
+    # For --until-end, by generation and partition: the revision and the end that the snapshots must cover.
+    reached: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
     outcomes: Counter[str] = field(default_factory=Counter)  # of the events that this worker committed
 
     def keep_running(self, part: str, work: Callable[[], None]) -> None:
@@ -42,6 +46,9 @@ class Context:
                 wait = _FIRST_WAIT_S if self.health.is_well(part) else min(2 * wait, _LONGEST_WAIT_S)
                 self.failed(part, error)
             self.stopping.wait(wait)
+
+    def reach(self, partition: Partition, cursor: Cursor) -> None:
+        self.reached[partition.generation, partition.name] = cursor.revision, cursor.covered
 
     def failed(self, part: str, error: UnavailableError) -> None:
         self.metrics("errors_total", "kafka" if isinstance(error, KafkaUnavailableError) else "store").inc()

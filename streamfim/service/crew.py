@@ -51,6 +51,8 @@ class Crew:
             from streamfim.service.kafka_ingester import KafkaIngester
 
             topic, fields = Topic.parse(source, self._kafka_options), recipe.fields
+            if f"topic {topic.name}" in self.agreed:
+                raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
             values = {option.flag: getattr(fields, option.name) for option in options_of(type(fields))}
             self.agreed[f"topic {topic.name}"] = {flag: _spelt(value) for flag, value in values.items() if value}
             return KafkaIngester(topic, self._decoder(), context)

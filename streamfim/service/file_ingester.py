@@ -13,7 +13,7 @@ from streamfim.engine.recipe import Recipe
 from streamfim.engine.timeline import Timeline
 from streamfim.events.files import Input, open_input
 from streamfim.events.files.input import blaming
-from streamfim.model.events import NO_TIME, Batch, Tally
+from streamfim.model.events import Batch, Tally
 from streamfim.model.text import counted, printable
 from streamfim.model.times import FOREVER, format_instant, now_ms
 from streamfim.service.context import QUIET_CHECK_S, Context
@@ -40,9 +40,11 @@ class FileIngester:
         while not context.stopping.is_set():
             started, state = time.monotonic(), self._state()
             if state != read:
-                writer, read = self._read(state[0]) if state and state[0] else None, state
+                writer, read = self._read(state) if state and state[0] else None, state
                 self._is_first_pass = False
                 if context.settings.until_end:
+                    if writer:
+                        context.reach(writer.partition, writer.cursor)
                     return
             elif started >= next_check:
                 if writer and not (writer.is_current() and writer.partition.is_listed()):
@@ -58,29 +60,41 @@ class FileIngester:
             return ()
         return status.st_size, status.st_mtime_ns, status.st_ino
 
-    def _read(self, size: int) -> Writer:
+    def _read(self, state: tuple[int, int, int]) -> Writer:
         with blaming(str(self._path)):
-            identity = identify(self._path, size, self._context.stream)
-        writer = Writer(identity.partition, self._context)
-        if writer.cursor.size < size:
-            self._note_growth(writer, identity)
-        writer.resume()
-        if writer.cursor.size > size or not writer.cursor.lag:
+            identity = identify(self._path, state[0], self._context.stream)
+        writer = self._resume(identity) if identity.cursor else None
+        if writer and (writer.cursor.size > identity.size or not writer.cursor.lag):
             log.info("%s: the store already has all its rows.", self.name)
             return writer
         fields, tally, panes = self._recipe.fields, Tally(), Counter[int]()
         decoder = self._recipe.registry.decoders[fields.decoder].build
-        with open_input(self._path, fields, decoder, byte_limit=size) as opened:
+        with open_input(self._path, fields, decoder, byte_limit=identity.size) as opened:
+            if self._state()[2:] != state[2:]:  # another file has taken the name since the digest
+                raise Superseded
+            if writer is None:  # only now, so that a file that cannot be read leaves no backlog behind
+                identity.create()
+                writer = Writer(identity.partition, self._context)
             if self._is_first_pass:
                 log.info("%s", opened.description)
             for batch in self._commit_each(opened, writer):
                 tally.add(batch)
-                times = batch.events.times[batch.events.times != NO_TIME] // self._recipe.windows.slide_ms
+                times = batch.events.times // self._recipe.windows.slide_ms
                 panes.update(dict(zip(*(part.tolist() for part in np.unique(times, return_counts=True)), strict=True)))
         self._context.progress.pop(self.name, None)
         if self._is_first_pass and not self._context.stopping.is_set():
             log.info("%s", " ".join([f"{self.name}: added {counted(tally.accepted, 'event')}.", *tally.notes()]))
             self._report_outside(writer, panes, tally.accepted)
+        return writer
+
+    def _resume(self, identity: Identity) -> Writer:
+        writer = Writer(identity.partition, self._context)
+        if writer.cursor != identity.cursor:
+            raise Superseded
+        if writer.cursor.size < identity.size:
+            self._note_growth(writer, identity)
+        if writer.cursor.size == identity.size:
+            writer.resume()
         return writer
 
     def _note_growth(self, writer: Writer, identity: Identity) -> None:
@@ -113,7 +127,7 @@ class FileIngester:
 
     def _commit(self, writer: Writer, batch: Batch, lag: int, **more: object) -> Batch:
         position = writer.cursor.position
-        new = batch.between(position, FOREVER) if batch.end > position else no_events(position)
+        new = batch.between(position, FOREVER).timed(now_ms()) if batch.end > position else no_events(position)
         writer.commit_or_restart(new, lag, **more)
         self._context.health.well(self.part)
         return new

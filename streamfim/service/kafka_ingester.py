@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Iterable
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Any
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 _LINGER_S = 0.25  # how long records wait for others to share their chunk
 _POLL_MS = 100
 _MOST_RECORDS, _MOST_BYTES = 40_000, 32 * 2**20  # waiting to be committed
+_UNASSIGNED = (errors.IllegalStateError, KeyError, ValueError)
 _VALUE, _OFFSET, _TIME, _SIZE = map(attrgetter, ("value", "offset", "timestamp", "serialized_value_size"))
 
 
@@ -97,14 +98,30 @@ class _Session:
             self._context.health.pulse(self._part)
             with collector_paused():
                 self._gather()
-                committed = self._commit()
+                self._commit()
             is_due = time.monotonic() >= next_check
             # Until the group is stable, a pause between polls can lose the join.
-            if self.listener.is_stable and ends is not None and self._state.has_reached(ends):
+            if self._is_assigned() and ends is not None and self._state.has_reached(ends):
                 return
             if is_due:
-                self._check(committed)
+                self._check()
                 next_check = time.monotonic() + (QUIET_CHECK_S if self._context.health.is_well(self._part) else 0.5)
+
+    def _is_assigned(self) -> bool:
+        """Whether `_writers` are those of the partitions that the group has given this worker."""
+        return self.listener.is_stable and self._epoch == self.listener.epoch
+
+    @contextmanager
+    def _using_assignment(self) -> Iterator[None]:
+        """A rebalance can take a partition away between any two calls, and the client then raises all sorts."""
+        try:
+            yield
+        except Exception as error:
+            if self._epoch != self.listener.epoch and isinstance(error, _UNASSIGNED):
+                return
+            if isinstance(error, errors.KafkaError):
+                raise
+            raise KafkaUnavailableError(f"the Kafka client failed: {type(error).__name__}: {error}") from None
 
     def _gather(self) -> None:
         deadline = time.monotonic() + _LINGER_S
@@ -119,20 +136,15 @@ class _Session:
             is_full = sum(map(len, self._waiting.values())) >= _MOST_RECORDS or self._bytes >= _MOST_BYTES
             if is_full or time.monotonic() > deadline + QUIET_CHECK_S or self._context.stopping.is_set():
                 return
-            if self.listener.is_stable and not self._writers and time.monotonic() > deadline:
+            if self._is_assigned() and not self._writers and time.monotonic() > deadline:
                 return  # more workers than partitions
 
     def _poll(self) -> None:
-        try:
+        with self._using_assignment():
             polled = self._consumer.poll(timeout_ms=_POLL_MS if self.listener.is_stable else 1_000)
             # Offsets have gaps, and the position moves over them even when no record comes.
             is_ours = self._epoch == self.listener.epoch
             positions = {at: self._consumer.position(at, TIMEOUT_MS) for at in self._writers if is_ours}
-        except errors.KafkaError as error:
-            if self._epoch == self.listener.epoch or not isinstance(error, errors.IllegalStateError):
-                raise
-        except Exception as error:  # a codec's, or kafka-python's own
-            raise KafkaUnavailableError(f"the Kafka client failed: {type(error).__name__}: {error}") from None
         if self._epoch != self.listener.epoch:
             return  # dropped: whoever has these partitions now seeks to the stored offset
         if None in positions.values():
@@ -149,6 +161,7 @@ class _Session:
         self._state.check()
         for at in self._consumer.assignment():
             self._writers[at] = writer = Writer(self._state.partition(at.partition), self._context)
+            self._lag(at, writer.cursor.position)
             writer.resume()
             self._seek(at)
         log.info("Reading %s.", ", ".join(sorted(map(self._label, self._writers))) or "no partition for now")
@@ -160,15 +173,16 @@ class _Session:
         self._waiting.pop(at, None)
         self._positions.pop(at, None)
         if self._epoch == self.listener.epoch:
-            self._consumer.seek(at, self._writers[at].cursor.position)
-            self._consumer.resume(at)
+            with self._using_assignment():
+                self._consumer.seek(at, self._writers[at].cursor.position)
+                self._consumer.resume(at)
 
     def let_go(self) -> None:
         for at in self._writers:
             self._context.metrics.drop("consumer_lag", self._label(at))
         self._writers, self._waiting, self._positions = {}, {}, {}
 
-    def _commit(self) -> bool:
+    def _commit(self) -> None:
         moved = {at: end for at, end in self._positions.items() if end != self._writers[at].cursor.position}
         waiting, self._waiting, self._positions, self._bytes = self._waiting, {}, {}, 0
         if moved:
@@ -182,15 +196,21 @@ class _Session:
                 self._seek(at)
         if moved:
             self._context.health.well(self._part)
-        return bool(moved)
+
+    def _highwater(self, at: TopicPartition) -> int | None:
+        """None until the broker has answered a fetch."""
+        with self._using_assignment():
+            highwater: int | None = self._consumer.highwater(at)
+            return highwater if self._is_assigned() else None
+        return None
 
     def _lag(self, at: TopicPartition, position: int) -> int:
-        highwater = self._consumer.highwater(at) if self._epoch == self.listener.epoch else None
+        highwater = self._highwater(at)
         lag = max(0, highwater - position) if highwater is not None else self._writers[at].cursor.lag
         self._context.metrics("consumer_lag", self._label(at)).set(lag)
         return int(lag)
 
-    def _check(self, is_busy: bool) -> None:
+    def _check(self) -> None:
         """Notice a reset, a re-created topic, or a store that has gone back; and mirror the offsets to Kafka."""
         self._state.check()
         if self._epoch != self.listener.epoch:
@@ -199,7 +219,7 @@ class _Session:
             position = writer.cursor.position
             if not (writer.is_current() and writer.note_lag(self._lag(at, position))):
                 self._seek(at)
-        if is_busy or not any(writer.cursor.lag for writer in self._writers.values()):
+        if self._is_assigned() and None not in map(self._highwater, self._writers):
             self._context.health.well(self._part)
         if self._writers:
             offsets = {at: OffsetAndMetadata(writer.cursor.position, "", -1) for at, writer in self._writers.items()}
@@ -208,7 +228,7 @@ class _Session:
     def _go_past(self, error: Any) -> None:
         truncated = getattr(error, "divergent_offsets", {})
         for at in truncated or error.args[0]:
-            if at in self._writers:
-                if self._writers[at].is_current():
-                    self._state.pass_gap(self._writers[at], at, at in truncated, truncated.get(at))
-                self._seek(at)
+            if at in self._writers and self._writers[at].is_current():
+                self._state.pass_gap(self._writers[at], at, at in truncated, truncated.get(at))
+        for at in self._writers:  # the poll that raised may have taken other partitions' records with it
+            self._seek(at)

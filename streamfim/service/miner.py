@@ -12,6 +12,7 @@ from streamfim.model.errors import InputError, PluginError, UnavailableError
 from streamfim.model.state import Report
 from streamfim.model.times import format_duration, now_ms
 from streamfim.service.context import Context
+from streamfim.service.ending import Ending
 from streamfim.service.lease import renewing
 from streamfim.service.outlets import Courier
 from streamfim.service.publishing import Publishing
@@ -37,7 +38,7 @@ class Miner:
         self._recipe, self._couriers, self._context = recipe, couriers, context
         self._retention = context.settings.retention or recipe.windows.sizes[0]
         self._warnings: set[str] = set()
-        self._goals: dict[tuple[str, str], tuple[int, int]] = {}  # for --until-end, where another worker mines
+        self._ending = Ending(context)
         self._is_done = False
         if self._retention < recipe.windows.sizes[0]:
             raise InputError("--retention is shorter than the longest --window")
@@ -60,7 +61,7 @@ class Miner:
             lease = stream.acquire_lease(manifest.generation, takeover)
             if lease is None:
                 context.health.well(self.part)
-                self._is_done = context.ingested.is_set() and self._is_covered_by_another(manifest)
+                self._is_done = context.ingested.is_set() and self._ending.is_reached_by_another(manifest)
                 context.stopping.wait(_STANDBY_S)
                 continue
             log.info("This worker is the miner.")
@@ -72,15 +73,6 @@ class Miner:
             finally:
                 context.metrics("miner_active").set(0)
                 context.metrics.drop_windows()
-
-    def _is_covered_by_another(self, manifest: Manifest) -> bool:
-        stream, report = self._context.stream, self._context.stream.report()
-        for partition in partitions_of(stream, manifest.generation, manifest.partitions):
-            cursor = partition.cursor()
-            goal = self._goals.setdefault((manifest.generation, partition.name), (cursor.revision, cursor.covered))
-            if report is None or report.positions.get(partition.name, (-1, 0)) < goal:
-                return False
-        return report is not None
 
     def _mine(self, generation: str, lease: Lease, lost: threading.Event) -> None:
         """Returns when done, or when the store has gone back and the replica must be built again."""
@@ -99,6 +91,8 @@ class Miner:
                     if not replica.catch_up(partitions_of(context.stream, generation, manifest.partitions), go_on):
                         log.info("The store has gone back, so the miner reads it again.")
                         return
+                    if final:
+                        self._ending.confirm(generation, replica.positions)
                     try:
                         if publishing.refresh(go_on, final):
                             context.metrics("refresh_duration_seconds").observe(time.monotonic() - started)

@@ -12,6 +12,7 @@ from streamfim.model.errors import DamageError
 from streamfim.model.events import Batch, Tally
 from streamfim.model.state import Cursor, Origin, Run
 from streamfim.model.text import counted
+from streamfim.model.times import now_ms
 from streamfim.service.context import Context
 from streamfim.service.writer import Writer
 from streamfim.store.partition import Partition
@@ -39,7 +40,7 @@ class PipeIngester:
             with open_input(source, fields, self._recipe.registry.decoders[fields.decoder].build) as opened:
                 log.info("%s", opened.description)
                 for batch in opened.batches():
-                    self._arrivals.put(batch)
+                    self._arrivals.put(batch.timed(now_ms()))
                     if self._context.stopping.is_set():
                         break
             self._arrivals.put(None)
@@ -50,8 +51,10 @@ class PipeIngester:
         context, manifest = self._context, self._context.stream.open()
         partition = Partition(context.stream, manifest.generation, self._name, Origin(self._label))
         if self._name not in manifest.partitions:
+            if self._position > 1:
+                log.warning("The store no longer has the rows of %s before row %d.", self._label, self._position)
             partition.create(Cursor(self._position, self._position, Run(self._position)))
-        writer = Writer(partition, context)
+        writer = Writer(partition, context, is_pipe=True)
         if self._reader.ident is None:
             self._reader.start()
         while self._take():
@@ -66,6 +69,7 @@ class PipeIngester:
                 self._tally.add(self._held)
                 self._position, self._held = self._held.end, None
             context.health.well(self.part)
+        context.reach(partition, writer.cursor)
         log.info(
             "%s", " ".join([f"{self._label}: added {counted(self._tally.accepted, 'event')}.", *self._tally.notes()])
         )

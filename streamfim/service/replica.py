@@ -7,7 +7,7 @@ from streamfim.engine.recipe import Recipe
 from streamfim.engine.timeline import Timeline
 from streamfim.model.chunk import decode_chunk
 from streamfim.model.errors import DamageError
-from streamfim.model.state import ChunkName
+from streamfim.model.state import ChunkName, Cursor
 from streamfim.model.times import format_instant, now_ms
 from streamfim.store.partition import Partition, Survey
 from streamfim.store.stream import REPAIR
@@ -39,11 +39,17 @@ def _opened(partition: Partition, name: ChunkName, stored: bytes) -> Entries:
     return entries
 
 
+def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
+    """A file that gave only rejected rows is mended or put aside, and either way nobody reads on in it."""
+    return bool(cursor.lag and (partition.origin.topic or cursor.accepted or not cursor.rejected))
+
+
 class Replica:
     def __init__(self, recipe: Recipe) -> None:
         self.timeline = Timeline(recipe, compare=True)
         self.positions: dict[str, tuple[int, int]] = {}  # by partition: its revision, and the end of what was read
         self.surveys: dict[Partition, Survey] = {}
+        self._unsettled: dict[str, str] = {}  # by partition whose last row may be half written: its file's digest
 
     def catch_up(self, partitions: list[Partition], go_on: Callable[[], None]) -> bool:
         """False if the store has gone back, and so this replica is of no more use. `go_on` may raise to stop."""
@@ -66,6 +72,11 @@ class Replica:
         revision, position = self.positions.get(partition.name, (cursor.revision, keeping.floor))
         if revision != cursor.revision or position > cursor.covered:
             return False
+        # After a fail-over the row can be replaced without the revision showing it.
+        if self._unsettled.get(partition.name, cursor.digest) != cursor.digest:
+            return False
+        if cursor.settled and cursor.settled.covered < cursor.covered:
+            self._unsettled[partition.name] = cursor.digest
         for name, entries in read_chunks(partition, [name for name in chunks if name.end > position and name.events]):
             if entries is None:
                 return None
@@ -78,7 +89,7 @@ class Replica:
     def incomplete(self, start: int) -> list[str]:
         """Why a window from `start` on lacks some of its events."""
         reasons, surveys = [], {at: survey for at, survey in self.surveys.items() if not at.origin.replaced}
-        if any(survey.cursor.lag for survey in surveys.values()):
+        if any(_has_backlog(at, survey.cursor) for at, survey in surveys.items()):
             reasons.append("A backlog is still being read.")
         deleted = max((survey.keeping.deleted_before or start for survey in self.surveys.values()), default=start)
         if deleted > start:

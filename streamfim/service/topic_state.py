@@ -77,7 +77,11 @@ class TopicState:
             present = self.ends()
             if any(cursor.position > present[number] for number, cursor in cursors.items()):
                 return False
-        return all(cursors[number].position >= end for number, end in ends.items())
+        if any(cursors[number].position < end for number, end in ends.items()):
+            return False
+        for number, cursor in cursors.items():
+            self._context.reach(self.partition(number), cursor)
+        return True
 
     def pass_gap(self, writer: Writer, at: TopicPartition, truncated: bool, divergence: Any) -> None:
         """Kafka cannot serve the stored offset. Raises DamageError unless the user accepts the gap."""

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from streamfim.engine.entries import Entries
+from streamfim.model.chunk import MAX_CHUNK_BYTES
 from streamfim.model.state import ChunkName
 from streamfim.model.times import FOREVER
 from streamfim.service.replica import read_chunks
@@ -10,6 +11,7 @@ from streamfim.service.writer import to_stored
 from streamfim.store.partition import Keeping, Partition, Survey
 
 _LARGEST = 65_536  # events in a merged chunk
+_LARGEST_BYTES = MAX_CHUNK_BYTES // 4  # no reader would open a chunk beyond the limit
 _WORTH_MERGING = 8  # chunks saved
 
 
@@ -34,7 +36,9 @@ def tidy(partition: Partition, survey: Survey, retention: int, expiry: int | Non
         if has_expired or (worth_merging and len(group) > 1):
             old, keeping = keeping, _after_deleting(keeping, group, expiry)
             merged = _merged(partition, group, expiry)
-            if merged is None or not partition.rewrite(old, keeping, group, merged):
+            if merged is None:
+                keeping = old
+            elif not partition.rewrite(old, keeping, group, merged):
                 return
 
 
@@ -59,10 +63,16 @@ def _groups(chunks: list[ChunkName], expiry: int) -> list[list[ChunkName]]:
     return [group for _, group in groups]
 
 
+def _plain_bytes(entries: Entries) -> int:
+    """At most this much once encoded: 8 bytes an item, and 6 for a character that JSON must escape."""
+    return 8 * int(entries.rows.lengths.sum()) + 6 * sum(map(len, [*entries.names, *entries.segment_names]))
+
+
 def _merged(partition: Partition, group: list[ChunkName], expiry: int) -> dict[ChunkName, bytes] | None:
-    parts = []
+    """None if one of the chunks has gone, or if they are too large to be one."""
+    parts, size = [], 0
     for _, entries in read_chunks(partition, [chunk for chunk in group if _live_events(chunk, expiry)]):
-        if entries is None:
+        if entries is None or (size := size + _plain_bytes(entries)) > _LARGEST_BYTES:
             return None
         parts.append(entries.where(entries.stamps.times >= expiry))
     start, end = group[0].start, group[-1].end

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from streamfim.model.errors import InputError, NoSnapshotError, UnavailableError
+from streamfim.model.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
 from streamfim.model.options import build
 from streamfim.model.settings import SHOP, Place, Service, Serving
 from streamfim.query.client import Client
@@ -72,7 +72,7 @@ class Worker:
             context.stopping.wait(1)
 
     def _work(self, crew: "Crew") -> None:
-        context, roll_call = self.context, RollCall(crew.agreed, self.context)
+        context, roll_call, is_complete = self.context, RollCall(crew.agreed, self.context), True
 
         def begin() -> None:
             for warning in context.stream.store.check():
@@ -93,7 +93,7 @@ class Worker:
                 self._start(courier.part, courier.run)
             mining = [self._start(crew.miner.part, crew.miner.run)] if crew.miner else []
             if context.settings.until_end:
-                self._finish(crew, ingesting, mining)
+                is_complete = self._finish(crew, ingesting, mining)
             else:
                 while not context.stopping.wait(0.5):
                     pass
@@ -104,13 +104,16 @@ class Worker:
             roll_call.leave()
         if self._failure:
             raise self._failure
+        if not is_complete:
+            raise StreamfimError("stopped before the end was published; run this again to go on from here")
 
-    def _finish(self, crew: "Crew", ingesting: list[threading.Thread], mining: list[threading.Thread]) -> None:
+    def _finish(self, crew: "Crew", ingesting: list[threading.Thread], mining: list[threading.Thread]) -> bool:
+        """False if the worker was stopped first."""
         context, outcomes = self.context, self.context.outcomes
         for thread in ingesting:
             thread.join()
         if context.stopping.is_set():
-            return
+            return False
         if outcomes["rejected"] and not outcomes["accepted"] and not context.settings.skip_rejected:
             raise InputError(
                 f"all {outcomes['rejected']:,} events that were read are rejected; `streamfim rejected` says why. "
@@ -121,6 +124,7 @@ class Worker:
             thread.join()
         for courier in crew.couriers:
             courier.drain()
+        return not context.stopping.is_set()
 
     def _start(self, part: str, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:

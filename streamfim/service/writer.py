@@ -34,8 +34,8 @@ def to_stored(entries: Entries, start: int, end: int) -> dict[ChunkName, bytes]:
 class Writer:
     """Whenever a method returns False, `cursor` is the stored one, and reading must go on from its position."""
 
-    def __init__(self, partition: Partition, context: Context) -> None:
-        self.partition, self._context = partition, context
+    def __init__(self, partition: Partition, context: Context, is_pipe: bool = False) -> None:
+        self.partition, self._context, self._is_pipe = partition, context, is_pipe
         self.cursor = partition.cursor()
 
     def resume(self) -> None:
@@ -87,7 +87,7 @@ class Writer:
             old,
             position=batch.end,
             run=self._run_after(batch),
-            lag=lag + whole.end - batch.end,
+            lag=0 if self._is_pipe else lag + whole.end - batch.end,
             accepted=old.accepted + len(events),
             skipped=old.skipped + len(batch.skipped),
             rejected=old.rejected + len(batch.rejected),
@@ -145,8 +145,9 @@ class Writer:
 
     def _stop_if_stuck(self) -> None:
         if self._is_stuck(cursor := self.cursor):
+            again = "send the input again from there" if self._is_pipe else "give --retry-rejected to read them again"
             raise InputError(
                 f"{self.partition.origin.label}: all {cursor.run.rejected:,} events from offset {cursor.run.start} on "
-                f"were rejected, the last because {cursor.rejections[-1].reason}. Nothing is lost. Mend the field "
-                "flags and give --retry-rejected to read them again, or give --skip-rejected to go on without them"
+                f"were rejected, the last one as: {cursor.rejections[-1].reason}. Mend the field flags and {again}, "
+                "or give --skip-rejected to go on without them"
             )
