@@ -1,29 +1,26 @@
 """Reading what a worker has published."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Self
 
-import msgspec
-
-from streamfim.model.errors import InputError, NoSnapshotError
+from streamfim.model.errors import InputError
 from streamfim.model.explanation import sides_of
-from streamfim.model.listing import Listing, Record, show
+from streamfim.model.listing import Listing, Record
 from streamfim.model.options import build, options_of, refuse_unknown
-from streamfim.model.recommend import BestSeller, Partner, Recommendation, recommend
+from streamfim.model.recommend import Recommendation
 from streamfim.model.settings import Constraints, Place, Reading
-from streamfim.model.snapshot import BEST_SELLERS_FIELD, META, View, decode_meta, item_field
-from streamfim.model.table import NAMES_OF
+from streamfim.model.snapshot import View
+from streamfim.model.table import Table
 from streamfim.model.text import to_name, to_names
 from streamfim.model.times import format_duration, format_instant, parse_window
-from streamfim.query.snapshots import Snapshots, candidates
+from streamfim.query.lookup import counted_rule, row_of
+from streamfim.query.partners import Partners, cart_of, read_partners
+from streamfim.query.snapshots import Snapshots
 from streamfim.query.status import cursors_of, status_of
+from streamfim.query.thinning import thinned
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
-
-MAX_CART_ITEMS = 1_000
-_decode_partners = msgspec.json.Decoder(list[Partner]).decode
-_decode_best_sellers = msgspec.json.Decoder(list[BestSeller]).decode
 
 
 class Client:
@@ -55,19 +52,15 @@ class Client:
         segment: str | None = None,
     ) -> list[Recommendation]:
         """What goes with a cart, best first, in one round trip. A segment falls back to the overall partners."""
-        cart, asked = to_names(items), _view(window, segment)
-        if len(cart) > MAX_CART_ITEMS or limit < 0:
-            raise InputError(f"a cart holds at most {MAX_CART_ITEMS:,} items, and the limit is not negative")
-        views = [*(candidates(asked) if asked.segment else ()), *candidates(View(asked.window))]
-        fields = [BEST_SELLERS_FIELD, *map(item_field, cart), *([META] if asked.window else ())]
-        replies = self._stream.store.get_each([self._stream.keys.view("partners", view) for view in views], fields)
-        if asked.window:
-            replies = [some for *some, meta in replies if meta and decode_meta(meta)["window"] == asked.window]
-        if not any(reply[0] for reply in replies):
+        cart = cart_of(items, limit)
+        return self.partners(cart, window, segment).recommend(cart, limit, to_names(exclude))
+
+    def partners(self, items: Collection[str], window: str | None = None, segment: str | None = None) -> Partners:
+        """What `recommend` reads, for a caller who answers many carts from one round trip."""
+        asked = _view(window, segment)
+        if (found := read_partners(self._stream, asked, items)) is None:
             raise self._snapshots.missing("partners", asked)
-        best, *partners = (next(filter(None, values), b"[]") for values in zip(*replies, strict=True))
-        decoded = list(map(_decode_partners, partners))
-        return recommend(cart, decoded, lambda: _decode_best_sellers(best), limit, to_names(exclude))
+        return found
 
     def rules(self, **choice: Any) -> Listing:
         """Keywords: window, segment, sort, reverse, limit, search, and the flags that choose rules."""
@@ -95,22 +88,41 @@ class Client:
     ) -> Record:
         """The four counts of any rule whose items are frequent together, pruned or not."""
         first, second = sides_of(antecedent, consequent)
-        meta, table = self._snapshots.table(_view(window, segment), "itemsets")
-        numbers = {item: number for number, item in enumerate(table.items)}
-        rule: Record = {"antecedent": first, "consequent": second}
-        for field, items in {"count": first + second, "antecedent_count": first, "consequent_count": second}.items():
-            rows = table.sides["items"]
-            hits = rows.sums(sum(rows.flat() == numbers.get(item, -1) for item in items))  # type: ignore[arg-type]
-            counts = table.columns["count"][(hits == len(items)) & (rows.lengths == len(items))]
-            if not len(counts):
-                raise NoSnapshotError(
-                    f"{show(items)} is not among the itemsets, which need {meta['min_count']:,} baskets each"
-                )
-            rule[field] = int(counts[0])
-        if table.labels is not None:
-            for side in ("antecedent", "consequent"):
-                rule[NAMES_OF[side]] = [table.labels[numbers[item]] for item in rule[side]]
-        return rule | {"baskets": meta["baskets"]}
+        return counted_rule(*self._snapshots.table(_view(window, segment), "itemsets"), first, second)
+
+    def measured_rule(
+        self,
+        antecedent: Iterable[Any],
+        consequent: Iterable[Any],
+        window: str | None = None,
+        segment: str | None = None,
+    ) -> Record | None:
+        """A published rule with its measures, as JSON holds it. None if it is not among the rules."""
+        first, second = sides_of(antecedent, consequent)
+        _, table = self._snapshots.table(_view(window, segment), "rules")
+        row = row_of(table, {"antecedent": first, "consequent": second})
+        return None if row is None else next(table.listing()[row : row + 1].json_records())
+
+    def overview(self, points: int = 1_000, **choice: Any) -> Listing:
+        """At most so many rules, spread over support and confidence. The other keywords are those of `rules`.
+
+        Each has its `position` in what `rules` gives, and `total` counts them all.
+        """
+        if points < 1:
+            raise InputError("an overview needs at least one point")
+        meta, table = self._chosen("rules", **choice)
+        listing = thinned(table, points).listing()
+        listing.meta, listing.total = meta, len(table)
+        return listing
+
+    def items(
+        self, search: str = "", limit: int | None = None, window: str | None = None, segment: str | None = None
+    ) -> Listing:
+        """The items with each word of `search` in their name or the catalogue's, the likeliest first."""
+        index = self._snapshots.item_index(_view(window, segment))
+        found = index.find(search)
+        rows = [index.record(item) for item in found[:limit]]
+        return Listing.of_records("item", ["item", "name", "count"], rows, total=len(found))
 
     def meta(self, window: str | None = None, segment: str | None = None) -> Record:
         """The snapshot's id, bounds, baskets, threshold, settings and time."""
@@ -147,15 +159,19 @@ class Client:
         notes = [f"{total:,} events were rejected; the last of each partition are kept."] * (total > len(rows))
         return Listing.of_records("rejected event", ["partition", "offset", "reason", "time"], rows, notes=notes)
 
-    def _select(
+    def _select(self, kind: str, **choice: Any) -> Listing:
+        meta, table = self._chosen(kind, **choice)
+        listing = table.listing()
+        listing.meta = meta
+        return listing[: build(Reading, choice).limit]
+
+    def _chosen(
         self, kind: str, window: str | None = None, search: str = "", reverse: bool = False, **choice: Any
-    ) -> Listing:
+    ) -> tuple[Record, Table]:
         refuse_unknown(choice, ["segment", "sort", "limit", *(option.name for option in options_of(Constraints))])
         reading = build(Reading, choice)
         meta, table = self._snapshots.table(_view(window, reading.segment), kind)
-        listing = table.where(build(Constraints, choice), search).sorted_by(reading.sort, reverse).listing()
-        listing.meta = meta
-        return listing[: reading.limit]
+        return meta, table.where(build(Constraints, choice), search).sorted_by(reading.sort, reverse)
 
 
 def _view(window: str | None, segment: str | None) -> View:

@@ -12,6 +12,8 @@ from streamfim.model.errors import NoSnapshotError
 from streamfim.model.listing import Record
 from streamfim.model.snapshot import META, View, decode_meta, page_field
 from streamfim.model.table import Table
+from streamfim.query.completion import ItemIndex
+from streamfim.query.lookup import labels_of
 from streamfim.store.stream import Stream
 
 _PAGES_AT_ONCE = 100
@@ -25,6 +27,7 @@ class Snapshots:
         self._stream = stream
         self._tables: OrderedDict[tuple[View, str], tuple[Record, Table]] = OrderedDict()
         self._decoding = threading.Lock()
+        self._indexed: tuple[str, ItemIndex] | None = None  # the last, with its snapshot's id
 
     def find(self, asked: View) -> tuple[View, Record]:
         """The view under which a window and segment are stored, and its meta."""
@@ -45,6 +48,15 @@ class Snapshots:
             while len(self._tables) > _KEPT_TABLES:
                 self._tables.popitem(last=False)
         return kept
+
+    def item_index(self, asked: View) -> ItemIndex:
+        """Only the frequent items have their catalogue names in a snapshot."""
+        view, meta = self.find(asked)
+        if (kept := self._indexed) is None or kept[0] != meta["id"]:
+            labels = labels_of(self.table(asked, "itemsets")[1]) if "names" in meta["fields"]["itemsets"] else {}
+            counts = dict(self._stream.store.top_scores(self._stream.keys.view("items", view), None))
+            kept = self._indexed = meta["id"], ItemIndex(counts, labels)
+        return kept[1]
 
     def missing(self, kind: str, view: View) -> NoSnapshotError:
         published = [entry.facts for entry in self._stream.views().values() if entry.kind == kind]

@@ -13,7 +13,9 @@ from prometheus_client import CollectorRegistry
 from streamfim.model.errors import InputError
 from streamfim.model.settings import DEFAULT_ADDRESS, Serving
 from streamfim.query.client import Client
+from streamfim.web.access import Gate
 from streamfim.web.probes import Probes
+from streamfim.web.site import Site
 
 _GRACE_S = 2  # for the requests in hand when the worker stops
 _KEEP_ALIVE_S = 75  # longer than a load balancer's usual 60, so that it never sends on a closing connection
@@ -33,7 +35,8 @@ def serving(
     """
     host, port = settings.listen or DEFAULT_ADDRESS
     family, address = _resolved(host, port)
-    app = Probes(registry, not_alive, not_ready)
+    site = Gate(Site(client, has_token=bool(settings.token)), address, host, settings.token) if client else None
+    app = Probes(registry, not_alive, not_ready, site)
     config = uvicorn.Config(
         app,
         loop="asyncio",

@@ -1,0 +1,26 @@
+"""Finding items by a part of their name, as someone types it."""
+
+from collections.abc import Mapping
+
+from streamfim.model.listing import Record
+from streamfim.model.text import to_name
+
+
+class ItemIndex:
+    def __init__(self, counts: Mapping[str, int], labels: Mapping[str, str]) -> None:
+        self._counts, self._labels = counts, labels
+        ranked = sorted(counts, key=lambda item: (-counts[item], item))
+        # Each spelling has a line of its own, so that "\n" marks where one begins and ends.
+        self._texts = {item: f"\n{item}\n{labels.get(item, item)}\n".casefold() for item in ranked}
+
+    def find(self, typed: str) -> list[str]:
+        """The items that hold every word: an equal name, then names that begin so, then others, best sellers first."""
+        typed = to_name(typed).casefold()
+        found = list(self._texts)
+        for word in typed.split():
+            found = [item for item in found if word in self._texts[item]]
+        equal, begun = f"\n{typed}\n", f"\n{typed}"
+        return sorted(found, key=lambda item: (equal not in self._texts[item], begun not in self._texts[item]))
+
+    def record(self, item: str) -> Record:
+        return {"item": item, "name": self._labels.get(item), "count": self._counts[item]}

@@ -1,0 +1,81 @@
+// What stands over every view: the state of the connection, the choice of window and segment, and notices.
+
+import { address, get } from "./api.js";
+import { byId, el, fill, offer } from "./dom.js";
+import { age, count, counted, duration, period, sentence } from "./format.js";
+import { raised, warningsOf } from "./health.js";
+import { live } from "./live.js";
+import { refilter, state } from "./state.js";
+import { isDark } from "./theme.js";
+
+let segments = { version: null, rows: [] };
+
+export const isOutage = () => live.failure && !["not_published", "bad_request"].includes(live.failure.code);
+
+export function showTop() {
+  const word = live.isPaused ? "Paused" : isOutage() ? "Offline" : live.round ? "Live" : "Connecting";
+  fill(byId("live"), (byId("live").dataset.state = word));
+  fill(byId("theme"), isDark() ? "Light" : "Dark");
+  fill(byId("stream"), live.status?.stream);
+  const warnings = live.status ? warningsOf(live.status).length : 0;
+  Object.assign(byId("warning-count"), { hidden: !warnings, textContent: warnings, title: counted(warnings, "warning") });
+}
+
+export function snapshotSummary() {
+  const { meta, status } = live;
+  const figure = (number, noun) => el("strong", {}, counted(number, noun));
+  // While nothing is asked, the server's clock is not known either.
+  const isTicking = status && !live.isPaused && !isOutage();
+  return [
+    figure(meta.rules, "rule"),
+    " from ",
+    figure(meta.baskets, "basket"),
+    ` · ${period(meta)}`,
+    isTicking && ` · updated ${age(meta.published, status.time)} ago`,
+  ];
+}
+
+/** `aboutSnapshot` adds what a reader of the chosen snapshot's figures should know. */
+export function showNotices(aboutSnapshot) {
+  const { meta, failure } = live;
+  const notice = (kind, text) => el("p", { class: `notice ${kind}` }, text);
+  fill(
+    byId("notices"),
+    isOutage() && meta && notice("bad", `${sentence(failure.message)} What you see may be out of date. Trying again.`),
+    aboutSnapshot && meta?.raised_from && notice("warn", raised(meta)),
+    aboutSnapshot && meta?.incomplete.map((reason) => notice("warn", `Incomplete: ${reason}`)),
+  );
+}
+
+export function showScope(isWanted) {
+  const overall = live.status?.snapshot;
+  byId("scope").hidden = !isWanted || !overall;
+  if (byId("scope").hidden) return;
+  const button = (window) => {
+    const onclick = () => refilter({ window });
+    return el("button", { "data-key": window, "aria-pressed": window === (state.window || overall.window), onclick }, duration(window));
+  };
+  fill(byId("windows"), overall.windows.toReversed().map(button));
+  loadSegments([overall.id, live.meta?.id, state.window].join());
+  drawSegments();
+}
+
+async function loadSegments(version) {
+  if (version === segments.version) return;
+  segments.version = version;
+  const [answer] = await Promise.allSettled([get(address("segments", { window: state.window }))]);
+  if (version !== segments.version) return;
+  // Segments are published after the overall rules, so the list is read until it stops changing.
+  const isSettled = answer.value && JSON.stringify(answer.value.segments) === JSON.stringify(segments.rows);
+  segments = { version: isSettled ? version : null, rows: answer.value?.segments ?? segments.rows };
+  drawSegments();
+}
+
+function drawSegments() {
+  const options = segments.rows.map(({ segment, baskets }) => [segment, `${segment} (${count(baskets)})`]);
+  if (state.segment && !options.some(([name]) => name === state.segment)) options.push([state.segment, state.segment]);
+  byId("segment").hidden = !options.length;
+  offer(byId("segment"), [["", "All segments"], ...options], state.segment);
+}
+
+byId("segment").addEventListener("change", ({ target }) => refilter({ segment: target.value }));

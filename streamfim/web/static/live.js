@@ -1,0 +1,56 @@
+// What the server says now: the stream's status, and the snapshot of the chosen window and segment.
+
+import { address, get } from "./api.js";
+import { scope } from "./state.js";
+
+const EVERY_MS = 1500;
+const PATIENCE_MS = 15_000;
+
+export const live = {
+  status: null,
+  meta: null,
+  failure: null, // why the latest answers are missing; the earlier ones stay
+  round: 0, // counts the polls
+  isPaused: false,
+};
+
+let timer, report, polledScope;
+let latest = 0;
+const scopeKey = () => JSON.stringify(scope());
+
+async function poll() {
+  clearTimeout(timer);
+  const mine = ++latest;
+  polledScope = scopeKey();
+  const ask = (route, parameters) => get(address(route, parameters), AbortSignal.timeout(PATIENCE_MS));
+  const [status, meta] = await Promise.allSettled([ask("status"), ask("snapshot", scope())]);
+  if (mine !== latest) return;
+  live.failure = meta.reason ?? status.reason ?? null;
+  for (const [name, answer] of Object.entries({ status, meta })) {
+    if (answer.value || ["not_published", "bad_request"].includes(answer.reason.code)) live[name] = answer.value ?? null;
+  }
+  live.round += 1;
+  timer = setTimeout(pollIfWatched, EVERY_MS);
+  report();
+}
+
+function pollIfWatched() {
+  if (!live.isPaused && !document.hidden) poll();
+}
+
+export function watch(listener) {
+  report = listener;
+  document.addEventListener("visibilitychange", pollIfWatched);
+  poll();
+}
+
+export function followScope() {
+  if (scopeKey() !== polledScope) poll();
+}
+
+export function togglePause() {
+  live.isPaused = !live.isPaused;
+  clearTimeout(timer);
+  report();
+  pollIfWatched();
+}
