@@ -1,0 +1,13 @@
+# Needs a Secret named streamfim, with the keys `store` and `token`: see docs/deployment.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: streamfim
+resources: [ingest.yaml, mine.yaml, serve.yaml, workers.yaml]
+images:
+  - name: streamfim
+    newName: streamfim # where you pushed it
+    newTag: 0.1.0
+# The generated name holds a hash of the file, so changed settings restart the workers.
+configMapGenerator:
+  - name: streamfim
+    files: [streamfim.toml]

@@ -1,0 +1,10 @@
+# For a Prometheus inside the cluster. The name is that of the Service in ../kubernetes/workers.yaml.
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: streamfim
+    scrape_interval: 15s
+    dns_sd_configs:
+      - names: [streamfim-workers.streamfim.svc.cluster.local]
+        type: A
+        port: 8377
