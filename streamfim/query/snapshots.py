@@ -5,7 +5,6 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import combinations, count
 
-import msgspec
 import numpy as np
 
 from streamfim.model.errors import NoSnapshotError
@@ -13,6 +12,7 @@ from streamfim.model.listing import Record
 from streamfim.model.snapshot import META, View, decode_meta, page_field
 from streamfim.model.table import Table
 from streamfim.query.completion import ItemIndex
+from streamfim.query.decoding import table_of
 from streamfim.query.lookup import labels_of
 from streamfim.store.stream import Stream
 
@@ -72,20 +72,20 @@ class Snapshots:
         stored_kind = "itemsets" if kind in ("closed", "maximal") else kind
         while (found := self._read_pages(view, stored_kind)) is None:
             pass
-        meta, records = found
+        meta, pages = found
         if stored_kind not in meta["fields"]:
             raise NoSnapshotError("changes need two windows; run the worker with, say, --window 1d --window 30d")
         rising = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-        table = Table.of_records(
+        table = table_of(
             stored_kind[:-1],
             meta["fields"][stored_kind],
-            records,
+            pages,
             rising=[*rising, "p_value"],
             notes=meta["notes"][stored_kind],
         )
-        return meta, table if kind == stored_kind else table.take(_not_extended(records, kind))
+        return meta, table if kind == stored_kind else table.take(_not_extended(table, kind))
 
-    def _read_pages(self, view: View, kind: str) -> tuple[Record, list[Record]] | None:
+    def _read_pages(self, view: View, kind: str) -> tuple[Record, list[bytes]] | None:
         """None if another snapshot came in between."""
         key, first_id, pages = self._stream.keys.view("rules", view), None, []
         for first in count(0, _PAGES_AT_ONCE):
@@ -99,7 +99,7 @@ class Snapshots:
             pages += [page for page in more if page]
             if first + _PAGES_AT_ONCE >= meta["pages"].get(kind, 0):
                 break
-        return meta, [record for page in pages for record in msgspec.json.decode(page)]
+        return meta, pages
 
 
 def candidates(view: View) -> Iterator[View]:
@@ -109,10 +109,10 @@ def candidates(view: View) -> Iterator[View]:
         yield View(None, view.segment)
 
 
-def _not_extended(itemsets: list[Record], kind: str) -> np.ndarray:
-    best_superset: dict[tuple[str, ...], int] = {}
-    for itemset in reversed(itemsets):  # counts rise, so the last one written is the best
-        for subset in combinations(itemset["items"], len(itemset["items"]) - 1):
-            best_superset[subset] = itemset["count"]
-    best = np.array([best_superset.get(tuple(itemset["items"]), 0) for itemset in itemsets])
-    return best < np.array([itemset["count"] if kind == "closed" else 1 for itemset in itemsets])
+def _not_extended(table: Table, kind: str) -> np.ndarray:
+    itemsets, counts = list(map(tuple, table.sides["items"].lists())), table.columns["count"]
+    best_superset: dict[tuple[int, ...], int] = {}
+    for itemset, its_count in zip(itemsets[::-1], counts[::-1].tolist(), strict=True):  # the best is written last
+        best_superset |= dict.fromkeys(combinations(itemset, len(itemset) - 1), its_count)
+    best = np.array([best_superset.get(itemset, 0) for itemset in itemsets])
+    return best < (counts if kind == "closed" else 1)

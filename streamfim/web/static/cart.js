@@ -36,7 +36,7 @@ async function lookUpName(item) {
 
 function reason(because) {
   if (!because) return "A best seller";
-  return ["Often bought with ", because.map((item, at) => [at > 0 && (at === because.length - 1 ? " and " : ", "), el("bdi", {}, nameOf(item))])];
+  return ["Goes with ", because.map((item, at) => [at > 0 && (at === because.length - 1 ? " and " : ", "), el("bdi", {}, nameOf(item))])];
 }
 
 function draw({ recommendations }) {

@@ -10,6 +10,8 @@ import { change, scope, selecting, state } from "./state.js";
 
 const HEADLINE = ["confidence", "lift", "support"];
 const UNPUBLISHED = "This rule is not in the table: here it is too weak, or it adds nothing to a simpler rule.";
+const LONGEST_TITLE = 11; // in the 2×2 table
+const SIDE_TITLES = { antecedent: "with “if”", consequent: "with “then”" };
 const frame = byId("detail-panel");
 const panel = new Panel(frame, draw, explain);
 
@@ -43,8 +45,11 @@ function draw({ rule, published, table, in_words: words }) {
 }
 
 function contingency(rule, [withIt, without]) {
-  const titles = (side) => [rule[side].map(nameOf).join(" + "), "without", "all"];
-  const title = (text, scope) => el("th", { scope, title: text, class: scope === "col" ? "number" : null }, el("bdi", {}, text));
+  const titles = (side) => {
+    const items = rule[side].map(nameOf).join(" + ");
+    return [items.length > LONGEST_TITLE ? SIDE_TITLES[side] : items, "without", "all"];
+  };
+  const title = (text, scope) => el("th", { scope, class: scope === "col" ? "number" : null }, el("bdi", {}, text));
   const rows = [withIt, without, withIt.map((cell, at) => cell + without[at])].map(([yes, no]) => [yes, no, yes + no]);
   const cell = (value, row, column) =>
     el("td", { class: `number ${row + column === 0 ? "both" : row === 2 || column === 2 ? "total" : ""}` }, count(value));

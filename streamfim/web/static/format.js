@@ -47,6 +47,7 @@ export function period({ start, end }) {
 /** Both times are the server's, so a wrong clock in the browser does not matter. */
 export function age(then, now) {
   const seconds = Math.max(0, (new Date(now) - new Date(then)) / 1000);
+  if (seconds < 1) return "a moment";
   const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => seconds >= size) ?? ["second", 1];
   return counted(Math.floor(seconds / size), unit);
 }

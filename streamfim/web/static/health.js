@@ -27,7 +27,8 @@ export function showHealth() {
   const partitions = status.partitions.map((one) => [one.partition, ...["position", "lag", "accepted", "rejected"].map((name) => count(one[name]))]);
   const workers = status.workers.map(({ worker, roles, started }) => [worker, roles.join(", "), age(started, status.time)]);
   const listed = (titles, rows, numbers, none) => (rows.length ? plainTable(titles, rows, numbers) : el("p", { class: "muted padded" }, none));
-  const settings = Object.entries(meta?.settings ?? {}).map(([name, value]) => [titleOf(name), [value].flat().join(", ")]);
+  const spelt = (value) => (Number.isInteger(value) ? count(value) : [value].flat().join(", "));
+  const settings = Object.entries(meta?.settings ?? {}).map(([name, value]) => [titleOf(name), spelt(value)]);
   fill(
     byId("health"),
     warningsOf(status).map((text) => el("p", { class: "notice warn" }, text)),

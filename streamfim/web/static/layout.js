@@ -2,7 +2,8 @@
 
 const ROUNDS = 320;
 const GOLDEN_ANGLE = 2.399963;
-const [ABOVE, BELOW] = [12, 24]; // a node's extent around its centre; the label hangs below
+const EDGE = 24; // room for a label above or below a node
+const LINE = 34; // the height of a node with its label
 
 /** Sets `x` and `y` of each node, which has a `width`. A node that has a place already stays near it. */
 export function arrange(nodes, links, width, height) {
@@ -22,17 +23,29 @@ export function arrange(nodes, links, width, height) {
     });
     for (const node of nodes) {
       node.x = Math.min(width - node.width / 2 - 6, Math.max(node.width / 2 + 6, node.x));
-      node.y = Math.min(height - BELOW, Math.max(ABOVE, node.y));
+      node.y = Math.min(height - EDGE, Math.max(EDGE, node.y));
     }
   }
+  placeLabels(nodes, links);
 }
+
+/** A label goes above its node if the links leave downwards, and no other label is in the way. */
+function placeLabels(nodes, links) {
+  for (const node of nodes) {
+    const downwards = neighbours(node, links).reduce((sum, other) => sum + other.y - node.y, 0) > 0;
+    const isInTheWay = (other) =>
+      other.y < node.y && node.y - other.y < 1.4 * LINE && Math.abs(other.x - node.x) < (node.width + other.width) / 2;
+    node.isLabelAbove = downwards && !nodes.some(isInTheWay);
+  }
+}
+
+const neighbours = (node, links) => links.flatMap(({ from, to }) => (from === node ? [to] : to === node ? [from] : []));
 
 /** A new node starts beside a neighbour, or else on a spiral. No chance is involved, so a reload draws the same. */
 function seed(nodes, links, width, height) {
   nodes.forEach((node, at) => {
     if (node.x !== undefined) return;
-    const ends = links.filter(({ from, to }) => from === node || to === node).flatMap(({ from, to }) => [from, to]);
-    const near = ends.find((end) => end.x !== undefined);
+    const near = neighbours(node, links).find((other) => other.x !== undefined);
     const reach = near ? 0.05 : 0.45 * Math.sqrt(at / nodes.length);
     node.x = (near?.x ?? width / 2) + Math.cos(at * GOLDEN_ANGLE) * reach * width;
     node.y = (near?.y ?? height / 2) + Math.sin(at * GOLDEN_ANGLE) * reach * height;
@@ -56,7 +69,7 @@ function push(one, other, length, strength) {
 
 function separate(one, other) {
   const [dx, dy] = [other.x - one.x, other.y - one.y];
-  const [across, down] = [(one.width + other.width) / 2 + 6 - Math.abs(dx), ABOVE + BELOW - 4 - Math.abs(dy)];
+  const [across, down] = [(one.width + other.width) / 2 + 6 - Math.abs(dx), LINE - Math.abs(dy)];
   if (across <= 0 || down <= 0) return;
   if (across < down) move(one, other, (dx < 0 ? across : -across) / 2, 0);
   else move(one, other, 0, (dy < 0 ? down : -down) / 2);

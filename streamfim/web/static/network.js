@@ -12,10 +12,12 @@ import { reveal } from "./table.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const MOST_RULES = 60;
-const AREA_PER_NODE = 5200; // square pixels
-const LONGEST_LABEL = 18;
+const MOST_LINKS = 40;
+const LONGEST_LABEL = 22;
 const box = byId("network");
 const panel = new Panel(byId("network-panel"), draw, () => void fill(byId("network-note")));
+const ruler = document.createElement("canvas").getContext("2d");
+ruler.font = `bold 11px ${getComputedStyle(box).fontFamily}`;
 let placed = { shape: "", nodes: new Map() };
 
 export function showNetwork() {
@@ -24,17 +26,22 @@ export function showNetwork() {
 
 function labelOf(item) {
   const letters = [...nameOf(item)];
-  return letters.length > LONGEST_LABEL ? `${letters.slice(0, LONGEST_LABEL - 1).join("")}…` : letters.join("");
+  // Variants of a product often differ only at the end, so it is the middle that goes.
+  if (letters.length > LONGEST_LABEL) letters.splice(LONGEST_LABEL / 2, letters.length - LONGEST_LABEL + 1, "…");
+  return letters.join("");
 }
 
+const areaOf = (item) => 55 * (ruler.measureText(labelOf(item)).width + 40); // square pixels, with air around
+
 /** As many of the first rules as fit. A node and a link each stand for the first rule that has them. */
-function graphOf(rules, mostNodes) {
+function graphOf(rules, area) {
   const [nodes, links] = [new Map(), new Map()];
-  let used = 0;
+  let [used, taken] = [0, 0];
   for (const rule of rules) {
     const added = [...rule.antecedent, ...rule.consequent].filter((item) => !nodes.has(item));
-    if (used && (nodes.size + added.length > mostNodes || links.size > 1.5 * mostNodes)) break;
     learnNames(rule);
+    taken += added.reduce((sum, item) => sum + areaOf(item), 0);
+    if (used && (taken > area || links.size > MOST_LINKS)) break;
     for (const item of added) nodes.set(item, { item, rule, label: labelOf(item), degree: 0 });
     for (const from of rule.antecedent.map((item) => nodes.get(item))) {
       for (const to of rule.consequent.map((item) => nodes.get(item))) {
@@ -54,8 +61,9 @@ function graphOf(rules, mostNodes) {
 function place({ nodes, links }, width, height) {
   const shape = [width, ...[...links.keys()].sort()].join();
   for (const node of nodes.values()) {
-    const { x, y } = (width === placed.width && placed.nodes.get(node.item)) || {};
-    Object.assign(node, { x, y, width: Math.max(24, 6.4 * node.label.length), radius: Math.min(8, 3.5 + Math.sqrt(node.degree)) });
+    const { x, y, isLabelAbove } = (width === placed.width && placed.nodes.get(node.item)) || {};
+    const radius = Math.min(8, 3.5 + Math.sqrt(node.degree));
+    Object.assign(node, { x, y, isLabelAbove, radius, width: Math.max(24, ruler.measureText(node.label).width) });
   }
   if (shape !== placed.shape) arrange([...nodes.values()], [...links.values()], width, height);
   placed = { shape, width, nodes };
@@ -68,7 +76,7 @@ function draw({ rules, total }) {
     return message("No items to link");
   }
   if (!width) return;
-  const graph = graphOf(rules, (width * height) / AREA_PER_NODE);
+  const graph = graphOf(rules, width * height);
   place(graph, width, height);
   const which = graph.used < total ? `The table’s first ${counted(graph.used, "rule")}. ` : "";
   fill(byId("network-note"), `${which}Click an item or an arrow.`);
@@ -98,7 +106,7 @@ function arrow({ from, to, rule, position }) {
 }
 
 /** A click narrows the table to the item and selects its first rule. A second click widens it again. */
-function dot({ item, rule, label, x, y, radius }, at) {
+function dot({ item, rule, label, x, y, radius, isLabelAbove }, at) {
   const isOnly = () => state.item.length === 1 && state.item[0] === item;
   return svg(
     "g",
@@ -114,7 +122,7 @@ function dot({ item, rule, label, x, y, radius }, at) {
     },
     svg("title", {}, nameOf(item)),
     svg("circle", { r: radius }),
-    svg("text", { y: radius + 12 }, label),
+    svg("text", { y: isLabelAbove ? -radius - 5 : radius + 12 }, label),
   );
 }
 

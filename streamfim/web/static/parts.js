@@ -26,7 +26,7 @@ export function sideOf(rule, side) {
 
 export function ruleLine(rule) {
   const arrow = el("span", { class: "muted", role: "img", "aria-label": "leads to" }, "→");
-  return el("div", { class: "rule" }, sideOf(rule, "antecedent"), arrow, sideOf(rule, "consequent"));
+  return el("div", { class: "rule" }, sideOf(rule, "antecedent"), el("span", { class: "then" }, arrow, sideOf(rule, "consequent")));
 }
 
 export const bar = (share) => el("span", { class: "bar" }, el("span", { style: { width: `${(100 * share).toFixed(1)}%` } }));

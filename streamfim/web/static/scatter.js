@@ -17,6 +17,8 @@ let library = "absent"; // then loading, and ready or failed
 let drawn = {};
 let onNewColours;
 
+const canZoom = () => !matchMedia("(pointer: coarse)").matches; // a finger must be able to scroll past
+
 /** `recolour` is called once the range of lifts has changed. */
 export function showScatter(recolour) {
   onNewColours = recolour;
@@ -52,8 +54,9 @@ function draw({ rules, total }) {
 function describe(rules, total) {
   const ramp = el("span", { class: "ramp", style: { background: liftGradient() } });
   fill(byId("legend"), total > 0 && [`Lift ${measure("lift", range.low)}`, ramp, measure("lift", range.high)]);
-  const what = rules.length < total ? `${count(rules.length)} points stand for ${counted(total, "rule")}.` : "Click a rule.";
-  fill(byId("scatter-note"), total > 0 && `${what} Drag to zoom; double-click to reset.`);
+  const thinned = `${count(rules.length)} of ${counted(total, "rule")}: where they crowd, only the table’s first.`;
+  const hint = canZoom() ? "Click a rule. Drag to zoom; double-click to reset." : "Tap a rule.";
+  fill(byId("scatter-note"), total > 0 && (rules.length < total ? thinned : hint));
 }
 
 function traces(rules) {
@@ -97,7 +100,7 @@ function layout(rules) {
     plot_bgcolor: "rgba(0,0,0,0)",
     showlegend: false,
     hovermode: "closest",
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom", // a finger must be able to scroll past
+    dragmode: canZoom() && "zoom",
     uirevision: JSON.stringify(choice()), // the zoom outlasts a new snapshot, but not a new filter
     xaxis: { ...axis("Support"), type: "log", ...supportTicks(rules) },
     yaxis: { ...axis("Confidence"), tickformat: ".3~p", nticks: 6 },

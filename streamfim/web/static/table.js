@@ -50,7 +50,8 @@ function draw({ rules, total, offset, notes }) {
   // A measure that orders or filters the rules gets a column.
   const inUse = [sortedBy(), ...state.min_measure.map((filter) => filter.split("=")[0])];
   const columns = [...new Set(["count", "support", "confidence", "lift", ...inUse])];
-  const head = el("tr", {}, el("th", {}, "If a basket has"), el("th", {}, "Then also"), columns.map(heading));
+  const sides = ["If a basket has", "Then also"].map((title) => el("th", { class: "side" }, title));
+  const head = el("tr", {}, sides, columns.map(heading));
   const entry = Math.max(0, rules.map(keyOf).indexOf(selectedKey()));
   const body = el("tbody", { onkeydown: onKey }, rules.map((rule, at) => row(rule, columns, at === entry)));
   fill(byId("table"), el("table", { role: "grid", "aria-label": "Rules" }, el("thead", {}, head), body));
@@ -58,15 +59,13 @@ function draw({ rules, total, offset, notes }) {
   isRevealing = false;
 }
 
-const columnClass = (name) => (name === "confidence" || name === sortedBy() ? "number" : "number minor");
-
 function heading(name) {
   const facts = live.meta?.measures.find((one) => one.name === name);
   const rises = Boolean(facts?.lower_is_better) !== Boolean(state.reverse);
   const order = name === sortedBy() ? (rises ? "ascending" : "descending") : null;
   const onclick = () => refilter({ sort: name, reverse: name === sortedBy() && !state.reverse });
   const button = el("button", { "data-key": name, title: facts?.summary, onclick }, titleOf(name));
-  return el("th", { class: columnClass(name), "aria-sort": order }, button);
+  return el("th", { class: "number", "aria-sort": order }, button);
 }
 
 /** Tab stops at one row only, and the arrow keys go on from there. */
@@ -79,9 +78,9 @@ function row(rule, columns, isEntry) {
   return el(
     "tr",
     { "data-key": key, "aria-selected": key === selectedKey(), tabindex: isEntry ? 0 : -1, onclick: () => change(selecting(rule)) },
-    el("td", {}, sideOf(rule, "antecedent")),
-    el("td", {}, sideOf(rule, "consequent")),
-    columns.map((name) => el("td", { class: columnClass(name) }, measure(name, rule[name]), marks[name])),
+    el("td", { class: "side" }, sideOf(rule, "antecedent")),
+    el("td", { class: "side" }, sideOf(rule, "consequent")),
+    columns.map((name) => el("td", { class: "number" }, measure(name, rule[name]), marks[name])),
   );
 }
 
