@@ -49,7 +49,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], is_text:
         least += _GAP + (min(width, _NARROWEST_TEXT) if wraps else width)
     for row in rows:
         table.add_row(*map(Text, row))
-    console = Console(width=max(least, _room()))
+    console = Console(width=max(least, _room()), height=1)  # without a height, TERM=dumb means 80 columns
     with console.capture() as drawn:
         console.print(table, crop=False)
     sys.stdout.writelines(line.rstrip() + "\n" for line in drawn.get().splitlines())

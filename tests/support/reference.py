@@ -47,7 +47,7 @@ sections, its paths are relative to the current folder, and each command takes f
 [has](commands.md). `--min-support` and `--min-count` replace each other across the three forms. `STREAMFIM_DEBUG=1`
 shows tracebacks and Kafka's log.
 
-A default after "shop" is that of `run`, `changes` and `evaluate`.
+A default after "shop" is that of `run`, `evaluate` and `changes`, whose windows are 7d and 30d.
 """
 
 

@@ -1,0 +1,68 @@
+"""`send`, against a real broker."""
+
+import json
+from contextlib import closing
+
+import pytest
+from kafka import KafkaConsumer, TopicPartition
+
+from streamfim.model.times import now_ms, parse_instant
+from tests.cli.calling import as_lines, call
+from tests.support.servers import HOST, free_port, wait_until
+
+
+@pytest.fixture
+def send(broker):
+    """Gives what `send` said, and the key and event of each record in the topic."""
+
+    def sent(command, **how):
+        topic, records = broker.create_topic(), []
+        done, partition = call(command, broker.url(topic), **how), TopicPartition(topic, 0)
+        with closing(KafkaConsumer(bootstrap_servers=broker.servers, auto_offset_reset="earliest")) as consumer:
+            consumer.assign([partition])
+            end = consumer.end_offsets([partition])[partition]
+            wait_until(lambda: records.extend(consumer.poll(100).get(partition, [])) or len(records) == end)
+        assert done.stdout == ""
+        return done.stderr, [(record.key, json.loads(record.value)) for record in records]
+
+    return sent
+
+
+def test_baskets_get_a_time_and_no_id(send):
+    before = now_ms()
+    said, records = send("send -", input="a,b\na,b\n007\n")
+    assert [(key, event["items"]) for key, event in records] == [
+        (None, ["a", "b"]),
+        (None, ["a", "b"]),
+        (None, ["007"]),
+    ]
+    assert all(event.keys() == {"time", "items"} and parse_instant(event["time"]) >= before for _, event in records)
+    assert "Sent 3 events to kafka://" in said
+
+
+def test_order_lines_become_events_keyed_by_id(send, folder):
+    lines = ["1,tea,1,14/07/2026 09:00,UK", "1,mug,2,14/07/2026 09:00,UK", "2,tea,-1,14/07/2026 09:30,FR"]
+    (folder / "lines.csv").write_text(
+        "\n".join(["Invoice,SKU,Qty,Date,Country", *lines, "1,jam,1,14/07/2026 10:00,UK"])
+    )
+    said, records = send("send --segment-field country --timezone Europe/London lines.csv")
+    assert records == [
+        (b"1", {"id": "1", "time": "2026-07-14T08:00:00Z", "items": ["tea", "mug"], "segment": "UK"}),
+        (b"1", {"id": "1", "time": "2026-07-14T09:00:00Z", "items": ["jam"], "segment": "UK"}),
+    ]
+    assert "Left out 1 row" in said
+
+
+def test_plain_events_and_cancels_pass_as_they_are(send):
+    time = "2026-03-01T08:26:00.250Z"
+    events = [{"id": "é", "time": time, "items": ["a,b", "=c"]}, {"id": "é", "time": time, "cancel": True}]
+    assert send("send -", input=as_lines(events))[1] == [("é".encode(), event) for event in events]
+
+
+def test_nothing_is_sent_if_a_file_is_missing(send):
+    assert send("send book.csv lost.csv", status=2) == ("Error: lost.csv: No such file or directory.\n", [])
+
+
+def test_no_broker_exits_with_1():
+    command = f"send book.csv kafka://{HOST}:{free_port()}/orders --kafka-option bootstrap_timeout_ms=300"
+    assert "is unavailable" in call(command, status=1).stderr
