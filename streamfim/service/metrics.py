@@ -1,5 +1,6 @@
 """Every metric. None is labelled by item or segment, so their number is bounded and they name nothing sold."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -56,7 +57,8 @@ class Metrics:
         return self._families[name].labels(self._stream, *labels)
 
     def drop(self, name: str, label: str) -> None:
-        self._families[name].remove(self._stream, label)
+        with suppress(KeyError):  # prometheus-client 0.21 raises for a series that was never set
+            self._families[name].remove(self._stream, label)
 
     def drop_windows(self) -> None:
         for name, metric in METRICS.items():
