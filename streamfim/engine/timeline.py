@@ -160,6 +160,7 @@ class Timeline:
         self._log.compact(keep)
         for window, start, end in self._spans():
             window.span.move(start, end)  # the same baskets as before, so the finders hear nothing
+            window.keep_finders(window.span.segment_sizes())
             for finder in window.finders.values() if vocabulary is not self._log.vocabulary else ():
                 finder.forget()
 

@@ -41,7 +41,8 @@ def count_itemsets(vertical: Vertical, itemsets: Rows, strata: Array | None = No
     is_start = np.diff(itemsets.items[itemsets.starts], prepend=-1) != 0
     is_start[::_RUN] = True
     runs = np.append(np.flatnonzero(is_start), itemsets.size)
-    projected = (np.arange(size) + 2) * ((vertical.counts + 63) >> 6)
+    # Two working bitmaps, and one for the item and for each of lower rank.
+    projected = (2 + np.arange(1, size + 1)) * ((vertical.counts + 63) >> 6)
     words = max(int(projected[len(vertical.bitmaps) :].max(initial=0)), 2 * vertical.bitmaps.shape[1])
     taken = np.zeros(1, np.int64)
 

@@ -18,6 +18,7 @@ from streamfim.model.rows import Array, Rows, spread
 from streamfim.model.text import to_name
 
 _TABLE_FULL, _NOT_A_BASKET, _NOT_AN_ITEM = -1, -2, -3
+_BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 # The size of a MessagePack number, nil or short string by its first byte; 0 for all else.
@@ -41,6 +42,8 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
 
     Raises InputError for a value that is no name.
     """
+    if not isinstance(baskets, Iterable):
+        raise InputError(_BASKETS_ARE_LISTS)
     lists = baskets if isinstance(baskets, list) else list(baskets)
     packed = _pack(lists)
     lengths, items = np.empty(len(lists), np.int64), np.empty(len(packed), np.int32)
@@ -52,7 +55,7 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
             break
         slots *= 8
     if distinct == _NOT_A_BASKET:
-        raise InputError("each basket must be a list of items, as in [['milk', 'bread'], ['milk']]")
+        raise InputError(_BASKETS_ARE_LISTS)
     if distinct == _NOT_AN_ITEM:
         raise InputError("an item must be text or a number")
     items.resize(lengths.sum(), refcheck=False)

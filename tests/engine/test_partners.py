@@ -1,0 +1,69 @@
+"""Partners, and the forward test that judges them."""
+
+import random
+from collections import Counter
+from itertools import permutations
+from statistics import fmean
+
+import pytest
+
+from streamfim.cli.offline import entries_of
+from streamfim.engine.evaluate import evaluate
+from streamfim.engine.recipe import Recipe
+from streamfim.engine.suggestions import Suggestions
+from streamfim.mining.baskets import Baskets
+
+
+def evaluated(file, **settings):
+    recipe = Recipe({"window": "30d", **settings})
+    return {row.method: row for row in evaluate(entries_of([str(file)], recipe), recipe)}
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_partners_equal_brute_force(seed):
+    chance = random.Random(seed)
+    weights = [1 / (rank + 5) for rank in range(120)]
+    baskets = [{str(item) for item in chance.choices(range(120), weights, k=chance.randint(1, 15))} for _ in range(500)]
+    singles = Counter(item for basket in baskets for item in basket)
+    pairs = Counter(pair for basket in baskets for pair in permutations(basket, 2))
+    mean, weighted = fmean(len(basket) ** -0.5 for basket in baskets), Counter()
+    for basket in baskets:
+        for key in (*basket, *permutations(basket, 2)):
+            weighted[key] += len(basket) ** -0.5 / mean
+    suggestions = Suggestions(Baskets(baskets), Recipe({}).shaper)
+    for item, own in singles.items():
+        scored = [
+            (-round(weighted[item, other] / (weighted[item] + 10) / weighted[other] ** 0.3, 12), other, count)
+            for other in singles
+            if (count := pairs[item, other]) >= 3 and count * len(baskets) > own * singles[other]
+        ]
+        found, expected = suggestions.partners(item), sorted(scored)[:20]
+        assert [(one.item, one.count) for one in found] == [(other, count) for _, other, count in expected]
+        assert [one.score for one in found] == pytest.approx([-score for score, _, _ in expected], abs=1e-8)
+    assert [one.item for one in suggestions.best_sellers] == sorted(singles, key=lambda item: (-singles[item], item))[
+        :100
+    ]
+
+
+def test_evaluate_never_trains_on_the_test_day(tmp_path):
+    def hit_rate(pair_days):
+        lines = [f"{day}-{n},filler{n % 15},2026-03-{day:02}" for day in range(1, 9) for n in range(150)]
+        lines += [f"{day}+{n},{item},2026-03-{day:02}" for day in pair_days for n in range(5) for item in "ab"]
+        (tmp_path / "orders.csv").write_text("\n".join(["order,item,date", *lines]))
+        return evaluated(tmp_path / "orders.csv", from_="2026-03-07")["partners"].hit_rate
+
+    assert hit_rate([7, 8]) == 0
+    assert hit_rate([6, 7]) == 1
+
+
+def test_a_file_without_times_is_split_by_row_order(data):
+    scores = evaluated(data / "groceries.csv")
+    assert 1000 < scores["partners"].carts < 9835 / 5
+    assert scores["partners"].coverage > scores["best sellers"].coverage
+
+
+def test_online_retail_meets_its_hit_rate_and_reach(data):
+    scores = evaluated(data / "online_retail.csv.gz", from_="2011-09-01")
+    assert scores["partners"].carts > 1400
+    assert scores["partners"].hit_rate >= 0.18 > 3 * scores["best sellers"].hit_rate
+    assert scores["partners"].items_with_partners >= 0.7

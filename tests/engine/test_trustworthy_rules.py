@@ -1,0 +1,142 @@
+"""Pruning and changes: nothing is found in noise, and what was planted is found."""
+
+import random
+from fractions import Fraction
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+import streamfim
+from streamfim.engine.changes import find_changes
+from streamfim.engine.entries import Entries
+from streamfim.engine.recipe import Recipe
+from streamfim.engine.timeline import Timeline
+from streamfim.mining.encoding import encode
+from streamfim.model.chunk import Stamps
+from streamfim.model.settings import SHOP
+from streamfim.model.times import now_ms
+from streamfim.service.shop import HABITS, Shop
+from streamfim.testing import oracle
+
+DEFAULTS = {name: value for name, value in SHOP.items() if name != "window"}
+DAY_MS, SEEDS = 86_400_000, range(20)
+
+
+@pytest.fixture(scope="module")
+def groceries(data):
+    return [line.strip().split(",") for line in (data / "groceries.csv").read_text().splitlines()]
+
+
+def independent(seed, size=10_000):
+    chance = np.random.default_rng(seed)
+    return [np.flatnonzero(row).tolist() for row in chance.random((size, 150)) < 1.2 / (np.arange(150) + 4)]
+
+
+def shuffled(baskets, seed):
+    """Swaps items between baskets, which keeps every basket's size and every item's count."""
+    chance, sets = np.random.default_rng(seed), [set(basket) for basket in baskets]
+    places = [[basket, item] for basket, items in zip(sets, baskets, strict=True) for item in dict.fromkeys(items)]
+    for first, second in chance.integers(len(places), size=(4 * len(places), 2)).tolist():
+        (one, own), (other, theirs) = places[first], places[second]
+        if own not in other and theirs not in one:
+            one ^= {own, theirs}
+            other ^= {own, theirs}
+            places[first][1], places[second][1] = theirs, own
+    return sets
+
+
+def shop_baskets(seed, size, summer=False):
+    return [event["items"] for event in Shop(seed).events(size, 0, size, summer)]
+
+
+def changes(before, recent):
+    timeline = Timeline(Recipe(SHOP | {"window": ["1d", "30d"]}, climbs=True), compare=True)
+    for baskets, day in ((before, 0), (recent, 10)):
+        (names, rows), size = encode(baskets), len(baskets)
+        stamps = Stamps(
+            np.full(size, day * DAY_MS), np.zeros((size, 2), np.uint64), np.zeros(size, int), np.zeros(size, bool)
+        )
+        timeline.add(Entries(names, [""], rows, np.arange(size), stamps), now_ms())
+    timeline.advance(now_ms())
+    found = find_changes(timeline.windows[DAY_MS].result(), timeline.before.result(), timeline.recipe)
+    return {(*change.antecedent, *change.consequent): change for change in found.listing()}
+
+
+def test_redundant_rules_are_judged_against_every_general_rule():
+    for seed in range(25):
+        chance = random.Random(seed)
+        baskets = [chance.sample("abcdefg", chance.randint(1, 6)) for _ in range(40)]
+        every = {
+            rule: Fraction(both, first) for rule, (both, first, _) in oracle.rules(oracle.itemsets(baskets, 2)).items()
+        }
+        expected = {
+            (first, second)
+            for (first, second), confidence in every.items()
+            if confidence >= Fraction(1, 2)
+            and first <= set("abcde")
+            and all(
+                every[frozenset(general), second] < confidence
+                for size in range(1, len(first))
+                for general in combinations(first, size)
+            )
+        }
+        result = streamfim.mine(baskets, min_count=2, prune="redundant", not_antecedent=["f", "g"])
+        assert oracle.listed_rules(result.rules).keys() == expected, seed
+
+
+def test_independent_items_give_no_rules():
+    assert sum(not streamfim.mine(independent(seed), **DEFAULTS).rules for seed in SEEDS) >= 19
+
+
+def test_shuffled_groceries_give_no_rules(groceries):
+    assert sum(not streamfim.mine(shuffled(groceries, seed), **DEFAULTS).rules for seed in SEEDS) >= 19
+
+
+def test_groceries_keep_their_real_rules_and_the_rest_can_still_be_had(groceries):
+    pruned = streamfim.mine(groceries, **DEFAULTS).rules
+    unpruned = streamfim.mine(groceries, **DEFAULTS | {"prune": "none"}).rules
+    assert len(pruned) >= 20
+    assert oracle.listed_rules(pruned).items() <= oracle.listed_rules(unpruned).items()
+    assert f"removed {len(unpruned) - len(pruned):,} of {len(unpruned):,} rules" in pruned.notes[0]
+
+
+def test_planted_rules_are_found_and_no_bystander_joins_them():
+    planted = {(frozenset(causes), frozenset([effect])) for causes, effect, winter, _ in HABITS if winter}
+    related = [{*causes, effect} for causes, effect, *_ in HABITS]
+    found = oracle.listed_rules(streamfim.mine(shop_baskets(0, 40_000), **DEFAULTS).rules).keys()
+    assert planted <= found
+    assert all(any(first | second <= items for items in related) for first, second in found)
+
+
+@pytest.mark.parametrize("source", ["generated", "groceries"])
+def test_a_stream_without_drift_gives_no_changes(source, request):
+    def halves(seed):
+        baskets = shop_baskets(seed, 10_000) if source == "generated" else request.getfixturevalue("groceries")
+        baskets = random.Random(seed).sample(baskets, len(baskets))
+        return baskets[2_500:], baskets[:2_500]
+
+    assert sum(not changes(*halves(seed)) for seed in SEEDS) >= 19
+
+
+def test_planted_drifts_are_found_with_both_figures():
+    before, recent = shop_baskets(1, 20_000), shop_baskets(2, 5_000, summer=True) + [["kite", "string"]] * 40
+    found = changes(before, recent)
+    assert {
+        rule: found[rule].change for rule in found.keys() & {(*causes, effect) for causes, effect, *_ in HABITS}
+    } == {
+        ("tea", "biscuits"): "weaker",
+        ("soup", "croutons"): "gone",
+        ("hot chocolate", "marshmallows"): "gone",
+        ("strawberries", "cream"): "stronger",
+        ("burgers", "charcoal"): "new",
+        ("ice cream", "wafer cones"): "new",
+    }
+    assert (found["kite", "string"].change, found["kite", "string"].before_confidence) == ("new", None)
+    tea = found["tea", "biscuits"]
+    for baskets, count, confidence in (
+        (recent, tea.count, tea.confidence),
+        (before, tea.before_count, tea.before_confidence),
+    ):
+        assert count == sum({"tea", "biscuits"} <= set(basket) for basket in baskets)
+        assert confidence == count / sum("tea" in basket for basket in baskets)

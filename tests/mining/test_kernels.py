@@ -1,0 +1,40 @@
+"""Kernels write into arrays that Python sizes for them, and check no index. These tests look at the sizes."""
+
+import random
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from streamfim.mining import counting
+from streamfim.mining.baskets import Baskets
+from streamfim.mining.fptree import build_tree, paths_to
+from streamfim.model.rows import Rows
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counting_is_right_by_stratum_and_stays_within_its_room(seed, monkeypatch):
+    count_runs = counting._count_runs
+
+    def fenced(*arguments):
+        *first, room, counts = arguments
+        bits = np.full(len(room.bits) + 64, 7, np.uint64)
+        count_runs(*first, room._replace(bits=bits), counts)
+        assert (bits[-64:] == 7).all()
+
+    monkeypatch.setattr(counting, "_count_runs", fenced)
+    chance = random.Random(seed)
+    rows = [chance.sample(range(8), chance.randint(1, 8)) if chance.random() < 0.03 * seed else [8] for _ in range(300)]
+    itemsets = [itemset for length in (1, 2, 3) for itemset in combinations(range(8), length)]
+    baskets = Baskets.of_rows(list("abcdefghi"), Rows.from_lists(rows))
+    counts = counting.count_in(baskets, Rows.from_lists(itemsets), np.array([70, 128, 300]))
+    strata = (rows[:70], rows[70:128], rows[128:])
+    assert counts.tolist() == [[sum(set(one) <= set(row) for row in part) for part in strata] for one in itemsets]
+
+
+def test_a_tree_has_one_node_for_each_distinct_prefix_and_gives_its_paths_back():
+    chance = random.Random(0)
+    paths = [sorted(chance.sample(range(9), chance.randint(0, 6))) for _ in range(500)]
+    tree, ends = build_tree(Rows.from_lists(paths))
+    assert len(tree.items) == len({tuple(path[:length]) for path in paths for length in range(7)})
+    assert paths_to(tree, ends).lists() == paths

@@ -1,0 +1,134 @@
+"""Seeded random baskets, held against brute force."""
+
+import random
+from fractions import Fraction
+from math import ceil
+
+import pytest
+
+import streamfim
+from streamfim.plugins.registry import load_registry
+from streamfim.testing import check_algorithm, oracle
+from tests.support.shorthand import ALGORITHMS
+
+
+def random_baskets(seed, most_baskets=60, most_items=9, longest=7):
+    chance = random.Random(seed)
+    items = [f"i{number}" for number in range(chance.randint(1, most_items))]
+    weights = [chance.random() ** 4 for _ in items]
+    return [
+        chance.choices(items, weights, k=chance.randint(0, longest)) for _ in range(chance.randint(1, most_baskets))
+    ]
+
+
+@pytest.mark.parametrize("name", load_registry().algorithms.objects)
+def test_every_algorithm_passes_the_shipped_checks(name):
+    check_algorithm(load_registry().algorithms[name])
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_itemsets_and_rules_equal_brute_force(algorithm):
+    for seed in range(60):
+        chance, baskets = random.Random(seed), random_baskets(seed)
+        support, confidence = Fraction(chance.randint(1, 8), 20), Fraction(chance.randint(0, 6), 6)
+        length, consequent = chance.choice([None, 2, 3]), chance.choice([None, 1, 2])
+        settings = {"min_support": support, "min_confidence": confidence, "algorithm": algorithm}
+        settings |= {"max_length": length, "max_consequent": consequent}
+        frequent = oracle.itemsets(baskets, ceil(support * sum(map(bool, baskets))), length)
+        result = streamfim.mine(baskets, **settings)
+        assert oracle.listed_itemsets(result.itemsets) == frequent, seed
+        assert oracle.listed_rules(result.rules) == oracle.rules(frequent, confidence, consequent), seed
+        for kind in (oracle.closed, oracle.maximal):
+            found = streamfim.mine(baskets, find=kind.__name__, **settings).itemsets
+            assert oracle.listed_itemsets(found) == kind(frequent), seed
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("items", [300, 70_000])
+def test_inputs_large_enough_for_threads_and_sparse_lists(algorithm, items):
+    chance = random.Random(items)
+    weights = [1 / (rank + 1) for rank in range(items)]
+    drawn = iter(map(str, chance.choices(range(items), weights, k=150_000)))
+    baskets = [[next(drawn) for _ in range(chance.randint(1, 5))] for _ in range(30_000)]
+    baskets += [[str(item)] for item in range(items)] * 3  # more frequent items than sixteen bits can number
+    found = streamfim.mine(baskets, min_count=3, algorithm=algorithm).itemsets
+    assert oracle.listed_itemsets(found) == oracle.itemsets(baskets, 3)
+
+
+def test_closed_and_maximal_of_sparse_baskets():
+    chance = random.Random(1)
+    baskets = [chance.sample(range(60), 2) + chance.choice([[], [], [70, 71], [70, 72, 73]]) for _ in range(300)]
+    frequent = oracle.itemsets([map(str, basket) for basket in baskets], 2)
+    for kind in (oracle.closed, oracle.maximal):
+        assert oracle.listed_itemsets(streamfim.mine(baskets, min_count=2, find=kind.__name__).itemsets) == kind(
+            frequent
+        )
+
+
+def test_the_same_baskets_give_the_same_rows_in_the_stated_order():
+    baskets, results = random_baskets(11, 400), []
+    for seed, algorithm in enumerate(ALGORITHMS):
+        chance = random.Random(seed)
+        shuffled = [chance.sample(basket, len(basket)) for basket in chance.sample(baskets, len(baskets))]
+        result = streamfim.mine(shuffled, min_count=1, min_confidence=0, algorithm=algorithm)
+        results.append((list(result.itemsets), list(result.rules)))
+    assert all(other == results[0] for other in results)
+    itemsets, rules = results[0]
+    assert len(rules) > 100
+    assert itemsets == sorted(itemsets, key=lambda one: (-one.count, len(one.items), one.items))
+
+    def place(rule):
+        names = (len(rule.antecedent), rule.antecedent, len(rule.consequent), rule.consequent)
+        return -rule.confidence, -rule.lift, -rule.count, names
+
+    assert rules == sorted(rules, key=place)
+
+
+def test_automatic_support_is_the_lowest_rung_that_fits():
+    rungs = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(40)})
+    for seed in range(40):
+        chance, baskets = random.Random(seed), random_baskets(seed, 300)
+        most_itemsets, most_rules = chance.randint(1, 80), chance.randint(1, 150)
+        every = oracle.itemsets(baskets)
+        at_rungs = ((rung, {items: count for items, count in every.items() if count >= rung}) for rung in rungs)
+        rung, frequent = next(
+            (rung, frequent)
+            for rung, frequent in at_rungs
+            if len(frequent) <= most_itemsets and len(oracle.rules(frequent, Fraction(1, 2))) <= most_rules
+        )
+        result = streamfim.mine(baskets, max_itemsets=most_itemsets, max_rules=most_rules)
+        assert (result.min_count, oracle.listed_itemsets(result.itemsets)) == (rung, frequent), seed
+
+
+def test_automatic_support_stops_at_a_hundred_thousand(data):
+    baskets = streamfim.Baskets(line.split() for line in (data / "chess.dat").read_text().splitlines())
+    result = streamfim.mine(baskets)
+    assert 0 < len(result.rules) <= 100_000
+    rung_below = max(rung for k in range(60) if (rung := ceil(2 * Fraction(5, 4) ** k)) < result.min_count)
+    assert len(streamfim.mine(baskets, min_count=rung_below).rules) > 100_000
+
+
+@pytest.mark.parametrize("budget", [{"max_itemsets": 40}, {"max_rules": 40}])
+def test_a_refusal_names_a_count_that_fits(budget):
+    baskets = random_baskets(11, 400)
+    with pytest.raises(streamfim.BudgetError, match="more than 40") as refusal:
+        len(streamfim.mine(baskets, min_count=1, **budget).rules)
+    count = int(str(refusal.value).split("--min-count ")[1].split()[0])
+    fitting = streamfim.mine(baskets, min_count=count, **budget)
+    assert len(fitting.rules)
+    assert len(fitting.itemsets if "max_itemsets" in budget else fitting.rules) <= 40
+
+
+def test_names_are_trimmed_and_normalised_and_blanks_dropped():
+    baskets = [[" café", "x" * 300, None, ""], ("cafe\u0301\t", "x" * 300, float("nan")), {7.0, 2**70}, iter([7]), []]
+    result = streamfim.mine(baskets, min_count=1, max_length=1)
+    assert result.baskets == 4
+    assert {one.items[0]: one.count for one in result.itemsets} == {"café": 2, "x" * 300: 2, "7": 2, str(2**70): 1}
+
+
+@pytest.mark.parametrize(
+    "baskets", [["ab", "cd"], [[["nested"]]], [[True]], [["x" * 1001]], [{"items": ["a"]}], 7, None]
+)
+def test_what_is_not_baskets_is_refused(baskets):
+    with pytest.raises(streamfim.InputError):
+        streamfim.mine(baskets)
