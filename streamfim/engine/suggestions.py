@@ -12,14 +12,14 @@ from streamfim.model.recommend import BEST_SELLERS, BestSeller, Partner
 
 class Suggestions:
     def __init__(self, baskets: Baskets, shaper: Shaper) -> None:
-        self._found = found = find_partners(baskets)
-        self._labels = shaper.labels
+        found, self._labels = find_partners(baskets), shaper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
-        self._places = {name: place for place, name in enumerate(self._names) if found.counts[place, 0]}
-        counts = baskets.item_counts[found.items]
-        self._lifts = (found.counts * (len(baskets) / (counts[:, None] * counts[found.partners]))).round(3)
-        # Rounded, so that a published score is short and every reader adds the same numbers.
-        self._scores = found.scores.round(8)
+        places, item_counts = np.flatnonzero(found.counts[:, 0]), baskets.item_counts[found.items]
+        self._places = {self._names[place]: row for row, place in enumerate(places.tolist())}
+        partners, counts = found.partners[places], found.counts[places]
+        lifts = counts * (len(baskets) / (item_counts[places, None] * item_counts[partners]))
+        # Rounded, so that a published figure is short.
+        self._columns = partners, found.scores[places].round(8), counts, lifts.round(3)
         least = max(1, np.sort(baskets.item_counts)[-BEST_SELLERS:].min(initial=len(baskets)))
         top = [(-int(baskets.item_counts[item]), baskets.names[item]) for item in baskets.frequent_items(least)]
         self.best_sellers = [
@@ -36,9 +36,8 @@ class Suggestions:
     def partners(self, item: str) -> list[Partner]:
         if (place := self._places.get(item)) is None:
             return []
-        columns = (self._found.partners, self._scores, self._found.counts, self._lifts)
         return [
             Partner(self._names[other], score, count, lift, self._labels.get(self._names[other]))
-            for other, score, count, lift in zip(*(column[place].tolist() for column in columns), strict=True)
+            for other, score, count, lift in zip(*(column[place].tolist() for column in self._columns), strict=True)
             if count
         ]

@@ -1,6 +1,7 @@
 """From the partners of a cart's items to one ranked list."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from math import sqrt
 
 import msgspec
 
@@ -37,17 +38,17 @@ def recommend(
     limit: int,
     exclude: Collection[str] = (),
 ) -> list[Recommendation]:
-    """An item's score is the sum of its scores as a partner of each item in the cart; ties go by name.
+    """An item's score is the root of the sum of its squared scores as a partner of the cart's items; ties go by name.
 
     Best sellers fill what is left, with a score of 0 and no `because`.
     """
     scores: dict[str, float] = {}
     for its_partners in partners:
         for partner in its_partners:
-            scores[partner.item] = scores.get(partner.item, 0.0) + partner.score
+            scores[partner.item] = scores.get(partner.item, 0.0) + partner.score * partner.score
     unwanted = {*cart, *exclude}
     ranked = sorted(sorted(scores.keys() - unwanted), key=scores.__getitem__, reverse=True)[:limit]
-    chosen = {item: Recommendation(item, scores[item]) for item in ranked}
+    chosen = {item: Recommendation(item, sqrt(scores[item])) for item in ranked}
     for reason, its_partners in zip(cart, partners, strict=True):
         for partner in its_partners:
             if partner.item in chosen:
