@@ -1,0 +1,103 @@
+"""The policy beyond loopback is tested on the application itself, so that no test listens on a public address."""
+
+import asyncio
+import time
+
+import httpx
+import pytest
+from prometheus_client import CollectorRegistry
+
+from streamfim.model.errors import InputError
+from streamfim.web.access import Gate
+from streamfim.web.probes import Probes
+from streamfim.web.sessions import SESSION_S, Sessions
+from streamfim.web.site import Site
+from tests.web.shop import TOKEN, http
+
+PRIVATE = ["/", "/api/v1/rules", "/api/v1/recommend", "/api/v1/status", "/openapi.json", "/static/main.js"]
+
+
+@pytest.fixture
+def ask(client):
+    """A request to a new replica that takes itself to be listening on every interface."""
+
+    async def request(path, method="GET", **options):
+        app = Probes(CollectorRegistry(), list, list, Gate(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN))
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://rules.example") as caller:
+            return await caller.request(method, path, **options)
+
+    return lambda *arguments, **options: asyncio.run(request(*arguments, **options))
+
+
+def cookie_of(set_cookie):
+    return {"cookie": "other=1; " + set_cookie.partition(";")[0]}
+
+
+@pytest.mark.parametrize("host", ["localhost", "LOCALHOST:9", "127.0.0.1:8377", "[::1]:8377"])
+def test_loopback_answers_to_its_own_names(api, host):
+    assert api.get("status", headers={"host": host}).status_code == 200
+
+
+@pytest.mark.parametrize("host", ["shop.example", "localhost.shop.example", "127.0.0.1.example", "a@localhost", ""])
+def test_loopback_refuses_other_names(url, host):
+    with http(url, headers={"host": host}) as site:
+        assert {site.get(path).json()["error"] for path in PRIVATE} == {"wrong_host"}
+        assert site.get("/healthz").status_code == 200
+
+
+@pytest.mark.parametrize(("address", "token"), [("0.0.0.0", None), ("::", None), ("192.0.2.1", None), ("::1", " ")])
+def test_no_start_without_a_token_where_one_is_needed(client, address, token):
+    with pytest.raises(InputError, match="--token"):
+        Gate(Site(client, False), address, address, token)
+
+
+@pytest.mark.parametrize("path", PRIVATE)
+def test_beyond_loopback_the_token_is_needed(ask, path):
+    for offered in (b"", b"Bearer", b"Bearer " + TOKEN[:-1].encode(), b"Basic " + TOKEN.encode()):
+        reply = ask(path, headers={"authorization": offered, "host": "localhost"})
+        assert (reply.status_code, reply.headers["www-authenticate"]) == (401, 'Bearer realm="streamfim"')
+    assert ask(path, params={"token": TOKEN}).status_code == 401
+    assert ask(path, headers={"authorization": f"Bearer {TOKEN}".encode()}).status_code == 200
+
+
+@pytest.mark.parametrize("path", ["/metrics", "/healthz", "/readyz"])
+def test_metrics_and_health_stay_open(ask, path):
+    assert ask(path).status_code == 200
+
+
+def test_signing_in_opens_every_replica(ask):
+    reply = ask("/", "POST", data={"token": TOKEN})
+    cookie = reply.headers["set-cookie"]
+    assert (reply.status_code, reply.headers["location"]) == (303, "./")
+    assert "HttpOnly" in cookie and "horse" not in cookie and "Secure" not in cookie
+    assert ask("/api/v1/rules", headers=cookie_of(cookie)).status_code == 200
+    behind_tls = ask("/", "POST", data={"token": TOKEN}, headers={"x-forwarded-proto": "https"})
+    assert "Secure" in behind_tls.headers["set-cookie"]
+
+
+@pytest.mark.parametrize(("form", "status"), [(b"token=wrong", 401), (b"", 401), (b"\xff", 401), (b"a" * 9_000, 413)])
+def test_a_wrong_form_gives_no_session(ask, form, status):
+    reply = ask("/", "POST", content=form)
+    assert (reply.status_code, reply.headers.get("set-cookie")) == (status, None)
+
+
+def test_a_session_cannot_outlive_its_time_or_its_token(ask):
+    expired = Sessions(TOKEN).opening(False, now=time.time() - SESSION_S - 60)
+    name, prolonged = expired.partition("=")[0], expired.replace("=", "=9", 1)
+    of_old_token = name + "=" + Sessions("old").opening(False).partition("=")[2]
+    for cookie in (expired, prolonged, of_old_token, f"{name}=soon."):
+        assert ask("/api/v1/rules", headers=cookie_of(cookie)).status_code == 401
+
+
+def test_the_page_may_load_nothing_from_elsewhere(url):
+    with http(url) as site:
+        page = site.get("/")
+    policy = page.headers["content-security-policy"]
+    assert "default-src 'none'" in policy and "script-src 'self';" in policy and "unsafe" not in policy
+    assert page.headers["x-content-type-options"] == "nosniff"
+
+
+@pytest.mark.parametrize("path", ["/static/%2e%2e/access.py", "/static/", "/static/%2e%2e/templates/dashboard.html"])
+def test_only_the_dashboards_own_files_are_served(url, path):
+    with http(url) as site:
+        assert site.get(path).json()["error"] == "not_found"
