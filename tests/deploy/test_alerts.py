@@ -1,0 +1,102 @@
+"""The alert rules: under promtool, and in a real Prometheus over workers with real faults."""
+
+import re
+import subprocess
+
+import pytest
+import yaml
+
+from streamfim.service.metrics import METRICS
+from tests.deploy.shipped import DEPLOY, ROOT, Program, Prometheus, alerts, load
+from tests.support.processes import WorkerProcess
+from tests.support.servers import HOST, free_port, require, wait_until
+
+MANUAL = (ROOT / "docs/monitoring.md").read_text()
+BASKETS = '{"items": ["a", "b", "c"]}\n{"items": ["a", "d", "e"]}\n{"items": ["a"]}\n'
+
+
+def table_rows(first_cell):
+    lines = re.findall(rf"^\| (`{first_cell}`.*) \|$", MANUAL, re.MULTILINE)
+    return [[cell.replace("`", "").strip() for cell in line.split("|")] for line in lines]
+
+
+@pytest.mark.parametrize(
+    "arguments", ["test rules alerts_test.yml", "check config --lint-fatal prometheus.yml kubernetes.yml"]
+)
+def test_promtool_passes(arguments):
+    require("promtool")
+    done = subprocess.run(["promtool", *arguments.split()], cwd=DEPLOY / "prometheus", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_alert_has_a_unit_test_that_fires_and_one_that_does_not():
+    cases = [case for test in load("prometheus/alerts_test.yml")["tests"] for case in test["alert_rule_test"]]
+    tested = {(case["alertname"], bool(case["exp_alerts"])) for case in cases}
+    assert tested == {(name, fires) for name in alerts() for fires in (True, False)}
+
+
+def test_the_manual_lists_every_alert():
+    expected = [[name, rule["labels"]["severity"], rule["for"]] for name, rule in alerts().items()]
+    assert [row[:3] for row in table_rows(r"Streamfim\w+")] == expected
+
+
+def test_the_manual_lists_every_metric():
+    def labels(metric):
+        return ", ".join(metric.labels) + (f": {', '.join(metric.values)}" if metric.values else "")
+
+    expected = [
+        [f"streamfim_{name}", one.kind.__name__.lower(), labels(one), one.help] for name, one in METRICS.items()
+    ]
+    assert table_rows(r"streamfim_\w+") == expected
+
+
+def test_real_faults_raise_their_alerts(tmp_path, redis_server):
+    """Pending counts as raised here: how long each must last is promtool's part."""
+    require("prometheus")
+    config, port = load("prometheus/prometheus.yml"), free_port()
+    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
+    config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
+    orders, no_broker = tmp_path / "orders.jsonl", f"kafka://{HOST}:{free_port()}/orders"
+    orders.write_text(BASKETS)
+    mining = ["--store", redis_server.url, "--source", orders, "--every", "1s", "--min-count", "1"]
+
+    def raised(stream):
+        found = prometheus.ask("alerts")["alerts"]
+        return {one["labels"]["alertname"][9:] for one in found if one["labels"].get("stream") == stream}
+
+    def expect(stream, *names):
+        wait_until(lambda: raised(stream) == set(names), 120, what=lambda: f"{stream} has {raised(stream)}")
+
+    with (
+        WorkerProcess(tmp_path, *mining, "--stream", "shop") as shop,
+        WorkerProcess(tmp_path, *mining, "--stream", "tight", "--max-itemsets", "3", "--publish", no_broker) as tight,
+        WorkerProcess(tmp_path, "--stream", "unmined", "--role", "ingest", "--source", no_broker) as unmined,
+    ):
+        workers = [shop, tight, unmined]
+        for worker in workers:
+            worker.until(lambda worker=worker: worker.get("/healthz")[0] == 200)
+        shop.until(lambda: shop.metric("baskets") == 3 and shop.metric("ready"), 240)
+        never_started = f"{HOST}:{free_port()}"
+        targets = [never_started, *(f"{HOST}:{worker.port}" for worker in workers)]
+        config["scrape_configs"][0]["static_configs"] = [{"targets": targets}]
+        (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
+        flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={HOST}:{port}"]
+        with Program(tmp_path, ["prometheus", *flags], {}, port) as server:
+            server.until_ok("/-/ready")
+            prometheus = Prometheus(server.url)
+            expect("tight", "ThresholdRaised", "PluginErrors", "WorkerNotReady")
+            expect("unmined", "MinerStalled", "KafkaErrors", "WorkerNotReady")
+            server.until(lambda: prometheus.series('count_over_time(streamfim_ready{stream="shop"}[5m]) > 2'))
+            assert raised("shop") == set()
+            expect(None, "WorkerDown")
+            down = 'ALERTS{alertname="StreamfimWorkerDown"}'
+            server.until(lambda: [one["instance"] for one in prometheus.series(down)] == [never_started], 60)
+
+            with orders.open("a") as file:
+                file.write('{"items": \n' + BASKETS)
+            expect("shop", "EventsRejected")
+            redis_server.stop()
+            expect("shop", "EventsRejected", "StoreErrors", "WorkerNotReady")
+            for worker in workers:
+                worker.kill()
+            expect(None, "Absent", "WorkerDown")
