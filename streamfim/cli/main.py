@@ -66,7 +66,7 @@ def _exit_on_interrupt() -> None:
     ringer.setblocking(False)
     leaving = threading.Lock()
 
-    def leave(_number: int, _frame: object = None) -> None:
+    def leave(*_: object) -> None:
         with leaving:
             with suppress(OSError):
                 os.write(2, (_SHOW_CURSOR + b"\n" if os.isatty(2) else b"") + b"Interrupted.\n")
@@ -75,8 +75,8 @@ def _exit_on_interrupt() -> None:
     def watch() -> None:
         with bell, ringer:
             while True:
-                if bell.recv(1)[0] == signal.SIGINT and signal.getsignal(signal.SIGINT) is leave:
-                    leave(signal.SIGINT)
+                if (bell.recv(1)[0], signal.getsignal(signal.SIGINT)) == (signal.SIGINT, leave):
+                    leave()
 
     signal.signal(signal.SIGINT, leave)
     signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False)

@@ -21,6 +21,7 @@ from streamfim.model.table import Table
 from streamfim.model.tasks import Budget
 from streamfim.model.text import counted, printable
 from streamfim.model.times import FOREVER, format_instant, now_ms
+from streamfim.plugins.registry import naming_failures
 
 _EXPLAINED_BASKETS, _EXPLAINED_ITEMS, _EXPLAINED_ITEMSETS = 50, 50, 500
 
@@ -103,7 +104,9 @@ def explanation_of(result: Result, recipe: Recipe) -> Iterator[str]:
             raise InputError(f"--explain: the algorithm {name} does not show its work")
         yield f"{algorithm.name}, at a count of {result.min_count}. {algorithm.summary}"
         budget = Budget(recipe.mining.max_itemsets, recipe.mining.max_length)
-        yield from map(printable, algorithm.explain(baskets, result.min_count, budget))
+        with naming_failures(f"the algorithm {algorithm.name}"):
+            lines = list(map(printable, algorithm.explain(baskets, result.min_count, budget)))
+        yield from lines
         yield ""
 
 

@@ -78,7 +78,7 @@ def _show_progress(context: "Context") -> None:
         for name in context.progress.copy():
             with progress_bar(name) as show_share:
                 while name in context.progress and not context.stopping.wait(0.1):
-                    show_share(context.progress.get(name))
+                    show_share(context.progress.get(name, 1))
 
 
 @command(Fields, Kafka, Extensions)

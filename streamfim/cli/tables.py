@@ -18,7 +18,8 @@ from streamfim.model.text import printable
 
 _TOO_FINE = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
 _HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
-_LAST_TO_GO = ("count", "before_confidence", "lift", "confidence")
+# The figures that a narrow terminal keeps longest. A change may lie in the count or in the confidence.
+_OF_A_RULE, _OF_A_CHANGE = ("count", "lift", "confidence"), ("before_count", "count", "before_confidence", "confidence")
 _GAP, _NARROWEST_TEXT, _ROOMY_TEXT, _UNBOUNDED = 2, 10, 22, 100_000
 
 
@@ -101,10 +102,11 @@ def _without_room(cells: dict[str, list[str]], wanted: Collection[str]) -> list[
     widths = {field: max(map(cell_len, [_HEADINGS.get(field, field), *column])) for field, column in cells.items()}
     widths = {field: min(width, _ROOMY_TEXT) if _is_text(field) else width for field, width in widths.items()}
     excess = sum(widths.values()) + _GAP * (len(widths) - 1) - _room()
-    rank = {field: place for place, field in enumerate([*_LAST_TO_GO, *wanted], 1)}
+    core = _OF_A_CHANGE if "change" in cells else _OF_A_RULE
+    rank = {field: place for place, field in enumerate([*core, *wanted], 1)}
     figures = sorted((field for field in reversed(cells) if not _is_text(field)), key=lambda one: rank.get(one, 0))
     left_out = set()
-    for field in figures[:-3]:
+    for field in figures[: -len(core)]:
         if excess > 0:
             left_out.add(field)
             excess -= widths[field] + _GAP

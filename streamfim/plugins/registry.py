@@ -4,8 +4,8 @@ import logging
 import re
 import sys
 import traceback
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib.metadata import entry_points
@@ -106,17 +106,23 @@ class Registry:
         log.warning("%s", problem)
 
 
+@contextmanager
+def naming_failures(plugin: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise PluginError(f"{plugin} failed: {type(error).__name__}: {error}") from error
+
+
 class _GuardedDecode:
     """Rejects the records on which a decoder raises, so that they do not stop the stream."""
 
     def __init__(self, decoder: Decoder, fields: Fields) -> None:
         self._name = decoder.name
-        try:
+        with naming_failures(f"the decoder {decoder.name}"):
             self._decode: Decode = decoder.build(fields)
-        except InputError:
-            raise
-        except Exception as error:
-            raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
 
     def __call__(self, records: Records) -> Batch:
         with suppress(Exception):
@@ -130,7 +136,8 @@ class _GuardedDecode:
                 faults.append(Note(offset, f"the decoder {self._name} raised {type(error).__name__}"))
         none = np.zeros(0, np.int64)
         nothing = Batch(Events([], Rows.from_lists([]), none, none, [], [], none.astype(bool)), records.end)
-        batch = self._checked(_some_of(records, good)) if good else nothing
+        with naming_failures(f"the decoder {self._name}"):
+            batch = self._checked(_some_of(records, good)) if good else nothing
         return replace(batch, rejected=sorted(batch.rejected + faults))
 
     def _checked(self, records: Records) -> Batch:

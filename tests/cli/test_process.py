@@ -85,10 +85,14 @@ def test_a_terminal_gets_a_progress_bar_and_an_ascii_locale_gets_utf_8(folder):
     assert b"100%" in drawn
 
 
-def test_the_demo_shows_the_planted_rules_and_the_drift_and_leaves_nothing(folder):
+def test_the_demo_shows_the_planted_rules_and_the_drift_and_after_ctrl_c_leaves_nothing(folder):
     (folder / "temporary").mkdir()
-    done = run("demo", "--seconds", "0", "--listen", "127.0.0.1:0", env={"TMPDIR": str(folder / "temporary")})
-    winter, summer = done.stdout.split("Summer begins.")
+    flags = ["--seconds", "0", "--stay", "--listen", "127.0.0.1:0"]
+    with started("demo", *flags, env={"TMPDIR": str(folder / "temporary")}) as process:
+        read_until(process.stderr, b"The dashboard stays at http://127.0.0.1:")
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read()) == (0, b"")
+        winter, summer = process.stdout.read().decode().split("Summer begins.")
     assert re.search(r"gin +→ tonic water", winter)
     assert "charcoal" not in winter
     assert re.search(r"new +burgers → charcoal", summer)

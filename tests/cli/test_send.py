@@ -8,6 +8,7 @@ from kafka import KafkaConsumer, TopicPartition
 
 from streamfim.model.times import now_ms, parse_instant
 from tests.cli.calling import as_lines, call
+from tests.support.processes import run
 from tests.support.servers import HOST, free_port, wait_until
 
 
@@ -61,6 +62,16 @@ def test_plain_events_and_cancels_pass_as_they_are(send):
 
 def test_nothing_is_sent_if_a_file_is_missing(send):
     assert send("send book.csv lost.csv", status=2) == ("Error: lost.csv: No such file or directory.\n", [])
+
+
+def test_the_demo_sends_an_hour_of_history(broker):
+    topic = broker.create_topic()
+    run("demo", "--send", broker.url(topic), "--seconds", "0")
+    with closing(KafkaConsumer(topic, bootstrap_servers=broker.servers, auto_offset_reset="earliest")) as consumer:
+        first = next(consumer)
+        assert list(consumer.end_offsets([TopicPartition(topic, 0)]).values()) == [20 * 3600]
+    event = json.loads(first.value)
+    assert (first.key.decode(), bool(event["items"])) == (event["id"], True)
 
 
 def test_no_broker_exits_with_1():

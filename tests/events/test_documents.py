@@ -114,6 +114,16 @@ def test_a_malformed_record_costs_only_itself(record, reason):
     assert outcome.rejected[1].startswith(reason)
 
 
+def test_times_and_quantities_as_text_keep_their_meaning_among_others():
+    def order(time, quantity="1"):
+        return {"time": time, "items": [{"sku": "a", "n": quantity}]}
+
+    paths = {"items_field": "items[].sku", "quantity_field": "items[].n"}
+    assert decode([order("1772353560000000"), order("20260301")], **paths).times == [MORNING, "2026-03-01T00:00:00Z"]
+    outcome = decode([order("1772353560000000"), order(1772353560), order("1772353560", "0")], **paths)
+    assert (outcome.times, list(outcome.skipped)) == ([MORNING, MORNING], [2])
+
+
 def test_where_is_any_of_one_fields_values_and_all_of_the_fields():
     records = [{"op": op, "paid": paid, **GOOD} for op, paid in [("c", True), ("r", True), ("d", True), ("c", False)]]
     outcome = decode([*records, {"op": "view", "items": {"another": "shape"}}], where=["op=c", "op=r", "paid=true"])

@@ -97,11 +97,12 @@ def test_a_clash_costs_only_that_name(name, cause):
         ("algorithm", "Algorithm.batch('bad', '', lambda *_: 1 / 0)", "--algorithm", "ZeroDivisionError"),
         ("algorithm", "Algorithm.batch('bad', '', lambda *_: {})", "--algorithm", "not Itemsets"),
         ("algorithm", "Algorithm.batch('bad', '', lambda *_: Itemsets.from_counts({(99,): 2}))", "--algorithm", "item"),
+        ("algorithm", "Algorithm.batch('bad', '', eclat, explain=len)", "--explain --algorithm", "TypeError"),
         ("decoder", "Decoder('bad', '', lambda fields: 1 / 0)", "--decoder", "ZeroDivisionError"),
     ],
 )
 def test_a_plugin_that_raises_is_named(kind, offer, flag, cause):
-    loading = plugin("bad.py", **{f"{kind}s": offer})
+    loading = plugin("bad.py", "from streamfim_plugins.eclat import eclat", **{f"{kind}s": offer})
     error = call(f"mine book.csv {loading} {flag} bad", status=1).stderr.splitlines()[-1]
     assert error.startswith(f"Error: the {kind} bad failed: ")
     assert cause in error
