@@ -37,7 +37,7 @@ def test_searching_filtering_sorting_and_downloading(page, url, client):
     page.get_by_role("button", name="1 day").click()
     page.get_by_label("Segment").select_option("High Street")
     page.get_by_label("Search items").fill("pasta")
-    page.get_by_role("button", name="Filter").click()
+    page.get_by_role("button", name="Filter", exact=True).click()
     page.get_by_label("at least").fill("50")
     page.get_by_role("button", name="Apply").click()
     page.get_by_label("Where the item is").select_option("not_consequent")

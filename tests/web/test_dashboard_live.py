@@ -4,6 +4,8 @@ from playwright.sync_api import expect
 
 from tests.web.shop import append, served
 
+ZOOM = "document.getElementById('scatter').layout.xaxis.range"
+
 
 def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path):
     store, summary = tmp_path / "store.db", page.locator("#summary")
@@ -16,6 +18,10 @@ def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path)
             append(worker.orders, pairs)
             page.get_by_role("button", name="Next").click()
             expect(page.locator("#pager")).to_contain_text("26–50 of 80 rules")
+            plot = page.locator("#scatter .nsewdrag")
+            plot.drag_to(plot, source_position={"x": 60, "y": 40}, target_position={"x": 300, "y": 170}, force=True)
+            page.wait_for_function("() => document.getElementById('scatter').layout.xaxis.autorange === false")
+            zoom = page.evaluate(ZOOM)
             page.locator("#table tbody tr").nth(20).click()
             page.locator(".measures summary", has_text="Lift").click()
             row = page.locator('#table tr[aria-selected="true"]')
@@ -36,6 +42,7 @@ def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path)
             expect(summary).to_contain_text("120 baskets")
             page.get_by_role("button", name="Paused").click()
             expect(summary).to_contain_text("160 baskets")
+            assert page.evaluate(ZOOM) == zoom
     expect(page.locator("#notices")).to_contain_text("The server does not answer. What you see may be out of date.")
     expect(page.locator("#live")).to_have_text("Offline")
     expect(row).to_be_visible()

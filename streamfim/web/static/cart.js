@@ -10,7 +10,9 @@ import { bar, chip, learnName, nameOf } from "./parts.js";
 import { change, scope, state } from "./state.js";
 
 const panel = new Panel(byId("recommended-panel"), draw, ({ code }) =>
-  code === "not_published" ? message("No recommendations yet", "They follow the first rules, and appear here by themselves.") : null,
+  code === "not_published"
+    ? message("No recommendations yet", "They follow the first rules, and appear here by themselves.")
+    : null,
 );
 const lookedUp = new Set();
 
@@ -18,7 +20,10 @@ const add = (item) => change({ cart: [...new Set([...state.cart, item])] });
 const remove = (item) => change({ cart: state.cart.filter((other) => other !== item) });
 
 export function showCart() {
-  fill(byId("cart"), state.cart.map((item) => chip(item, nameOf(item), () => remove(item))));
+  fill(
+    byId("cart"),
+    state.cart.map((item) => chip(item, nameOf(item), () => remove(item))),
+  );
   byId("empty-cart").hidden = !state.cart.length;
   state.cart.filter((item) => nameOf(item) === item && !lookedUp.has(item)).forEach(lookUpName);
   // Partners have a schedule of their own, so the rules' snapshot does not say when they change.
@@ -36,11 +41,15 @@ async function lookUpName(item) {
 
 function reason(because) {
   if (!because) return "A best seller";
-  return ["Goes with ", because.map((item, at) => [at > 0 && (at === because.length - 1 ? " and " : ", "), el("bdi", {}, nameOf(item))])];
+  return [
+    "Goes with ",
+    because.map((item, at) => [at > 0 && (at === because.length - 1 ? " and " : ", "), el("bdi", {}, nameOf(item))]),
+  ];
 }
 
 function draw({ recommendations }) {
-  if (!recommendations.length) return message("Nothing to recommend", "The window has no item that is not in the cart.");
+  if (!recommendations.length)
+    return message("Nothing to recommend", "The window has no item that is not in the cart.");
   recommendations.forEach(learnName);
   const best = recommendations[0].score;
   const row = ({ item, score, because }, at) =>
@@ -48,14 +57,24 @@ function draw({ recommendations }) {
       "li",
       {},
       el("span", { class: "rank" }, at + 1),
-      el("div", { class: "what" }, el("strong", {}, el("bdi", {}, nameOf(item))), el("span", { class: "muted" }, reason(because))),
+      el(
+        "div",
+        { class: "what" },
+        el("strong", {}, el("bdi", {}, nameOf(item))),
+        el("span", { class: "muted" }, reason(because)),
+      ),
       because && [bar(score / best), el("span", { class: "figure", title: "Score" }, number(score))],
       el("button", { "data-key": item, "aria-label": `Add ${nameOf(item)}`, onclick: () => add(item) }, "Add"),
     );
+  const lack = state.cart.length ? "Nothing in the cart has a usual partner" : "The cart is empty";
   const note = recommendations[0].because
     ? "A score adds up how strongly the item goes with each item in the cart."
-    : `${state.cart.length ? "Nothing in the cart has a usual partner" : "The cart is empty"}, so these are the best sellers.`;
-  fill(byId("recommended"), el("p", { class: "muted padded" }, note), el("ol", { class: "rows" }, recommendations.map(row)));
+    : `${lack}, so these are the best sellers.`;
+  fill(
+    byId("recommended"),
+    el("p", { class: "muted padded" }, note),
+    el("ol", { class: "rows" }, recommendations.map(row)),
+  );
 }
 
 completeItems(byId("cart-item"), add, () => state.cart);

@@ -23,23 +23,47 @@ export function changesSummary() {
   const { compared, windows } = live.status.snapshot;
   if (!compared) return "Rules that are new, stronger, weaker or gone.";
   const baskets = (period) => el("strong", {}, counted(period.baskets, "basket"));
-  return ["The ", baskets(compared.recent), ` of the last ${duration(windows.at(-1))} against the `, baskets(compared.before), " before, in all segments."];
+  return [
+    "The ",
+    baskets(compared.recent),
+    ` of the last ${duration(windows.at(-1))} against the `,
+    baskets(compared.before),
+    " before, in all segments.",
+  ];
 }
 
 function draw({ changes, total, notes }) {
   if (!total) return message("Nothing is rising or falling", notes.join(" "));
-  const download = el("a", { href: address("changes", { output: "csv", bom: true }), download: "", "data-key": "all" }, "Download them all");
+  const download = el(
+    "a",
+    { href: address("changes", { output: "csv", bom: true }), download: "", "data-key": "all" },
+    "Download them all",
+  );
   fill(
     byId("changes"),
-    Object.entries(DIRECTIONS).map(([title, kinds]) => column(title, changes.filter(({ change }) => kinds.includes(change)))),
-    total > changes.length && el("p", { class: "muted wide" }, `These are the surest ${MOST} of ${count(total)} changes. `, download),
+    Object.entries(DIRECTIONS).map(([title, kinds]) =>
+      column(
+        title,
+        changes.filter(({ change }) => kinds.includes(change)),
+      ),
+    ),
+    total > changes.length &&
+      el("p", { class: "muted wide" }, `These are the surest ${MOST} of ${count(total)} changes. `, download),
   );
 }
 
 function column(title, changes) {
-  const rows = el("ul", { class: `rows ${title.toLowerCase()}` }, changes.map((change) => row(change, title === "Rising")));
+  const rows = el(
+    "ul",
+    { class: `rows ${title.toLowerCase()}` },
+    changes.map((change) => row(change, title === "Rising")),
+  );
   const none = el("p", { class: "muted padded" }, `None of the rules shown is ${title.toLowerCase()}.`);
-  return card(title, changes.length > 0 && el("span", { class: "muted" }, "Confidence, before and now"), changes.length ? rows : none);
+  return card(
+    title,
+    changes.length > 0 && el("span", { class: "muted" }, "Confidence, before and now"),
+    changes.length ? rows : none,
+  );
 }
 
 function row(change, rises) {
@@ -54,10 +78,19 @@ function row(change, rises) {
       "a",
       { class: "what", href, "data-key": href },
       ruleLine(change),
-      el("small", { class: "muted" }, `In ${percent(change.before_support)} of baskets before, ${percent(change.support)} now`),
+      el(
+        "small",
+        { class: "muted" },
+        `In ${percent(change.before_support)} of baskets before, ${percent(change.support)} now`,
+      ),
     ),
     shift(change.before_confidence ?? 0, change.confidence ?? 0),
-    el("span", { class: "figure" }, el("span", { class: "muted" }, `${percent(change.before_confidence)} → `), el("strong", {}, percent(change.confidence))),
+    el(
+      "span",
+      { class: "figure" },
+      el("span", { class: "muted" }, `${percent(change.before_confidence)} → `),
+      el("strong", {}, percent(change.confidence)),
+    ),
   );
 }
 

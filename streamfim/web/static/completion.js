@@ -67,7 +67,13 @@ export function completeItems(input, onChoose, taken = () => []) {
     }
   }
 
-  Object.assign(input, { role: "combobox", ariaAutoComplete: "list", ariaExpanded: false, autocomplete: "off", maxLength: 200 });
+  Object.assign(input, {
+    role: "combobox",
+    ariaAutoComplete: "list",
+    ariaExpanded: false,
+    autocomplete: "off",
+    maxLength: 200,
+  });
   input.setAttribute("aria-controls", list.id);
   input.after(list);
   for (const [type, listener] of Object.entries({ input: search, click: search, keydown: onKey, blur: close })) {

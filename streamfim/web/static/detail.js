@@ -25,7 +25,11 @@ export function showDetail() {
 }
 
 function explain({ code, message: reason }) {
-  return message(code === "not_published" ? "This rule is too rare here" : "This rule could not be loaded", sentence(reason), closeButton());
+  return message(
+    code === "not_published" ? "This rule is too rare here" : "This rule could not be loaded",
+    sentence(reason),
+    closeButton(),
+  );
 }
 
 function draw({ rule, published, table, in_words: words }) {
@@ -40,7 +44,11 @@ function draw({ rule, published, table, in_words: words }) {
     words.map((text, at) => el("p", { class: at ? "muted" : null }, text)),
     contingency(rule, table),
     el("button", { "data-key": "try", onclick: tryIt }, "Try it in the cart"),
-    el("div", { class: "measures" }, live.meta?.measures.filter(({ name }) => name in rule).map((facts) => measureLine(facts, rule))),
+    el(
+      "div",
+      { class: "measures" },
+      live.meta?.measures.filter(({ name }) => name in rule).map((facts) => measureLine(facts, rule)),
+    ),
   );
 }
 
@@ -52,18 +60,41 @@ function contingency(rule, [withIt, without]) {
   const title = (text, scope) => el("th", { scope, class: scope === "col" ? "number" : null }, el("bdi", {}, text));
   const rows = [withIt, without, withIt.map((cell, at) => cell + without[at])].map(([yes, no]) => [yes, no, yes + no]);
   const cell = (value, row, column) =>
-    el("td", { class: `number ${row + column === 0 ? "both" : row === 2 || column === 2 ? "total" : ""}` }, count(value));
-  const line = (cells, row) => el("tr", {}, title(titles("antecedent")[row], "row"), cells.map((value, at) => cell(value, row, at)));
+    el(
+      "td",
+      { class: `number ${row + column === 0 ? "both" : row === 2 || column === 2 ? "total" : ""}` },
+      count(value),
+    );
+  const line = (cells, row) =>
+    el(
+      "tr",
+      {},
+      title(titles("antecedent")[row], "row"),
+      cells.map((value, at) => cell(value, row, at)),
+    );
   return el(
     "table",
     { class: "contingency", "aria-label": "Baskets with and without each side" },
-    el("thead", {}, el("tr", {}, el("td", {}, el("strong", {}, "Baskets")), titles("consequent").map((text) => title(text, "col")))),
+    el(
+      "thead",
+      {},
+      el(
+        "tr",
+        {},
+        el("td", {}, el("strong", {}, "Baskets")),
+        titles("consequent").map((text) => title(text, "col")),
+      ),
+    ),
     el("tbody", {}, rows.map(line)),
   );
 }
 
 function measureLine({ name, summary, formula, neutral, lower_is_better: lowerIsBetter }, rule) {
-  const reading = [summary, neutral !== null && ` Unrelated items give ${neutral}.`, lowerIsBetter && " Lower is better."];
+  const reading = [
+    summary,
+    neutral !== null && ` Unrelated items give ${neutral}.`,
+    lowerIsBetter && " Lower is better.",
+  ];
   return el(
     "details",
     { "data-key": `measure:${name}` },

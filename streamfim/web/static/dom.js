@@ -4,7 +4,8 @@ export const byId = (id) => document.getElementById(id);
 
 function furnish(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name === "style") Object.assign(node.style, value); // the content security policy forbids the attribute
+    if (name === "style")
+      Object.assign(node.style, value); // the content security policy forbids the attribute
     else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
     else if (value !== undefined && value !== null) node.setAttribute(name, value);
   }
@@ -42,7 +43,10 @@ export function fill(container, ...children) {
 /** Give a select these [value, text] options. An open one is left alone, since refilling it would close it. */
 export function offer(select, options, chosen = select.value) {
   if (document.activeElement !== select || !select.options.length) {
-    fill(select, options.map(([value, text]) => el("option", { value }, text)));
+    fill(
+      select,
+      options.map(([value, text]) => el("option", { value }, text)),
+    );
   }
   if (select.value !== chosen && options.some(([value]) => value === chosen)) select.value = chosen;
 }

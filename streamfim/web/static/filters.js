@@ -69,6 +69,8 @@ minimum.addEventListener("submit", (event) => {
   const [name, typed] = [minimum.elements.measure.value, minimum.elements.least.valueAsNumber];
   // 7 / 100 is not the float that 0.07 is, and a rule at exactly 7% must pass.
   const least = isShare(name) ? Number((typed / 100).toPrecision(12)) : typed;
-  refilter({ min_measure: [...state.min_measure.filter((filter) => !filter.startsWith(`${name}=`)), `${name}=${least}`] });
+  refilter({
+    min_measure: [...state.min_measure.filter((filter) => !filter.startsWith(`${name}=`)), `${name}=${least}`],
+  });
   minimum.elements.least.value = "";
 });

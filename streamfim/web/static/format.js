@@ -48,6 +48,10 @@ export function period({ start, end }) {
 export function age(then, now) {
   const seconds = Math.max(0, (new Date(now) - new Date(then)) / 1000);
   if (seconds < 1) return "a moment";
-  const [unit, size] = [["day", 86400], ["hour", 3600], ["minute", 60]].find(([, size]) => seconds >= size) ?? ["second", 1];
+  const [unit, size] = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ].find(([, size]) => seconds >= size) ?? ["second", 1];
   return counted(Math.floor(seconds / size), unit);
 }

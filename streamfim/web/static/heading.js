@@ -18,7 +18,11 @@ export function showTop() {
   fill(byId("theme"), isDark() ? "Light" : "Dark");
   fill(byId("stream"), live.status?.stream);
   const warnings = live.status ? warningsOf(live.status).length : 0;
-  Object.assign(byId("warning-count"), { hidden: !warnings, textContent: warnings, title: counted(warnings, "warning") });
+  Object.assign(byId("warning-count"), {
+    hidden: !warnings,
+    textContent: warnings,
+    title: counted(warnings, "warning"),
+  });
 }
 
 export function snapshotSummary() {
@@ -53,7 +57,11 @@ export function showScope(isWanted) {
   if (byId("scope").hidden) return;
   const button = (window) => {
     const onclick = () => refilter({ window });
-    return el("button", { "data-key": window, "aria-pressed": window === (state.window || overall.window), onclick }, duration(window));
+    return el(
+      "button",
+      { "data-key": window, "aria-pressed": window === (state.window || overall.window), onclick },
+      duration(window),
+    );
   };
   fill(byId("windows"), overall.windows.toReversed().map(button));
   loadSegments([overall.id, live.meta?.id, state.window].join());

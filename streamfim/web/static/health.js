@@ -20,13 +20,22 @@ export function warningsOf({ warnings, workers, snapshot }) {
 }
 
 export const raised = (meta) =>
-  `The threshold was raised from ${count(meta.raised_from)} to ${counted(meta.min_count, "basket")} to stay within the budget, so rarer rules are missing.`;
+  `The threshold was raised from ${count(meta.raised_from)} to ${counted(meta.min_count, "basket")} ` +
+  "to stay within the budget, so rarer rules are missing.";
 
 export function showHealth() {
   const { status, meta } = live;
-  const partitions = status.partitions.map((one) => [one.partition, ...["position", "lag", "accepted", "rejected"].map((name) => count(one[name]))]);
-  const workers = status.workers.map(({ worker, roles, started }) => [worker, roles.join(", "), age(started, status.time)]);
-  const listed = (titles, rows, numbers, none) => (rows.length ? plainTable(titles, rows, numbers) : el("p", { class: "muted padded" }, none));
+  const partitions = status.partitions.map((one) => [
+    one.partition,
+    ...["position", "lag", "accepted", "rejected"].map((name) => count(one[name])),
+  ]);
+  const workers = status.workers.map(({ worker, roles, started }) => [
+    worker,
+    roles.join(", "),
+    age(started, status.time),
+  ]);
+  const listed = (titles, rows, numbers, none) =>
+    rows.length ? plainTable(titles, rows, numbers) : el("p", { class: "muted padded" }, none);
   const spelt = (value) => (Number.isInteger(value) ? count(value) : [value].flat().join(", "));
   const settings = Object.entries(meta?.settings ?? {}).map(([name, value]) => [titleOf(name), spelt(value)]);
   fill(
@@ -39,8 +48,16 @@ export function showHealth() {
       el(
         "div",
         { class: "stack" },
-        card("Partitions", null, listed(["Partition", "Position", "Lag", "Accepted", "Rejected"], partitions, 4, "Nothing has been read.")),
-        card("Workers", null, listed(["Worker", "Roles", "Running for"], workers, 1, "No worker is reading or mining.")),
+        card(
+          "Partitions",
+          null,
+          listed(["Partition", "Position", "Lag", "Accepted", "Rejected"], partitions, 4, "Nothing has been read."),
+        ),
+        card(
+          "Workers",
+          null,
+          listed(["Worker", "Roles", "Running for"], workers, 1, "No worker is reading or mining."),
+        ),
       ),
       card("Settings in force", null, listed(["Setting", "Value"], settings, 0, "They come with the first snapshot.")),
     ),
@@ -49,14 +66,25 @@ export function showHealth() {
 }
 
 const tile = (title, value, note, needsAttention) =>
-  el("div", { class: needsAttention ? "card attention" : "card" }, el("dt", {}, title), el("dd", {}, value), el("dd", {}, note));
+  el(
+    "div",
+    { class: needsAttention ? "card attention" : "card" },
+    el("dt", {}, title),
+    el("dd", {}, value),
+    el("dd", {}, note),
+  );
 
 function snapshotTiles(meta, { time, checked }) {
   const support = meta.baskets ? `A support of ${percent(meta.min_count / meta.baskets)}` : "No baskets";
   return [
     tile("Window", duration(meta.window), period(meta)),
     tile("Baskets", count(meta.baskets), `${counted(meta.items, "item")}, ${counted(meta.rules, "rule")}`),
-    tile("Threshold", counted(meta.min_count, "basket"), support + (meta.raised_from ? `, raised from ${count(meta.raised_from)}` : ""), meta.raised_from),
+    tile(
+      "Threshold",
+      counted(meta.min_count, "basket"),
+      support + (meta.raised_from ? `, raised from ${count(meta.raised_from)}` : ""),
+      meta.raised_from,
+    ),
     tile("Snapshot age", age(meta.published, time), checked && `Checked for new events ${age(checked, time)} ago`),
   ];
 }
@@ -64,12 +92,21 @@ function snapshotTiles(meta, { time, checked }) {
 function streamTiles({ lag, events }) {
   return [
     tile("Lag", count(lag), lag ? "Events waiting to be read" : "No events were waiting at the last read"),
-    tile("Rejected", count(events.rejected), `${count(events.accepted)} accepted, ${count(events.skipped)} skipped`, events.rejected),
+    tile(
+      "Rejected",
+      count(events.rejected),
+      `${count(events.accepted)} accepted, ${count(events.skipped)} skipped`,
+      events.rejected,
+    ),
   ];
 }
 
 function drawRejected({ rejected, notes }) {
   if (!rejected.length) return message("None", "Every event could be read.");
   const rows = rejected.map(({ time, reason, partition, offset }) => [instant(time), reason, partition, count(offset)]);
-  fill(byId("rejected"), plainTable(["When (UTC)", "Reason", "Partition", "Offset"], rows, 1), notes.map((text) => el("p", { class: "note" }, text)));
+  fill(
+    byId("rejected"),
+    plainTable(["When (UTC)", "Reason", "Partition", "Offset"], rows, 1),
+    notes.map((text) => el("p", { class: "note" }, text)),
+  );
 }

@@ -3,8 +3,16 @@
 import { isDark } from "./theme.js";
 
 // Lightness runs one way, so the order shows without colour vision too.
-const LIGHT = [[134, 205, 180], [30, 140, 160], [55, 40, 140]];
-const DARK = [[62, 98, 140], [56, 184, 170], [246, 226, 122]];
+const LIGHT = [
+  [134, 205, 180],
+  [30, 140, 160],
+  [55, 40, 140],
+];
+const DARK = [
+  [62, 98, 140],
+  [56, 184, 170],
+  [246, 226, 122],
+];
 
 export const range = { low: 1, high: 10 };
 

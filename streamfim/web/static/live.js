@@ -27,7 +27,8 @@ async function poll() {
   if (mine !== latest) return;
   live.failure = meta.reason ?? status.reason ?? null;
   for (const [name, answer] of Object.entries({ status, meta })) {
-    if (answer.value || ["not_published", "bad_request"].includes(answer.reason.code)) live[name] = answer.value ?? null;
+    if (answer.value || ["not_published", "bad_request"].includes(answer.reason.code))
+      live[name] = answer.value ?? null;
   }
   live.round += 1;
   timer = setTimeout(pollIfWatched, EVERY_MS);
@@ -50,6 +51,7 @@ export function followScope() {
 
 export function togglePause() {
   live.isPaused = !live.isPaused;
+  latest += 1; // an answer that is on its way must not end the pause
   clearTimeout(timer);
   report();
   pollIfWatched();

@@ -17,10 +17,33 @@ import { showTable } from "./table.js";
 import { onSystemChange, toggleTheme } from "./theme.js";
 
 const VIEWS = {
-  rules: { title: "What is bought together", show: showRules, needs: () => live.meta, summary: snapshotSummary, hasScope: true },
-  cart: { title: "Try a cart", show: showCart, needs: () => live.meta, summary: () => "What a shopper would be offered, and why.", hasScope: true },
-  changes: { title: "Rising and falling", show: showChanges, needs: () => live.status?.snapshot, summary: changesSummary },
-  health: { title: "Stream health", show: showHealth, needs: () => live.status, summary: () => `Stored in ${live.status.store}`, hasScope: true },
+  rules: {
+    title: "What is bought together",
+    show: showRules,
+    needs: () => live.meta,
+    summary: snapshotSummary,
+    hasScope: true,
+  },
+  cart: {
+    title: "Try a cart",
+    show: showCart,
+    needs: () => live.meta,
+    summary: () => "What a shopper would be offered, and why.",
+    hasScope: true,
+  },
+  changes: {
+    title: "Rising and falling",
+    show: showChanges,
+    needs: () => live.status?.snapshot,
+    summary: changesSummary,
+  },
+  health: {
+    title: "Stream health",
+    show: showHealth,
+    needs: () => live.status,
+    summary: () => `Stored in ${live.status.store}`,
+    hasScope: true,
+  },
 };
 
 function showRules() {
@@ -35,8 +58,13 @@ function whyNothing() {
   if (!live.failure) return el("p", {}, "Loading…");
   const reason = sentence(live.failure.message);
   if (isOutage()) return message("The data cannot be read", `${reason} Trying again.`);
-  if (!live.status?.snapshot) return message("Waiting for the first rules", "Nothing has been published yet. This page fills in by itself.");
-  const widen = el("button", { "data-key": "widen", onclick: () => refilter({ window: "", segment: "" }) }, "Show all baskets");
+  if (!live.status?.snapshot)
+    return message("Waiting for the first rules", "Nothing has been published yet. This page fills in by itself.");
+  const widen = el(
+    "button",
+    { "data-key": "widen", onclick: () => refilter({ window: "", segment: "" }) },
+    "Show all baskets",
+  );
   return message("There are no rules for this choice", reason, widen);
 }
 

@@ -93,14 +93,23 @@ function arrow({ from, to, rule, position }) {
     {
       class: keyOf(rule) === selectedKey() ? "link selected" : "link",
       transform: `translate(${from.x} ${from.y}) rotate(${angle})`,
-      "data-rule": `${position}:${keyOf(rule)}`, // so that `fill` sees when the handlers are out of date
+      // So that `fill` sees when the handlers are out of date.
+      "data-rule": `${position}:${rule.support}:${keyOf(rule)}`,
       onclick: () => reveal(rule, position),
       onpointermove: (event) => showTooltip(event, rule),
       onpointerleave: hideTooltip,
     },
     // Two arrows may share a line. Each is then clicked on the half nearer its head.
-    svg("path", { class: "reach", d: `M${placed.shape.includes(JSON.stringify([to.item, from.item])) ? length / 2 : 0} 0H${length}` }),
-    svg("path", { class: "line", d: `M${from.radius + 7} 0H${tip - 5}`, stroke: paint, "stroke-width": 1 + 1.5 * rule.confidence }),
+    svg("path", {
+      class: "reach",
+      d: `M${placed.shape.includes(JSON.stringify([to.item, from.item])) ? length / 2 : 0} 0H${length}`,
+    }),
+    svg("path", {
+      class: "line",
+      d: `M${from.radius + 7} 0H${tip - 5}`,
+      stroke: paint,
+      "stroke-width": 1 + 1.5 * rule.confidence,
+    }),
     svg("path", { d: `M${tip} 0l-7 -3.8v7.6z`, fill: paint }),
   );
 }

@@ -21,15 +21,25 @@ const itemTag = (item) => el("bdi", { class: "item", title: nameOf(item) === ite
 
 export function sideOf(rule, side) {
   learnNames(rule);
-  return el("span", { class: "items" }, rule[side].map((item) => [itemTag(item), " "]));
+  return el(
+    "span",
+    { class: "items" },
+    rule[side].map((item) => [itemTag(item), " "]),
+  );
 }
 
 export function ruleLine(rule) {
   const arrow = el("span", { class: "muted", role: "img", "aria-label": "leads to" }, "→");
-  return el("div", { class: "rule" }, sideOf(rule, "antecedent"), el("span", { class: "then" }, arrow, sideOf(rule, "consequent")));
+  return el(
+    "div",
+    { class: "rule" },
+    sideOf(rule, "antecedent"),
+    el("span", { class: "then" }, arrow, sideOf(rule, "consequent")),
+  );
 }
 
-export const bar = (share) => el("span", { class: "bar" }, el("span", { style: { width: `${(100 * share).toFixed(1)}%` } }));
+export const bar = (share) =>
+  el("span", { class: "bar" }, el("span", { style: { width: `${(100 * share).toFixed(1)}%` } }));
 
 export const chip = (key, text, onclick) =>
   el("button", { class: "chip", "data-key": key, "aria-label": `Remove ${text}`, onclick }, el("bdi", {}, text));
@@ -40,7 +50,20 @@ export const card = (title, aside, ...content) =>
 /** `numbers` is how many of the last columns hold numbers. */
 export function plainTable(titles, rows, numbers = 0) {
   const cells = (tag, values) =>
-    el("tr", {}, values.map((value, at) => el(tag, { class: at >= titles.length - numbers ? "number" : null }, value)));
-  const table = el("table", {}, el("thead", {}, cells("th", titles)), el("tbody", {}, rows.map((row) => cells("td", row))));
+    el(
+      "tr",
+      {},
+      values.map((value, at) => el(tag, { class: at >= titles.length - numbers ? "number" : null }, value)),
+    );
+  const table = el(
+    "table",
+    {},
+    el("thead", {}, cells("th", titles)),
+    el(
+      "tbody",
+      {},
+      rows.map((row) => cells("td", row)),
+    ),
+  );
   return el("div", { class: "scrolling" }, table);
 }

@@ -29,7 +29,9 @@ export function showScatter(recolour) {
 function loadLibrary() {
   const settle = (outcome) => () => ((library = outcome), onNewColours());
   library = "loading";
-  document.head.append(el("script", { src: "static/plotly.min.js", onload: settle("ready"), onerror: settle("failed") }));
+  document.head.append(
+    el("script", { src: "static/plotly.min.js", onload: settle("ready"), onerror: settle("failed") }),
+  );
 }
 
 function draw({ rules, total }) {
@@ -71,12 +73,19 @@ function traces(rules) {
   });
   const ordered = rules.toSorted((one, other) => one.lift - other.lift); // the highest lifts on top
   const size = rules.length > 300 ? 6 : 9;
-  const marker = { size, color: ordered.map((rule) => liftColour(rule.lift)), line: { width: 0.6, color: colour("surface") } };
+  const marker = {
+    size,
+    color: ordered.map((rule) => liftColour(rule.lift)),
+    line: { width: 0.6, color: colour("surface") },
+  };
   const ring = { size: size + 9, symbol: "circle-open", color: colour("ink"), line: { width: 2 } };
   const selected = selectedKey();
   return [
     points(ordered, { marker, hoverinfo: "none" }),
-    points(rules.filter((rule) => keyOf(rule) === selected), { marker: ring, hoverinfo: "skip" }),
+    points(
+      rules.filter((rule) => keyOf(rule) === selected),
+      { marker: ring, hoverinfo: "skip" },
+    ),
   ];
 }
 
@@ -86,11 +95,19 @@ function supportTicks(rules) {
   const decades = Math.log10(Math.max(...supports) / Math.min(...supports));
   if (decades < 0.7) return { tickformat: ".3~p", nticks: 5 };
   const steps = decades > 2.5 ? [1] : [1, 2, 5];
-  return { tickformat: ".3~p", tickvals: [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => steps.map((step) => step / 10 ** power)) };
+  return {
+    tickformat: ".3~p",
+    tickvals: [0, 1, 2, 3, 4, 5, 6, 7].flatMap((power) => steps.map((step) => step / 10 ** power)),
+  };
 }
 
 function layout(rules) {
-  const axis = (text) => ({ title: { text, standoff: 6 }, gridcolor: colour("line"), zeroline: false, automargin: true });
+  const axis = (text) => ({
+    title: { text, standoff: 6 },
+    gridcolor: colour("line"),
+    zeroline: false,
+    automargin: true,
+  });
   return {
     width: plot.clientWidth,
     height: plot.clientHeight,

@@ -7,7 +7,18 @@ import { liftColour } from "./lift.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
 import { bar, sideOf } from "./parts.js";
-import { NO_FILTERS, change, choice, isFiltered, keyOf, refilter, selectedKey, selecting, sortedBy, state } from "./state.js";
+import {
+  NO_FILTERS,
+  change,
+  choice,
+  isFiltered,
+  keyOf,
+  refilter,
+  selectedKey,
+  selecting,
+  sortedBy,
+  state,
+} from "./state.js";
 
 const PAGE_SIZE = 25;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, Home: -PAGE_SIZE, End: PAGE_SIZE };
@@ -16,7 +27,8 @@ let isRevealing = false;
 
 const pageNumber = () => Math.max(1, Number.parseInt(state.page) || 1);
 const turnTo = (page) => change({ page: page > 1 ? page : "" });
-const clearButton = () => el("button", { "data-key": "clear", onclick: () => refilter(NO_FILTERS) }, "Clear the filters");
+const clearButton = () =>
+  el("button", { "data-key": "clear", onclick: () => refilter(NO_FILTERS) }, "Clear the filters");
 
 export function showTable() {
   panel.show(address("rules", { ...choice(), offset: (pageNumber() - 1) * PAGE_SIZE, limit: PAGE_SIZE }));
@@ -31,7 +43,11 @@ export function reveal(rule, position, changes = {}) {
 function explain(failure) {
   fill(byId("pager"));
   if (failure.code !== "bad_request") return null;
-  const reset = el("button", { onclick: () => refilter({ ...NO_FILTERS, sort: "" }) }, "Reset the filters and the order");
+  const reset = el(
+    "button",
+    { onclick: () => refilter({ ...NO_FILTERS, sort: "" }) },
+    "Reset the filters and the order",
+  );
   return message("This link does not fit these rules", failure.message, reset);
 }
 
@@ -40,11 +56,15 @@ function draw({ rules, total, offset, notes }) {
   fill(byId("pager"), rules.length > 0 && pager(offset, rules.length, total, lastPage));
   if (total && !rules.length) {
     queueMicrotask(() => turnTo(lastPage)); // the rules have become fewer
-    return message("Loading…");
+    return el("p", {}, "Loading…");
   }
   if (!total) {
     return isFiltered() && live.meta?.rules
-      ? message("No rule matches", `None of the ${counted(live.meta.rules, "rule")} passes these filters.`, clearButton())
+      ? message(
+          "No rule matches",
+          `None of the ${counted(live.meta.rules, "rule")} passes these filters.`,
+          clearButton(),
+        )
       : message("This window has no rules", notes.join(" "));
   }
   // A measure that orders or filters the rules gets a column.
@@ -53,7 +73,11 @@ function draw({ rules, total, offset, notes }) {
   const sides = ["If a basket has", "Then also"].map((title) => el("th", { class: "side" }, title));
   const head = el("tr", {}, sides, columns.map(heading));
   const entry = Math.max(0, rules.map(keyOf).indexOf(selectedKey()));
-  const body = el("tbody", { onkeydown: onKey }, rules.map((rule, at) => row(rule, columns, at === entry)));
+  const body = el(
+    "tbody",
+    { onkeydown: onKey },
+    rules.map((rule, at) => row(rule, columns, at === entry)),
+  );
   fill(byId("table"), el("table", { role: "grid", "aria-label": "Rules" }, el("thead", {}, head), body));
   if (isRevealing) byId("table").querySelector('[aria-selected="true"]')?.scrollIntoView({ block: "nearest" });
   isRevealing = false;
@@ -77,7 +101,12 @@ function row(rule, columns, isEntry) {
   const key = keyOf(rule);
   return el(
     "tr",
-    { "data-key": key, "aria-selected": key === selectedKey(), tabindex: isEntry ? 0 : -1, onclick: () => change(selecting(rule)) },
+    {
+      "data-key": key,
+      "aria-selected": key === selectedKey(),
+      tabindex: isEntry ? 0 : -1,
+      onclick: () => change(selecting(rule)),
+    },
     el("td", { class: "side" }, sideOf(rule, "antecedent")),
     el("td", { class: "side" }, sideOf(rule, "consequent")),
     columns.map((name) => el("td", { class: "number" }, measure(name, rule[name]), marks[name])),
@@ -99,10 +128,19 @@ function pager(offset, shown, total, lastPage) {
   const button = (text, target) => {
     const to = Math.min(lastPage, Math.max(1, target));
     // Not `disabled`, which would drop the keyboard's focus on the last page.
-    return el("button", { "data-key": text, "data-page": to, "aria-disabled": to === page, onclick: () => turnTo(to) }, text);
+    return el(
+      "button",
+      { "data-key": text, "data-page": to, "aria-disabled": to === page, onclick: () => turnTo(to) },
+      text,
+    );
   };
   return [
     el("p", {}, `${count(offset + 1)}–${count(offset + shown)} of ${counted(total, "rule")}`),
-    lastPage > 1 && [button("First", 1), button("Previous", page - 1), button("Next", page + 1), button("Last", lastPage)],
+    lastPage > 1 && [
+      button("First", 1),
+      button("Previous", page - 1),
+      button("Next", page + 1),
+      button("Last", lastPage),
+    ],
   ];
 }
