@@ -1,12 +1,15 @@
 import csv
 import io
 import json
+import re
+from pathlib import Path
 
 import pytest
 
 from streamfim.model.options import options_of
 from streamfim.model.settings import Constraints
 from streamfim.web.api import router
+from streamfim.web.replies import ERROR_CODES
 from tests.support.processes import run
 from tests.web.shop import FORMULA, MARKUP_NAME, http, served
 
@@ -36,6 +39,14 @@ def test_openapi_describes_every_route_and_every_filter_of_the_command_line(url)
         assert "422" not in path["get"]["responses"]
     taken = {parameter["name"] for parameter in description["paths"]["/api/v1/rules"]["get"]["parameters"]}
     assert taken >= {option.name for option in options_of(Constraints)} | {"window", "segment", "sort", "limit"}
+
+
+def test_the_manual_names_every_route_parameter_and_error(url):
+    manual = (Path(__file__).parents[2] / "docs" / "http.md").read_text()
+    with http(url) as site:
+        paths = site.get("/openapi.json").json()["paths"].values()
+    parameters = {parameter["name"] for path in paths for parameter in path["get"].get("parameters", ())}
+    assert {*ROUTES, *parameters, *ERROR_CODES.values()} <= set(re.findall(r"`(\w+)[`=]", manual))
 
 
 @pytest.mark.parametrize(
