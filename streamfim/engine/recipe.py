@@ -48,7 +48,7 @@ class Recipe:
             if wish == "all":
                 chosen |= shelf.objects
             elif isinstance(wish, str):
-                chosen[wish] = shelf[wish]
+                chosen |= {} if wish == "none" else {wish: shelf[wish]}
             elif isinstance(wish, Measure) or callable(wish):
                 name = getattr(wish, "__name__", "measure").replace("<lambda>", "measure")
                 measure = wish if isinstance(wish, Measure) else Measure(name, wish)

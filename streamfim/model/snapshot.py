@@ -4,6 +4,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -59,20 +60,15 @@ def build_snapshot(
 ) -> Snapshot:
     encode = msgspec.json.Encoder().encode
     fields: dict[str, bytes] = {}
-    by_item: defaultdict[str, list[bytes]] = defaultdict(list)
+    by_item: defaultdict[str, list[Record]] = defaultdict(list)
     meta = new_meta({**facts, "pages": {}, "fields": {}})
     for kind, listing in listings.items():
-        rows = []
-        for record in listing.json_records():
-            rows.append(encode(record))
-            for item in record["antecedent"] if kind == "rules" else ():
-                by_item[item].append(rows[-1])
-        starts = range(0, len(rows), PAGE_SIZE)
-        fields |= {page_field(kind, start // PAGE_SIZE): _array(rows[start : start + PAGE_SIZE]) for start in starts}
-        meta[kind], meta["pages"][kind], meta["fields"][kind] = len(rows), len(starts), listing.fields
-    fields |= {item_field(item): _array(rules) for item, rules in by_item.items()}
+        records, pages = listing.json_records(), 0
+        while page := list(islice(records, PAGE_SIZE)):
+            fields[page_field(kind, pages)], pages = encode(page), pages + 1
+            for rule in page if kind == "rules" else ():
+                for item in rule["antecedent"]:
+                    by_item[item].append(rule)
+        meta[kind], meta["pages"][kind], meta["fields"][kind] = len(listing), pages, listing.fields
+    fields |= {item_field(item): encode(rules) for item, rules in by_item.items()}
     return Snapshot(view, meta, {META: encode(meta), **fields}, item_counts)
-
-
-def _array(rows: list[bytes]) -> bytes:
-    return b"[" + b",".join(rows) + b"]"

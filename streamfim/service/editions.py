@@ -9,6 +9,7 @@ import numpy as np
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.result import Result
 from streamfim.engine.suggestions import Suggestions
+from streamfim.events.collector import collector_paused
 from streamfim.mining.baskets import Baskets
 from streamfim.model.listing import Listing, Record
 from streamfim.model.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, build_snapshot, item_field, new_meta
@@ -25,6 +26,7 @@ def measure_facts(recipe: Recipe) -> list[Record]:
     return [{fact: getattr(measure, fact) for fact in facts} for measure in recipe.measures]
 
 
+@collector_paused()
 def rules_snapshot(view: View, facts: Mapping[str, Any], result: Result, changes: Listing | None) -> Snapshot:
     baskets = result.source
     listings = {"rules": result.rules, "itemsets": result.itemsets} | ({} if changes is None else {"changes": changes})

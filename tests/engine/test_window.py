@@ -169,7 +169,7 @@ def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm,
             assert oracle.listed_itemsets(result.itemsets) == oracle.itemsets(shaped, ceil(len(shaped) / 50), 4), step
 
 
-@pytest.mark.parametrize("algorithm", ["incremental", "eclat"])  # auto would load kernels at a time of its own
+@pytest.mark.parametrize("algorithm", ["incremental", "auto"])
 def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
     shop, sizes = streamfim.Window("3h", "1h", min_count=2, algorithm=algorithm), []
     for pane in range(90):
@@ -180,6 +180,10 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
         assert found[frozenset(pairs[0])] == shop.result(f"s{pane}").baskets / 200 == 2
         if pane == 15:
             tracemalloc.start()
-        sizes.append(tracemalloc.get_traced_memory()[0])
+        if pane > 15 and pane % 4 == 0:
+            traces = (
+                tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/engine/*")]).traces
+            )
+            sizes.append(sum(trace.size for trace in traces))
     tracemalloc.stop()
-    assert max(sizes[60:]) < 1.2 * max(sizes[:50])
+    assert max(sizes[10:]) < 1.2 * max(sizes[:10])

@@ -1,0 +1,60 @@
+"""Snapshots sent on to a real Kafka topic, and a publisher that fails."""
+
+import json
+from contextlib import closing
+
+from kafka import KafkaConsumer, TopicPartition
+
+import streamfim
+from streamfim.service.worker import Worker
+
+FLAKY = """
+import pathlib
+from streamfim.plugins import Publisher, hookimpl
+
+class Outlet:
+    def __init__(self, address, options):
+        self.file = pathlib.Path(address.removeprefix("file://"))
+    def publish(self, snapshot):
+        if not self.file.exists():
+            self.file.touch()
+            raise OSError("not yet")
+        self.file.write_text(snapshot.meta["id"])
+    def close(self):
+        pass
+
+@hookimpl
+def streamfim_publishers():
+    return [Publisher("file", "The last snapshot's id.", Outlet)]
+"""
+
+
+def work(tmp_path, items, **settings):
+    (tmp_path / "events.jsonl").write_text(json.dumps({"items": items}) + "\n")
+    places = {"source": str(tmp_path / "events.jsonl"), "store": str(tmp_path / "store.db"), "role": "ingest,mine"}
+    Worker(places | {"until_end": True, "min_count": 1, "prune": "none", **settings}).run()
+    return streamfim.Client(places["store"])
+
+
+def test_a_topic_gets_whole_snapshots_in_pages_with_an_end_marker(broker, tmp_path):
+    topic = broker.create_topic()
+    client = work(tmp_path, [f"{number:0900}" for number in range(15)], publish=broker.url(topic))
+    with closing(KafkaConsumer(bootstrap_servers=broker.servers)) as consumer:
+        consumer.assign([partition := TopicPartition(topic, 0)])
+        consumer.seek_to_beginning()
+        records = [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
+    *pages, end = (one for record in records if (one := json.loads(record.value))["snapshot"] == client.meta()["id"])
+
+    assert json.loads(records[-1].key) == ["default", "30d", None]
+    assert (end["type"], end["pages"], end["meta"]) == ("end", len(pages), client.meta())
+    assert [page["page"] for page in pages] == list(range(len(pages)))
+    assert len(pages) > sum(client.meta()["pages"].values())  # these long names make pages too large for a broker
+    for kind, listing in {"rules": client.rules(), "itemsets": client.itemsets()}.items():
+        assert [row for page in pages if page["type"] == kind for row in page["rows"]] == list(listing.json_records())
+
+
+def test_a_publisher_that_raises_is_offered_the_snapshot_again(tmp_path, caplog):
+    (tmp_path / "flaky.py").write_text(FLAKY)
+    client = work(tmp_path, ["a", "b"], plugin=tmp_path / "flaky.py", publish=f"file://{tmp_path}/last")
+    assert (tmp_path / "last").read_text() == client.meta()["id"]
+    assert "the file publisher failed: OSError: not yet" in caplog.text
