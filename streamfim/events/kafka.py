@@ -1,10 +1,13 @@
 """Kafka addresses, kafka-python's clients with safe settings, and its errors in streamfim's terms."""
 
+import logging
 import re
+from collections import deque
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
@@ -37,6 +40,22 @@ CONSUMER_TUNING = {
 _CLIENTS = (KafkaConsumer, KafkaProducer, KafkaAdminClient)
 _DENIALS = (errors.AuthorizationError, errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _IN_FLIGHT = 20_000  # the producer's own buffer has no bound
+_LOGIN = {"sasl_plain_username", "sasl_plain_password"}
+
+
+class _Causes(logging.Filter):
+    """kafka-python raises a bare time-out when it cannot connect, and only logs why."""
+
+    heard: ClassVar[deque[str]] = deque(maxlen=50)
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("Bootstrap connection"):
+            self.heard.extend(str(part) for part in record.args or () if isinstance(part, Exception))
+        return logging.getLogger("kafka").isEnabledFor(record.levelno)
+
+
+logging.getLogger("kafka.net.manager").addFilter(_Causes())
+logging.getLogger("kafka.net.manager").setLevel(logging.INFO)
 
 
 class Layout(NamedTuple):
@@ -62,6 +81,11 @@ class Topic:
         refuse_unknown(named, {name for client in _CLIENTS for name in client.DEFAULT_CONFIG}, "Kafka option")
         if fixed := sorted(named.keys() & _FIXED.keys()):
             raise InputError(f"--kafka-option {fixed[0]} cannot be changed: exact counts depend on it")
+        for name in named.keys() & {"ssl_cafile", "ssl_certfile", "ssl_keyfile", "ssl_crlfile"}:
+            if not Path(named[name]).is_file():
+                raise InputError(f"--kafka-option {name}: there is no file {named[name]}")
+        if named.get("sasl_mechanism", "").startswith(("PLAIN", "SCRAM")) and not named.keys() >= _LOGIN:
+            raise InputError("--kafka-option: this sasl_mechanism needs sasl_plain_username and sasl_plain_password")
         return cls(parts["servers"], parts["topic"], {name: _typed(name, text) for name, text in named.items()})
 
     def __str__(self) -> str:
@@ -70,11 +94,36 @@ class Topic:
     def client(self, kind: Any, **defaults: Any) -> Any:
         """Blocks until a broker answers. The user's options win over the defaults."""
         options = {**_COMMON, **defaults, **self.options, "bootstrap_servers": self.servers.split(",")}
-        with self.translated():
+        with self.translated(), ExitStack() as on_failure:
+
+            def connection(**config: Any) -> Any:
+                made = kind.DEFAULT_CONFIG["kafka_client"](**config)
+                on_failure.callback(made.close)  # a client that fails to start leaves its thread and sockets behind
+                # kafka-python takes this option and then ignores it.
+                made.cluster.config["allow_auto_create_topics"] = config.get("allow_auto_create_topics", False)
+                return made
+
+            known = {name: value for name, value in options.items() if name in kind.DEFAULT_CONFIG}
+            _Causes.heard.clear()
             try:
-                return kind(**{name: value for name, value in options.items() if name in kind.DEFAULT_CONFIG})
-            except (AssertionError, TypeError, ValueError, FileNotFoundError) as error:
+                client = kind(**known | {"kafka_client": connection})
+            except (AssertionError, TypeError, ValueError) as error:
                 raise InputError(f"--kafka-option: {self._without_secrets(error)}") from None
+            except errors.KafkaTimeoutError:
+                raise self._unreachable(list(map(self._without_secrets, _Causes.heard.copy()))) from None
+            on_failure.pop_all()
+        return client
+
+    def _unreachable(self, causes: list[str]) -> StreamfimError:
+        for cause in causes:
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                return InputError(f"the certificate of {self} is not trusted; name its authority with ssl_cafile")
+            if "UnsupportedSaslMechanism" in cause or "SaslAuthenticationFailed" in cause:
+                return InputError(f"{self} denies access: {cause}")
+        # A broker hangs up as soon as it has refused a login, and kafka-python often misses the refusal.
+        if any("socket disconnected" in cause for cause in causes):
+            causes = ["it hangs up, as it also does on a wrong security_protocol, sasl_mechanism or password"]
+        return KafkaUnavailableError(f"{self} is unavailable: {causes[0] if causes else 'no broker answers'}")
 
     def describe(self, admin: Any) -> Layout | None:
         """None if there is no such topic."""
@@ -105,8 +154,8 @@ class Topic:
         except (errors.KafkaError, OSError) as error:
             raise KafkaUnavailableError(f"{self} is unavailable: {self._without_secrets(error)}") from None
 
-    def _without_secrets(self, error: Exception) -> str:
-        text = str(error) or type(error).__name__
+    def _without_secrets(self, error: Exception | str) -> str:
+        text = error if isinstance(error, str) else str(error) or type(error).__name__
         for name, value in self.options.items():
             text = text.replace(str(value), "***") if ("password" in name or "proxy" in name) and value else text
         return text
