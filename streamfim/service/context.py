@@ -40,7 +40,7 @@ class Context:
                 work()
                 return
             except Superseded:
-                log.info("The %s starts again: the stream was reset, or the store has gone back.", part)
+                log.info("The %s starts again, after a reset, a fail-over or another worker's write.", part)
                 wait = _FIRST_WAIT_S
             except UnavailableError as error:
                 wait = _FIRST_WAIT_S if self.health.is_well(part) else min(2 * wait, _LONGEST_WAIT_S)

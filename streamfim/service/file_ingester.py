@@ -121,7 +121,10 @@ class FileIngester:
         last = held or no_events(writer.cursor.position)
         if opened.last_row_open and last.end > writer.cursor.position:
             yield self._commit(writer, last.between(0, last.end - 1), 1)
-            yield self._commit(writer, last, 0, settled=writer.cursor)
+            unsettled = self._commit(writer, last, 0, settled=writer.cursor)
+            if writer.cursor.accepted:  # half a row is no sign of wrong flags, so it must not fail --until-end
+                self._context.outcomes["rejected"] -= len(unsettled.rejected)
+            yield unsettled
         else:
             yield self._commit(writer, last, 0)
 

@@ -73,6 +73,8 @@ class Miner:
             finally:
                 context.metrics("miner_active").set(0)
                 context.metrics.drop_windows()
+            if lost.is_set():
+                log.info("This worker is no longer the miner.")
 
     def _mine(self, generation: str, lease: Lease, lost: threading.Event) -> None:
         """Returns when done, or when the store has gone back and the replica must be built again."""

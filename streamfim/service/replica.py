@@ -44,6 +44,11 @@ def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
     return bool(cursor.lag and (partition.origin.topic or cursor.accepted or not cursor.rejected))
 
 
+def _missing_before(cursor: Cursor) -> int | None:
+    """Until an event follows a gap, all that is known of the lost ones is that they came before it was found."""
+    return cursor.gaps[-1].time if cursor.after_loss and cursor.gaps else cursor.missing_before
+
+
 class Replica:
     def __init__(self, recipe: Recipe) -> None:
         self.timeline = Timeline(recipe, compare=True)
@@ -96,7 +101,7 @@ class Replica:
             reasons.append(
                 f"The window reaches further back than the store, which starts at {format_instant(deleted)}."
             )
-        missing = max((survey.cursor.missing_before or start for survey in surveys.values()), default=start)
+        missing = max((_missing_before(survey.cursor) or start for survey in surveys.values()), default=start)
         if missing > start:
             reasons.append(f"Kafka had dropped events from before {format_instant(missing)}.")
         return reasons
