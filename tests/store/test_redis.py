@@ -99,7 +99,7 @@ def test_only_the_lease_and_half_written_snapshots_expire(redis_server, monkeypa
     monkeypatch.setattr("redis.client.Pipeline.execute", lambda _: 1 / 0)  # as if the miner died here
     with pytest.raises(ZeroDivisionError):
         stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2}), lease)
-    lives = {key.decode(): redis_server.client.pttl(key) for key in redis_server.client.keys()}
+    lives = {key.decode(): redis_server.client.pttl(key) for key in redis_server.client.scan_iter()}
     assert sum(":staging:" in key for key in lives) == 2
     assert all((left > 0) == (":staging:" in key or key == lease.key) for key, left in lives.items())
     assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}

@@ -1,0 +1,90 @@
+"""Workers inside the test's own process, which start much sooner than the command does."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import streamfim
+from streamfim.model.errors import UnavailableError
+from streamfim.service.worker import Worker
+from streamfim.store import open_store
+from streamfim.store.partition import partitions_of
+from streamfim.store.stream import Stream
+from tests.support.servers import HOST, wait_until
+
+DAY = 86_400
+_USUAL = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
+
+
+def new_worker(store, *sources, **settings):
+    places = {"store": str(store), "source": list(map(str, sources)), "listen": f"{HOST}:0"}
+    return Worker(_USUAL | places | {"role": "ingest,mine" if sources else "mine"} | settings)
+
+
+def to_end(store, *sources, **settings):
+    """Run with --until-end, and return a client."""
+    new_worker(store, *sources, until_end=True, **settings).run()
+    return streamfim.Client(store)
+
+
+class Running:
+    def __init__(self, worker, job, client):
+        self.worker, self.job, self.client = worker, job, client
+
+    def until(self, condition):
+        def checked():
+            assert not self.job.done(), f"the worker has ended with {self.job.exception()!r}"
+            return condition()
+
+        return wait_until(checked, 120, ignoring=(LookupError, UnavailableError))
+
+    def until_counts(self, counts):
+        self.until(lambda: self.client.item_counts() == counts)
+
+    def until_checked(self):
+        """Until the miner has made one whole round that began after this call."""
+        for _ in range(2):
+            last = self.until(lambda: self.client.status()["checked"])
+            self.until(lambda last=last: self.client.status()["checked"] != last)
+
+    def failure(self):
+        return self.job.exception(120)
+
+
+@contextmanager
+def running(store, *sources, **settings):
+    worker = new_worker(store, *sources, **settings)
+    with ThreadPoolExecutor(1) as pool, streamfim.Client(store) as client:
+        try:
+            yield Running(worker, pool.submit(worker.run), client)
+        finally:
+            worker.stop()
+
+
+def stream_of(store):
+    return Stream(open_store(store, create=True), "default")
+
+
+def stored_partitions(store):
+    stream = stream_of(store)
+    manifest = stream.open()
+    return partitions_of(stream, manifest.generation, manifest.partitions)
+
+
+def jsonl(events):
+    return "".join(json.dumps(event) + "\n" for event in events)
+
+
+def written(path, events):
+    path.write_text(jsonl(events))
+    return path
+
+
+def append(path, text):
+    with path.open("a") as file:
+        file.write(text)
+
+
+def sales(item, count=1, **fields):
+    """Without ids, so that counting one twice shows."""
+    return [{"items": [item], **fields}] * count

@@ -1,0 +1,139 @@
+"""Time and the store: merging and expiry keep the counts, and a wrong date deletes nothing."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from streamfim.model import times
+from streamfim.model.errors import InputError
+from streamfim.service import replica, upkeep
+from streamfim.testing import oracle
+from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written
+
+YEAR_2011, YEAR_2021 = 1_293_840_000, 1_609_459_200
+
+
+def orders(days, each_day, first_day=0):
+    dice = random.Random(first_day)
+    for number in range(first_day * each_day, (first_day + days) * each_day):
+        late = dice.choice([0, 0, 0, DAY, 9 * DAY])
+        event = {"time": YEAR_2011 + number * DAY // each_day - late, "items": dice.sample("abcdefg", 2)}
+        event |= dice.choice([{}, {"id": str(number // 3)}]) | dice.choice([{}, {"segment": "UK"}])
+        yield event | {"cancel": True} if "id" in event and dice.random() < 0.05 else event
+
+
+def expected(events, end, days):
+    return oracle.itemsets(oracle.baskets(events, end - days * DAY, end), max_length=3)
+
+
+def in_small_chunks(store, path, events, size=100):
+    """Each growth of a file is a chunk of its own."""
+    with running(store, written(path, []), role="ingest") as worker:
+        for first in range(0, len(events), size):
+            append(path, jsonl(events[first : first + size]))
+            total = min(first + size, len(events))
+            worker.until(lambda total=total: worker.client.status()["events"]["accepted"] == total)
+
+
+def chunks_in(store):
+    return [chunk for partition in stored_partitions(store) for chunk in partition.survey().chunks]
+
+
+def test_merging_and_expiry_keep_the_counts(store, tmp_path):
+    events, window = list(orders(20, 200)), {"window": "3d", "slide": "1d"}
+    in_small_chunks(store, tmp_path / "orders.jsonl", events, 200)
+    assert len(chunks_in(store)) == 20
+    for _ in range(2):  # the second miner has only what the first has left
+        client = to_end(store, **window)
+        assert oracle.listed_itemsets(client.itemsets()) == expected(events, YEAR_2011 + 20 * DAY, 3)
+        assert client.meta()["incomplete"] == []
+    assert len(chunks_in(store)) < 12
+    assert sum(chunk.events for chunk in chunks_in(store)) < 2_400
+
+    longer = to_end(store, window="30d", slide="1d").meta()
+    assert "reaches further back than the store" in longer["incomplete"][0]
+
+
+def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, monkeypatch):
+    store, events = tmp_path / "store.db", list(orders(16, 20))
+    in_small_chunks(store, tmp_path / "orders.jsonl", events, 20)
+
+    def contents():
+        (partition,) = stored_partitions(store)
+        for _, entries in replica.read_chunks(partition, chunks_in(store)):
+            baskets = map(sorted, entries.rows.lists(np.array(entries.names, object)))
+            segments = [entries.segment_names[at] for at in entries.stamps.segments]
+            columns = (entries.offsets, entries.stamps.times, entries.stamps.ids, entries.stamps.cancels)
+            yield from zip(baskets, segments, *(column.tolist() for column in columns), strict=True)
+
+    before = list(contents())
+    with monkeypatch.context() as patch:
+        patch.setattr(upkeep, "_LARGEST_BYTES", 500)
+        to_end(store, window="all")
+        assert len(chunks_in(store)) == 16
+    to_end(store, window="all")
+    assert len(chunks_in(store)) < 4
+    assert list(contents()) == before
+
+
+def test_expired_events_between_live_ones_leave_no_damage(tmp_path):
+    store, new = tmp_path / "store.db", YEAR_2011 + 100 * DAY
+    events = [*sales("new", 600, time=new), *sales("old", 600, time=YEAR_2011), *sales("new", 600, time=new)]
+    in_small_chunks(store, tmp_path / "orders.jsonl", events, 600)
+    for _ in range(2):
+        assert to_end(store).item_counts() == {"new": 1_200}
+    assert sum(chunk.events for chunk in chunks_in(store)) == 1_200
+
+
+def test_a_wrong_year_in_a_replay_deletes_nothing(store, tmp_path):
+    events = list(orders(10, 300))
+    events.insert(1_500, {"time": YEAR_2021, "items": ["typo"]})
+    in_small_chunks(store, tmp_path / "orders.jsonl", events, 500)
+    client = to_end(store)
+    assert client.item_counts() == {"typo": 1}
+    assert any("offset 1501 of" in warning and "--to" in warning for warning in client.status()["warnings"])
+    assert sum(chunk.events for chunk in chunks_in(store)) == len(events)
+
+    rules = oracle.rules(expected(events, YEAR_2011 + 20 * DAY, 30), 0, 1)
+    assert oracle.listed_rules(to_end(store, to="2011-01-21").rules()) == rules
+
+
+def test_an_event_two_hours_ahead_counts_in_two_hours(tmp_path, monkeypatch):
+    now = times.now_ms() // 1000
+    events = [*sales("now", time=now), *sales("soon", time=now + 7_200), *sales("never", time=now + 365 * DAY)]
+    with running(tmp_path / "store.db", written(tmp_path / "orders.jsonl", events)) as worker:
+        worker.until_counts({"now": 1})
+        worker.until_checked()
+        status = worker.client.status()
+        assert status["events"] == {"accepted": 2, "skipped": 0, "rejected": 1}
+        assert "1 event from the future" in status["warnings"][0]
+        monkeypatch.setattr(replica, "now_ms", lambda: times.now_ms() + 7_200_000)
+        worker.until_counts({"now": 1, "soon": 1})
+
+
+def test_nothing_is_published_while_nothing_changes(store, tmp_path):
+    path = written(tmp_path / "orders.jsonl", sales("a", time=YEAR_2021))
+    with running(store, path) as worker:
+        worker.until_counts({"a": 1})
+        worker.until_checked()
+        published = worker.client.meta()["id"]
+        for _ in range(3):
+            worker.until_checked()
+        assert worker.client.meta()["id"] == published
+        append(path, jsonl(sales("a", time=YEAR_2021)))
+        worker.until_counts({"a": 2})
+
+
+def test_a_shorter_window_deletes_nothing_until_retention_says_so(store, tmp_path):
+    events = list(orders(7, 500))
+    in_small_chunks(store, tmp_path / "orders.jsonl", events, 500)
+    counts = to_end(store, window="7d").item_counts()
+    with pytest.raises(InputError, match=r"keeps 7d.*7m would delete.*--retention 7d to keep.*--retention 7m to"):
+        to_end(store, window="7m")
+    assert Counter(to_end(store, window="7m", retention="7d").item_counts()) < Counter(counts)
+    assert to_end(store, window="7d").item_counts() == counts
+
+    assert to_end(store, window="7m", retention="7m").status()["retention"] == "7m"
+    assert sum(chunk.events for chunk in chunks_in(store)) <= 2_000

@@ -1,0 +1,101 @@
+"""Committing batches: what the cursor records, and when a run of rejected events stops the worker."""
+
+import random
+
+import numpy as np
+import pytest
+
+from streamfim.model.errors import InputError
+from streamfim.model.events import Batch, Events, Note
+from streamfim.model.options import build
+from streamfim.model.rows import Rows
+from streamfim.model.settings import Service
+from streamfim.model.state import Cursor, Origin, Run
+from streamfim.service.context import Context
+from streamfim.service.metrics import Metrics
+from streamfim.service.writer import Writer
+from streamfim.store.partition import Partition
+from tests.service.running import stream_of
+
+
+@pytest.fixture
+def new_writer(tmp_path):
+    stream = stream_of(tmp_path / "store.db")
+
+    def new(name="p", **settings):
+        partition = Partition(stream, stream.open().generation, name, Origin(name))
+        partition.create(Cursor(0, 0, Run(0)))
+        writer = Writer(partition, Context(stream, build(Service, settings), Metrics("default")))
+        writer.resume()
+        return writer
+
+    return new
+
+
+def batch_of(records, start=0):
+    """A letter for each offset: accepted, rejected, skipped, or - for none."""
+    at = {kind: [start + n for n, record in enumerate(records) if record == kind] for kind in "ars"}
+    size = len(at["a"])
+    columns = (np.array(at["a"], np.int64), np.ones(size, np.int64), [""] * size, [""] * size, np.zeros(size, bool))
+    notes = ([Note(offset, "bad") for offset in at[kind]] for kind in "rs")
+    return Batch(Events(["x"], Rows.from_lists([[0]] * size), *columns), start + len(records), *notes)
+
+
+def feed(writer, records, step=10_000):
+    while (start := writer.cursor.position) < len(records):
+        assert writer.commit(batch_of(records[start : start + step], start), 0)
+    return writer.cursor.accepted, writer.cursor.rejected, writer.cursor.skipped
+
+
+def test_chunks_cover_every_offset_up_to_the_last_event(new_writer):
+    writer = new_writer()
+    assert feed(writer, "a-r" + "s--" + "-as", step=3) == (2, 1, 2)
+    cursor, _, chunks = writer.partition.survey()
+    assert (cursor.position, [chunk[:3] for chunk in chunks]) == (9, [(0, 1, 1), (1, 8, 1)])
+
+
+def test_a_zombie_commits_nothing_and_learns_where_to_go_on(new_writer):
+    zombie, successor = new_writer(), new_writer()
+    feed(successor, "aaa")
+    assert not zombie.commit(batch_of("ar"), 0)
+    assert zombie.cursor == successor.cursor
+    assert feed(zombie, "aaaa") == (4, 0, 0)
+    assert not successor.is_current()
+
+
+def test_only_the_last_hundred_rejections_are_kept(new_writer):
+    writer = new_writer()
+    assert feed(writer, "ar" * 300, step=70) == (300, 300, 0)
+    assert [one.offset for one in writer.cursor.rejections] == list(range(401, 600, 2))
+
+
+def test_where_a_long_run_stops_does_not_depend_on_the_batches(new_writer):
+    records = "a" + "r" * 999 + "as" + "rs" * 1_000 + "a"
+    for step in (1_001, 10_000, *random.Random(0).sample(range(100, 3_000), 8)):
+        writer = new_writer(str(step))
+        with pytest.raises(InputError, match=r"1,000 events from offset 1002 on.*bad.*--retry-rejected.*--skip-rej"):
+            feed(writer, records, step)
+        assert (writer.cursor.position, writer.cursor.accepted) == (3_001, 2)
+
+
+def test_a_stop_outlasts_restarts_until_a_flag_retries_or_passes_the_run(new_writer):
+    records = "aa" + "rs" * 1_200 + "a"
+    for name in ("retried", "passed"):
+        with pytest.raises(InputError):
+            feed(new_writer(name), records)
+        with pytest.raises(InputError):
+            new_writer(name)
+    mended = new_writer("retried", retry_rejected=True)
+    assert feed(mended, records.replace("r", "a")) == (1_203, 0, 1_200)
+    assert mended.cursor.rejections == []
+    new_writer("passed", skip_rejected=True)
+    assert feed(new_writer("passed"), records) == (3, 1_200, 1_200)  # the flag is needed only once
+    with pytest.raises(InputError):
+        feed(new_writer("passed"), records + "r" * 1_000)
+
+
+def test_a_partition_with_nothing_accepted_stops_early_and_is_always_read_again(new_writer):
+    assert feed(new_writer(), "r" * 19) == (0, 19, 0)
+    with pytest.raises(InputError, match="all 20 events from offset 0"):
+        feed(new_writer(), "r" * 20)
+    assert feed(new_writer(), "a" * 20) == (20, 0, 0)
