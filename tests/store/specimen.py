@@ -1,0 +1,56 @@
+"""The generated stream that the stored fixtures hold.
+
+`python -m tests.store.specimen FOLDER` writes it in the present formats. Do that into a new folder of `fixtures`
+when a format changes. Never change an old folder, or the events here: those are what users have on their disks.
+"""
+
+import os
+import shutil
+import sqlite3
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from tests.service.running import jsonl, to_end
+from tests.support.servers import KafkaBroker, RedisServer
+
+START, HOUR = 1_700_006_400, 3_600
+SETTINGS = {"window": ["2h", "6h"], "max_length": 2}
+_ITEMS = ["bread", "milk", "面包", "meta", "007"]
+
+
+def event(number):
+    made = {"time": START + 30 * number, "items": [_ITEMS[number % 5], _ITEMS[number * number % 7 % 5]]}
+    if number % 3:
+        made |= {"id": f"order-{number // 4}", "segment": ["UK", "FR"][number // 4 % 2]}
+    return {"time": made["time"], "id": made["id"], "cancel": True} if number % 3 and number % 50 == 0 else made
+
+
+OLD, IN_FILE, ON_TOPIC = ([*map(event, numbers)] for numbers in (range(-900, -880), range(1_100), range(1_050, 1_110)))
+WHOLE_FILE = "not an event\n".join([jsonl(IN_FILE[:500]), jsonl(IN_FILE[500:])])
+FILE_SO_FAR = WHOLE_FILE[:-9]  # with a half-written last line
+
+
+def _fill(store, broker, topic):
+    Path("orders.jsonl").write_text(FILE_SO_FAR)
+    Path("old.jsonl").write_text(jsonl(OLD))
+    to_end(store, "old.jsonl", "orders.jsonl", broker.url(topic), **SETTINGS).close()
+
+
+def write(folder):
+    folder.mkdir()
+    with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka")) as broker:
+        os.chdir(scratch)  # a partition's label is the path that was given
+        broker.send(topic := broker.create_topic(name="orders"), ON_TOPIC)
+        _fill("store.db", broker, topic)
+        with closing(sqlite3.connect("store.db")) as db:
+            db.execute("VACUUM INTO ?", [str(folder / "store.sqlite")])
+        with RedisServer(Path(scratch, "redis")) as redis:
+            _fill(redis.url, broker, topic)
+            redis.client.save()
+            shutil.copy(redis.folder / "dump.rdb", folder / "redis.rdb")
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]).absolute())

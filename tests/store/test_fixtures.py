@@ -1,0 +1,55 @@
+"""Every release must open the stores that earlier ones wrote, and go on with them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import streamfim
+from streamfim.testing import oracle
+from tests.service.running import stored_partitions, to_end
+from tests.store.specimen import HOUR, IN_FILE, ON_TOPIC, SETTINGS, START, WHOLE_FILE
+from tests.support.servers import RedisServer
+
+FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*/*"))
+
+
+@pytest.fixture(params=FIXTURES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def old_store(request, tmp_path):
+    if request.param.suffix == ".sqlite":
+        yield shutil.copy(request.param, tmp_path)
+    else:
+        shutil.copy(request.param, tmp_path / "dump.rdb")
+        with RedisServer(tmp_path) as server:
+            yield server.url
+
+
+def assert_holds(client, events):
+    for hours, segment in ((6, None), (2, None), (6, "UK")):
+        baskets = oracle.baskets(events, START + (10 - hours) * HOUR, START + 10 * HOUR, segment)
+        itemsets, view = oracle.itemsets(baskets, 1, 2), {"window": f"{hours}h", "segment": segment}
+        assert oracle.listed_itemsets(client.itemsets(**view)) == itemsets
+        assert oracle.listed_rules(client.rules(**view)) == oracle.rules(itemsets)
+
+
+def test_there_is_a_fixture_of_each_kind():
+    assert {path.suffix for path in FIXTURES} == {".sqlite", ".rdb"}
+
+
+def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
+    client, stored = streamfim.Client(old_store), IN_FILE[:-1] + ON_TOPIC
+    assert_holds(client, stored)
+    assert client.recommend(["bread"])[0].because == ["bread"]
+    assert client.changes().meta["compared"]["recent"]["baskets"] == client.meta("2h")["baskets"]
+    assert [row.offset for row in client.rejected()] == [1_101, 501]
+
+    published = client.meta()["id"]
+    assert_holds(to_end(old_store, **SETTINGS), stored)
+    assert client.meta()["id"] != published
+    for partition in stored_partitions(old_store):  # a compare-and-set compares bytes, so these must encode as before
+        cursor, keeping, _ = partition.survey()
+        assert partition.commit(cursor, cursor) and partition.rewrite(keeping, keeping)
+
+    (tmp_path / "orders.jsonl").write_text(WHOLE_FILE)
+    assert_holds(to_end(old_store, tmp_path / "orders.jsonl", **SETTINGS), IN_FILE + ON_TOPIC)
+    assert client.status()["events"]["rejected"] == 1
