@@ -115,8 +115,11 @@ def recommend(raw: Raw, items: tuple[str, ...], exclude: tuple[str, ...]) -> Non
     with client_of(raw) as client:
         found = client.recommend(items, reading.limit or 0, exclude, window, reading.segment)
         notes = list(_doubts_about_cart(client, to_names(items), window, reading.segment))
-    fields = ["item", *(["name"] if any(one.name for one in found) else ()), "score", "because"]
-    write(Listing.of_records("recommendation", fields, msgspec.to_builtins(found), notes=notes), raw)
+        names, rows = client.names(), msgspec.to_builtins(found)
+    for row in (row for row in rows if "because" in row):
+        row["because_names"] = [names.get(item, item) for item in row["because"]]
+    fields = ["item", "name", "score", "because", "because_names"] if names else ["item", "score", "because"]
+    write(Listing.of_records("recommendation", fields, rows, notes=notes), raw)
 
 
 def _doubts_about_cart(client: "Client", cart: list[str], window: str | None, segment: str | None) -> Iterator[str]:

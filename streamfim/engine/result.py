@@ -13,10 +13,10 @@ from streamfim.mining.baskets import Baskets
 from streamfim.mining.index import Index, build_index
 from streamfim.mining.pruning import not_redundant, significant
 from streamfim.mining.rules import Rules, derive_rules
-from streamfim.model.listing import Listing
+from streamfim.model.listing import NAME_FIELDS, Listing
 from streamfim.model.rows import Array, Itemsets
 from streamfim.model.settings import Constraints
-from streamfim.model.table import NAMES_OF, Table
+from streamfim.model.table import Table
 from streamfim.model.text import counted
 
 
@@ -140,7 +140,7 @@ class Result:
         table = cache(lambda: build().where(constraints).sorted_by(sort))
         if constraints != Constraints():
             return table().listing()[: reading.limit]
-        fields = [*sides, *(NAMES_OF[side] for side in sides if recipe.shaper.labels), *columns]
+        fields = [*sides, *(NAME_FIELDS[side] for side in sides if recipe.shaper.labels), *columns]
         return Listing(noun, fields, size, lambda *rows: table().fetch(*rows), notes=notes)[: reading.limit]
 
     def _why_no_itemsets(self, what: str) -> str:

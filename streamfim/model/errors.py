@@ -35,3 +35,9 @@ class DamageError(StreamfimError):
 
 class NoSnapshotError(StreamfimError, LookupError):
     """Nothing has been published for the stream, window or segment that was asked for."""
+
+
+class NoSuchViewError(NoSnapshotError):
+    """Something has been published, but not what was asked for."""
+
+    exit_status = 2

@@ -30,12 +30,12 @@ TEXT_FIELDS = frozenset(
         "origin",
     }
 )
-LIST_FIELDS = frozenset(
-    {"items", "names", "antecedent", "antecedent_names", "consequent", "consequent_names", "because"}
-)
 # The fields that hold the catalogue's names for those that hold items.
-NAME_FIELDS = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names", "item": "name"}
-OPTIONAL_FIELDS = ("because", "name")  # left out of JSON where they are None
+NAME_FIELDS = {"item": "name", "items": "names"} | {
+    field: f"{field}_names" for field in ("antecedent", "consequent", "because")
+}
+LIST_FIELDS = frozenset({*NAME_FIELDS, *NAME_FIELDS.values()} - TEXT_FIELDS)
+OPTIONAL_FIELDS = ("because", "because_names", "name")  # left out of JSON where they are None
 _BATCH = 20_000
 _PREVIEW = 20
 _SPELT = {inf: "Infinity", -inf: "-Infinity"}

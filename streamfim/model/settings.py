@@ -173,7 +173,7 @@ class Mining:
     )
     measures: tuple[Any, ...] = setting(
         "NAMES",
-        "The measures to compute besides support, confidence and lift, or all.",
+        "The measures to compute besides support, confidence and lift; or all, or none.",
         _measures,
         "kulczynski,imbalance_ratio",
         True,

@@ -16,6 +16,7 @@ VERSION = 1
 PAGE_SIZE = 1_000
 META = "meta"
 BEST_SELLERS_FIELD = "best_sellers"
+NAMES_FIELD = "names"
 
 
 class View(NamedTuple):
@@ -56,7 +57,11 @@ def decode_meta(stored: bytes) -> Record:
 
 
 def build_snapshot(
-    view: View, facts: Mapping[str, Any], listings: Mapping[str, Listing], item_counts: Mapping[str, int]
+    view: View,
+    facts: Mapping[str, Any],
+    listings: Mapping[str, Listing],
+    item_counts: Mapping[str, int],
+    labels: Mapping[str, str],
 ) -> Snapshot:
     encode = msgspec.json.Encoder().encode
     fields: dict[str, bytes] = {}
@@ -71,4 +76,6 @@ def build_snapshot(
                     by_item[item].append(rule)
         meta[kind], meta["pages"][kind], meta["fields"][kind] = len(listing), pages, listing.fields
     fields |= {item_field(item): encode(rules) for item, rules in by_item.items()}
+    if labels and view == View():  # this view holds the items of all the others
+        fields[NAMES_FIELD] = encode({item: labels[item] for item in sorted(item_counts) if item in labels})
     return Snapshot(view, meta, {META: encode(meta), **fields}, item_counts)

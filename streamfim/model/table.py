@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from streamfim.model.errors import InputError
-from streamfim.model.listing import LIST_FIELDS, TEXT_FIELDS, Columns, Listing, Record
+from streamfim.model.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Columns, Listing, Record
 from streamfim.model.rows import Array, Rows
 from streamfim.model.settings import Constraints
 from streamfim.model.text import counted, name_matcher
-
-NAMES_OF = {"items": "names", "antecedent": "antecedent_names", "consequent": "consequent_names"}
 
 
 @dataclass(frozen=True)
@@ -34,16 +32,16 @@ class Table:
         sides, columns = {}, {}
         for name in fields:
             values = [record[name] for record in records]
-            if name in NAMES_OF:
+            if name in NAME_FIELDS:
                 flat = [numbers.setdefault(item, len(numbers)) for item in chain.from_iterable(values)]
                 sides[name] = Rows.from_lengths(np.fromiter(map(len, values), int), np.array(flat, np.int32))
-                if NAMES_OF[name] in fields:
-                    names = chain.from_iterable(record[NAMES_OF[name]] for record in records)
+                if NAME_FIELDS[name] in fields:
+                    names = chain.from_iterable(record[NAME_FIELDS[name]] for record in records)
                     labels.update(zip(chain.from_iterable(values), names, strict=True))
             elif name not in LIST_FIELDS:
                 is_count = name == "baskets" or name.endswith("count")
                 columns[name] = np.array(values, object if name in TEXT_FIELDS else int if is_count else float)
-        has_labels = any(name in fields for name in NAMES_OF.values())
+        has_labels = any(name in fields for name in NAME_FIELDS.values())
         labelled = np.array([labels[item] for item in numbers], object) if has_labels else None
         return cls(noun, np.array(list(numbers), object), sides, columns, labelled, **rest)
 
@@ -52,7 +50,7 @@ class Table:
 
     @property
     def fields(self) -> list[str]:
-        labelled = [] if self.labels is None else [NAMES_OF[side] for side in self.sides]
+        labelled = [] if self.labels is None else [NAME_FIELDS[side] for side in self.sides]
         return [*self.sides, *labelled, *self.columns]
 
     def take(self, which: Array | slice) -> "Table":
@@ -90,7 +88,7 @@ class Table:
         part = self.take(slice(start, stop))
         columns: Columns = {side: rows.lists(self.items) for side, rows in part.sides.items()}
         if self.labels is not None:
-            columns |= {NAMES_OF[side]: rows.lists(self.labels) for side, rows in part.sides.items()}
+            columns |= {NAME_FIELDS[side]: rows.lists(self.labels) for side, rows in part.sides.items()}
         for name, values in part.columns.items():
             undefined = values != values
             columns[name] = (np.where(undefined, None, values) if undefined.any() else values).tolist()  # type: ignore[call-overload]

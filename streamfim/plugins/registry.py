@@ -29,7 +29,7 @@ Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)
 
 # Words that a setting or an output already uses.
-_RESERVED = {"algorithm": "auto", "measure": "all"}
+_RESERVED = {"algorithm": {"auto"}, "measure": {"all", "none"}}
 
 
 class Shelf(Generic[Kind]):
@@ -51,7 +51,7 @@ class Shelf(Generic[Kind]):
         if not re.fullmatch(r"[^\W\d][\w+.-]*", offered.name):
             raise ValueError(f"the name of its {self.noun} {offered.name!r} is not one word")
         is_a_field = self.noun == "measure" and kind_of(offered.name) is not float
-        if offered.name in self.objects or offered.name == _RESERVED.get(self.noun) or is_a_field:
+        if offered.name in self.objects or offered.name in _RESERVED.get(self.noun, ()) or is_a_field:
             owner = self.origins.get(offered.name, "streamfim")
             raise ValueError(f"its {self.noun} {offered.name!r} has a name that {owner} already uses")
         self.objects[offered.name], self.origins[offered.name] = offered, origin

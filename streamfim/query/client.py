@@ -124,6 +124,10 @@ class Client:
         rows = [index.record(item) for item in found[:limit]]
         return Listing.of_records("item", ["item", "name", "count"], rows, total=len(found))
 
+    def names(self) -> dict[str, str]:
+        """The catalogue's name for each item of the longest window that has one."""
+        return self._snapshots.names()
+
     def meta(self, window: str | None = None, segment: str | None = None) -> Record:
         """The snapshot's id, bounds, baskets, threshold, settings and time."""
         return self._snapshots.find(_view(window, segment))[1]

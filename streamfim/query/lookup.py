@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamfim.model.errors import NoSnapshotError
-from streamfim.model.listing import Record, show
-from streamfim.model.table import NAMES_OF, Table
+from streamfim.model.listing import NAME_FIELDS, Record, show
+from streamfim.model.table import Table
 
 
 def row_of(table: Table, sides: Mapping[str, list[str]]) -> int | None:
@@ -28,7 +28,7 @@ def counted_rule(meta: Record, itemsets: Table, first: list[str], second: list[s
             )
         rule[field] = int(itemsets.columns["count"][row])
     if labels := labels_of(itemsets):
-        rule |= {NAMES_OF[side]: [labels[item] for item in rule[side]] for side in ("antecedent", "consequent")}
+        rule |= {NAME_FIELDS[side]: [labels[item] for item in rule[side]] for side in ("antecedent", "consequent")}
     return rule | {"baskets": meta["baskets"]}
 
 

@@ -5,15 +5,15 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from itertools import combinations, count
 
+import msgspec
 import numpy as np
 
-from streamfim.model.errors import NoSnapshotError
+from streamfim.model.errors import NoSnapshotError, NoSuchViewError
 from streamfim.model.listing import Record
-from streamfim.model.snapshot import META, View, decode_meta, page_field
+from streamfim.model.snapshot import META, NAMES_FIELD, View, decode_meta, page_field
 from streamfim.model.table import Table
 from streamfim.query.completion import ItemIndex
 from streamfim.query.decoding import table_of
-from streamfim.query.lookup import labels_of
 from streamfim.store.stream import Stream
 
 _PAGES_AT_ONCE = 100
@@ -50,13 +50,15 @@ class Snapshots:
         return kept
 
     def item_index(self, asked: View) -> ItemIndex:
-        """Only the frequent items have their catalogue names in a snapshot."""
         view, meta = self.find(asked)
         if (kept := self._indexed) is None or kept[0] != meta["id"]:
-            labels = labels_of(self.table(asked, "itemsets")[1]) if "names" in meta["fields"]["itemsets"] else {}
             counts = dict(self._stream.store.top_scores(self._stream.keys.view("items", view), None))
-            kept = self._indexed = meta["id"], ItemIndex(counts, labels)
+            kept = self._indexed = meta["id"], ItemIndex(counts, self.names())
         return kept[1]
+
+    def names(self) -> dict[str, str]:
+        stored = self._stream.store.get(self._stream.keys.view("rules", View()), [NAMES_FIELD])[0]
+        return msgspec.json.decode(stored or b"{}", type=dict[str, str])
 
     def missing(self, kind: str, view: View) -> NoSnapshotError:
         published = [entry.facts for entry in self._stream.views().values() if entry.kind == kind]
@@ -65,8 +67,8 @@ class Snapshots:
             where = f"the stream {self._stream.name!r} in {self._stream.store.address}"
             return NoSnapshotError(f"no {kind} have been published for {where}; is `streamfim run` running?")
         if view.window not in (None, *windows):
-            return NoSnapshotError(f"there is no window {view.window}; the worker keeps {', '.join(windows)}")
-        return NoSnapshotError(f"there is no segment {view.segment!r} in the window; see `streamfim segments`")
+            return NoSuchViewError(f"there is no window {view.window}; the worker keeps {', '.join(windows)}")
+        return NoSuchViewError(f"there is no segment {view.segment!r} in the window; see `streamfim segments`")
 
     def _read(self, view: View, kind: str) -> tuple[Record, Table]:
         stored_kind = "itemsets" if kind in ("closed", "maximal") else kind

@@ -27,7 +27,9 @@ def measure_facts(recipe: Recipe) -> list[Record]:
 
 
 @collector_paused()
-def rules_snapshot(view: View, facts: Mapping[str, Any], result: Result, changes: Listing | None) -> Snapshot:
+def rules_snapshot(
+    view: View, facts: Mapping[str, Any], result: Result, changes: Listing | None, recipe: Recipe
+) -> Snapshot:
     baskets = result.source
     listings = {"rules": result.rules, "itemsets": result.itemsets} | ({} if changes is None else {"changes": changes})
     items = np.flatnonzero(baskets.item_counts)
@@ -42,7 +44,7 @@ def rules_snapshot(view: View, facts: Mapping[str, Any], result: Result, changes
         "notes": {**facts["notes"], "baskets": result.notes} | {kind: rows.notes for kind, rows in listings.items()},
         "published": format_instant(now_ms()),
     }
-    return build_snapshot(view, {**facts, **found}, listings, counts)
+    return build_snapshot(view, {**facts, **found}, listings, counts, recipe.shaper.labels)
 
 
 def partners_snapshot(view: View, facts: Mapping[str, Any], baskets: Baskets, recipe: Recipe) -> Snapshot:

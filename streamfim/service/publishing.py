@@ -125,7 +125,7 @@ class Publishing:
                 name: bounds_facts(bounds) | {"baskets": its.baskets} for name, (its, bounds) in periods.items()
             }
             facts = facts | {"compared": compared}
-        snapshot = rules_snapshot(view, facts, result, changes)
+        snapshot = rules_snapshot(view, facts, result, changes, self._recipe)
         self._swap_in("rules", target, snapshot)
         for courier in self._couriers:
             courier.offer(snapshot)

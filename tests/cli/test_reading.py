@@ -52,7 +52,7 @@ def test_choosing_rules():
     assert call("itemsets --segment =FR --find maximal --output jsonl").rows[0]["names"] == ["面包", "Jam, plum"]
     assert "--item left none of 6 rules." in call("rules --item coffee").stderr
     assert "From the worker: Pruning removed all" in call("rules --segment =FR").stderr
-    assert "the worker keeps 30d, 7d" in call("rules --window 1d", status=1).stderr
+    assert "the worker keeps 30d, 7d" in call("rules --window 1d", status=2).stderr
 
 
 def test_a_reader_can_share_the_workers_settings_file(folder):
@@ -83,6 +83,7 @@ def test_changes_up_to_an_earlier_day():
 def test_recommend():
     first, second, filler = call("recommend T --limit 3 --output jsonl").rows
     assert [(row["item"], row["because"]) for row in (first, second)] == [("M", ["T"]), ("C", ["T"])]
+    assert first["because_names"] == [call("itemsets --item T --output jsonl").rows[0]["names"][0]] != ["T"]
     assert "because" not in filler
     done = call("recommend T --exclude M --limit 2")
     assert (done.lines[2].split()[:2], done.lines[3].endswith("(best seller)")) == (["=Cake()", "[C]"], True)

@@ -113,6 +113,7 @@ def test_a_catalogue_level_and_ignored_items_need_no_new_ingest(store, publish, 
     settings = {"catalogue": tmp_path / "catalogue.csv", **TEXTBOOK}
     client = publish(store, events, **settings)
     assert [(one.item, one.name) for one in client.recommend(["1"], limit=2)] == [("9", "Bag"), ("3", "Scone")]
+    assert client.names() == {"1": "Tea", "2": "Coffee", "3": "Scone", "9": "Bag"}
     publish(store, [], level="aisle", ignore_item="Bag", **settings)
     assert client.status()["events"]["accepted"] == 9
     assert client.item_counts() == {"drinks": 6, "bakery": 6, "4": 3}
