@@ -1,8 +1,8 @@
 # From the repository's root: docker build --file deploy/Dockerfile --tag streamfim .
 FROM python:3.11-slim AS build
-RUN pip install --no-cache-dir uv
 WORKDIR /src
 COPY . .
+RUN pip install --no-cache-dir --constraint constraints.txt uv
 RUN uv build --wheel --out-dir dist
 RUN uv venv /opt/streamfim
 # A read-only container cannot write bytecode later, and starts three times slower without it.

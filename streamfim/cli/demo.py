@@ -144,13 +144,13 @@ def _send(address: str, raw: Raw, seconds: float) -> None:
 
     topic, stopping = Topic.parse(address, dict(build(Kafka, raw).kafka_option)), threading.Event()
     on_stop_signal(stopping.set)
-    shop, begun = Shop(), now_ms() // 1000 * 1000
+    begun = now_ms() // 1000 * 1000
     with closing(KafkaWriter(topic)) as writer:
         say(f"Sending {_LIVE_RATE} orders a second to {topic}. The season turns every {_SEASON_MS // 60_000} minutes.")
         second = begun - 3_600_000
         while second < begun + 1000 * seconds and not stopping.wait(max(0, (second + 1000 - now_ms()) / 1000)):
-            summer = second > begun and (second - begun) // _SEASON_MS % 2 == 0
-            for event in shop.events(_LIVE_RATE, second, second + 1000, summer):
+            # The time alone decides an order, so a restart sends the same ones again, and they count once.
+            for event in Shop(second).events(_LIVE_RATE, second, second + 1000, second // _SEASON_MS % 2 == 0):
                 writer.send(event["id"].encode(), msgspec.json.encode(event))
             second += 1000
             if second >= begun:
