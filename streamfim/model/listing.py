@@ -113,9 +113,13 @@ class Listing:
     def json_records(self) -> Iterator[Record]:
         return chain.from_iterable(self.json_batches())
 
-    def json_batches(self) -> Iterator[list[Record]]:
+    def json_columns(self) -> Iterator[Columns]:
         for columns in self.batches():
-            records = _records({field: _respelt(field, column, _SPELT) for field, column in columns.items()})
+            yield {field: _respelt(field, column, _SPELT) for field, column in columns.items()}
+
+    def json_batches(self) -> Iterator[list[Record]]:
+        for columns in self.json_columns():
+            records = _records(columns)
             for field in set(OPTIONAL_FIELDS).intersection(columns):
                 for record in records:
                     if record[field] is None:

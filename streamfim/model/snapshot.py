@@ -4,7 +4,8 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from functools import cache
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -56,6 +57,13 @@ def decode_meta(stored: bytes) -> Record:
     return meta
 
 
+@cache
+def _row_type(fields: tuple[str, ...]) -> Any:
+    """A struct is quicker to make and encode than a dict. Its attributes are numbered: a measure has any name."""
+    names = {f"field{number}": field for number, field in enumerate(fields)}
+    return msgspec.defstruct("Row", list(names), rename=names, gc=False)
+
+
 def build_snapshot(
     view: View,
     facts: Mapping[str, Any],
@@ -65,14 +73,15 @@ def build_snapshot(
 ) -> Snapshot:
     encode = msgspec.json.Encoder().encode
     fields: dict[str, bytes] = {}
-    by_item: defaultdict[str, list[Record]] = defaultdict(list)
+    by_item: defaultdict[str, list[Any]] = defaultdict(list)
     meta = new_meta({**facts, "pages": {}, "fields": {}})
     for kind, listing in listings.items():
-        records, pages = listing.json_records(), 0
-        while page := list(islice(records, PAGE_SIZE)):
+        row, pages = _row_type(listing.fields), 0
+        rows = chain.from_iterable(map(row, *columns.values()) for columns in listing.json_columns())
+        while page := list(islice(rows, PAGE_SIZE)):
             fields[page_field(kind, pages)], pages = encode(page), pages + 1
             for rule in page if kind == "rules" else ():
-                for item in rule["antecedent"]:
+                for item in rule.field0:  # the antecedent
                     by_item[item].append(rule)
         meta[kind], meta["pages"][kind], meta["fields"][kind] = len(listing), pages, listing.fields
     fields |= {item_field(item): encode(rules) for item, rules in by_item.items()}
