@@ -98,7 +98,7 @@ class FileIngester:
         return writer
 
     def _note_growth(self, writer: Writer, identity: Identity) -> None:
-        """A last row that had no line end is taken back, since it may have been half written."""
+        """A last row that was not yet sure is taken back, to be read again."""
         cursor, drop = writer.cursor, []
         if cursor.settled:
             drop = [chunk for chunk in writer.partition.survey().chunks if chunk.start >= cursor.settled.covered]
@@ -119,7 +119,8 @@ class FileIngester:
                 return
             held = batch
         last = held or no_events(writer.cursor.position)
-        if opened.last_row_open and last.end > writer.cursor.position:
+        is_alone = last.end == 2  # the rows that follow may show it to be a header
+        if (opened.last_row_open or is_alone) and last.end > writer.cursor.position:
             yield self._commit(writer, last.between(0, last.end - 1), 1)
             unsettled = self._commit(writer, last, 0, settled=writer.cursor)
             if writer.cursor.accepted:  # half a row is no sign of wrong flags, so it must not fail --until-end

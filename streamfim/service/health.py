@@ -37,8 +37,9 @@ class Health:
         return part not in self._problems and part not in self._starting
 
     def finished(self, part: str) -> None:
-        self.well(part)
-        del self._pulses[part]
+        self._starting.discard(part)
+        self._problems.pop(part, None)
+        self._pulses.pop(part, None)
 
     def problems(self) -> list[str]:
         return list(dict.fromkeys(self._problems.copy().values()))

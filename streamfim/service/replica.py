@@ -94,6 +94,8 @@ class Replica:
     def incomplete(self, start: int) -> list[str]:
         """Why a window from `start` on lacks some of its events."""
         reasons, surveys = [], {at: survey for at, survey in self.surveys.items() if not at.origin.replaced}
+        if not self.surveys:
+            reasons.append("No source has been read yet.")
         if any(_has_backlog(at, survey.cursor) for at, survey in surveys.items()):
             reasons.append("A backlog is still being read.")
         deleted = max((survey.keeping.deleted_before or start for survey in self.surveys.values()), default=start)

@@ -13,6 +13,7 @@ from streamfim.query.client import Client
 from streamfim.service.context import Context
 from streamfim.service.metrics import Metrics
 from streamfim.service.roll_call import RollCall
+from streamfim.service.sweeper import exempt_libraries
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
 from streamfim.web.server import serving
@@ -86,8 +87,8 @@ class Worker:
             for part in (*crew.ingesters, *filter(None, [crew.miner])):
                 context.health.starting(part.part)
             self._start(roll_call.part, roll_call.run)
-            if crew.ingesters:
-                crew.warm_up()
+            crew.warm_up()
+            exempt_libraries()
             ingesting = [self._start(ingester.part, ingester.run) for ingester in crew.ingesters]
             for courier in crew.couriers:
                 self._start(courier.part, courier.run)

@@ -74,7 +74,7 @@ def test_a_half_written_line_is_taken_back_from_a_running_miner(store, tmp_path)
 
 def test_a_half_written_line_that_the_store_has_lost_leaves_the_miner_too(db, tmp_path):
     path, settings = tmp_path / "baskets.csv", {"layout": "baskets", "header": "no", "role": "ingest"}
-    path.write_text("tea\n")
+    path.write_text("tea\ntea\n")
     to_end(db, path, **settings)
     (partition,) = stored_partitions(db)
     store, key = partition.stream.store, partition.stream.keys.partition(partition.generation, partition.name)
@@ -83,13 +83,21 @@ def test_a_half_written_line_that_the_store_has_lost_leaves_the_miner_too(db, tm
     to_end(db, path, **settings)
     later = store.get_all(key)
     store.swap(key, Swap(put=earlier, drop=list(later)))
-    path.write_text("tea\nbutter")
+    path.write_text("tea\ntea\nbutter")
     to_end(db, path, **settings)
     with running(db) as miner:
-        miner.until_counts({"tea": 1, "butter": 1})
+        miner.until_counts({"tea": 2, "butter": 1})
         # Between two looks of the miner, the store goes back and the whole line is read.
         store.swap(key, Swap(put=later, drop=list(store.get_all(key))))
-        miner.until_counts({"tea": 1, "buttermilk": 1})
+        miner.until_counts({"tea": 2, "buttermilk": 1})
+
+
+def test_a_header_that_is_alone_at_first_does_not_stay_a_basket(db, tmp_path):
+    path = tmp_path / "onehot.csv"
+    path.write_text("tea,milk,jam\n")
+    to_end(db, path)
+    append(path, "1,1,0\n1,0,0\n")
+    assert to_end(db, path).item_counts() == {"tea": 2, "milk": 1}
 
 
 def test_a_worker_that_saw_less_of_a_growing_file_still_knows_it(db, path):

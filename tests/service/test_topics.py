@@ -130,6 +130,7 @@ def test_ingesters_of_one_topic_must_read_the_same_fields(broker, db):
 def test_a_backlog_is_marked_until_it_has_been_read(broker, db):
     topic = broker.create_topic()
     broker.send(topic, sales("a") + [b"bad"] * 1_000 + sales("a"))
+    assert to_end(db).meta()["incomplete"] == ["No source has been read yet."]
     with pytest.raises(InputError):  # a sure way to stop half-way
         to_end(db, broker.url(topic))
     assert to_end(db).meta()["incomplete"] == ["A backlog is still being read."]
