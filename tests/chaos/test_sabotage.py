@@ -1,0 +1,37 @@
+"""The harness can fail: a plugin takes a safeguard out of the workers, and it objects."""
+
+import pytest
+
+from tests.chaos import faults
+from tests.chaos.rounds import play
+from tests.chaos.witness import Objection
+from tests.support.topologies import Single
+
+NO_COMPARE_AND_SET = """
+from streamfim.store.redis import RedisStore
+
+swap = RedisStore.swap
+RedisStore.swap = lambda self, key, it: swap(self, key, it._replace(expect={}) if it.expect.get("cursor") else it)
+"""
+NO_LEASE_CHECK = """
+from streamfim.store import redis_scripts
+
+redis_scripts.PUBLISH = redis_scripts.PUBLISH.replace("redis.call('GET', KEYS[1]) == ARGV[1]", "true")
+"""
+
+
+@pytest.mark.parametrize(
+    "sabotage, fault, objection",
+    [
+        (NO_COMPARE_AND_SET, faults.freeze_ingester, "stored twice|the store counts|and the oracle"),
+        (NO_LEASE_CHECK, faults.freeze_miner, "published after its lease had passed on"),
+    ],
+    ids=["compare-and-set", "lease"],
+)
+def test_the_harness_objects(sabotage, fault, objection, broker, tmp_path):
+    plugin = tmp_path / "sabotage.py"
+    plugin.write_text(
+        f"{sabotage}\nfrom streamfim.plugins import hookimpl\n\n@hookimpl\ndef streamfim_measures():\n    return []\n"
+    )
+    with pytest.raises(Objection, match=objection):
+        play(tmp_path, broker, Single, [fault] * 3, seed=0, plugins=[plugin])

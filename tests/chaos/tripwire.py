@@ -1,0 +1,55 @@
+"""A --plugin file with which the harness freezes or kills a worker at the worst moment.
+
+A file named after a point, in the worker's folder, holds a signal. The first worker to pass that point renames the
+file to `tripped-PID` and sends itself the signal. Each snapshot also gets a field that says who published it.
+"""
+
+import os
+import signal
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from streamfim.plugins import hookimpl
+from streamfim.store.partition import Partition
+from streamfim.store.stream import Stream
+
+_commit, _rewrite, _publish = Partition.commit, Partition.rewrite, Stream.publish
+
+
+def _passing(point, note=""):
+    with suppress(FileNotFoundError):
+        claimed = Path(point).rename(f"claimed-{os.getpid()}")
+        number = signal.Signals[claimed.read_text()]
+        claimed.write_text(note)
+        claimed.rename(f"tripped-{os.getpid()}")
+        signal.raise_signal(number)
+
+
+def commit(self, old, new, put={}, drop=()):  # noqa: B006
+    if put:
+        _passing("before-commit", f"{self.name} {new.position}")
+    done = _commit(self, old, new, put, drop)
+    if put:
+        _passing("after-commit")
+    return done
+
+
+def rewrite(self, *arguments):
+    _passing("before-upkeep")
+    return _rewrite(self, *arguments)
+
+
+def publish(self, kind, snapshot, lease):
+    if kind == "rules":
+        _passing("before-publish")
+    signed = replace(snapshot, fields={**snapshot.fields, "author": f"{os.getpid()} {lease.token}".encode()})
+    _publish(self, kind, signed, lease)
+
+
+Partition.commit, Partition.rewrite, Stream.publish = commit, rewrite, publish
+
+
+@hookimpl
+def streamfim_measures():
+    return []
