@@ -22,7 +22,7 @@ from streamfim.model.limits import MAX_AHEAD_MS
 from streamfim.model.options import options_of, refuse_unknown
 from streamfim.model.rows import Array
 from streamfim.model.settings import Shaping, Windows
-from streamfim.model.text import to_name
+from streamfim.model.text import one_or_many, to_name
 from streamfim.model.times import now_ms, parse_instant
 
 _KEYWORDS = {option.name for group in GROUPS for option in options_of(group)} - {"output"}
@@ -43,6 +43,10 @@ def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Any)
     Raises InputError, and from the result's `itemsets` and `rules` also BudgetError.
     """
     recipe, now, tally = _recipe(settings), now_ms(), Tally()
+    if columns is not None and isinstance(baskets, np.ndarray) and baskets.dtype.kind in "iuf":
+        baskets = baskets > 0  # quantities
+    if columns is not None and not is_frame(baskets):
+        raise InputError("columns names the items of a NumPy or SciPy matrix, and these baskets are none")
     if isinstance(baskets, str | PathLike):
         entries = tallied(_file_batches(Path(baskets), recipe), now, tally)
     elif is_frame(baskets):
@@ -83,6 +87,7 @@ class Window:
     def __init__(self, size: Any = "all", slide: Any = None, **settings: Any) -> None:
         self._recipe = _recipe({"window": size, "slide": slide} | settings)
         self._timeline = Timeline(self._recipe)
+        self._undated: list[Entries] = []
 
     def add(self, baskets: Any, time: Any = None, ids: Iterable[Any] | None = None, segment: Any = None) -> None:
         """Add all the baskets, or raise InputError and add none. Baskets with one id and segment are united.
@@ -91,13 +96,26 @@ class Window:
         """
         now = now_ms()
         self._timeline.add(_entries(baskets, now if time is None else time, ids, segment, self._recipe), now)
+        self._date_cancels()
 
-    def cancel(self, ids: Iterable[Any], time: Any = None, segment: Any = None) -> None:
+    def cancel(self, ids: Any, time: Any = None, segment: Any = None) -> None:
         """Take these ids out for as long as `time` is in the window. The default time is the window's clock."""
-        ids, now = [ids] if isinstance(ids, str | int) else list(ids), now_ms()
-        time = time if time is not None else np.datetime64(self._timeline.clock.time or now, "ms")
-        entries = _entries([[]] * len(ids), time, ids, segment, self._recipe, cancel=True)
-        self._timeline.add(entries, now)
+        ids, now = one_or_many(ids), now_ms()
+        entries = _entries([[]] * len(ids), now if time is None else time, ids, segment, self._recipe, cancel=True)
+        if time is None:
+            self._undated.append(entries)
+        else:
+            self._timeline.add(entries, now)
+        self._date_cancels()
+
+    def _date_cancels(self) -> None:
+        """A cancel without a time must not move the clock, so before the first event it waits for one."""
+        while self._undated:
+            self._timeline.advance(now := now_ms())
+            if (present := self._timeline.present()) is None:
+                return
+            (entries := self._undated.pop()).stamps.times[:] = min(present, now)
+            self._timeline.add(entries, now)
 
     def result(self, segment: str | None = None) -> Result:
         """The itemsets and rules of the baskets now in the window. Later changes leave it as it is."""
@@ -117,19 +135,15 @@ def _entries(baskets: Any, time: Any, ids: Any, segment: Any, recipe: Recipe, ca
     names, rows = (baskets.names, baskets.rows) if isinstance(baskets, Baskets) else encode(baskets)
     segments = {"": 0}
     stamps = Stamps(
-        _for_each("time", _times(_listed(time), recipe), rows.size),
-        np.zeros((rows.size, 2), np.uint64) if ids is None else hash_ids(list(map(to_name, _listed(ids)))),
-        _for_each("segment", numbered(map(to_name, _listed(segment)), segments), rows.size),
+        _for_each("time", _times(one_or_many(time), recipe), rows.size),
+        np.zeros((rows.size, 2), np.uint64) if ids is None else hash_ids(list(map(to_name, one_or_many(ids)))),
+        _for_each("segment", numbered(map(to_name, one_or_many(segment)), segments), rows.size),
         np.full(rows.size, cancel),
     )
     if len(stamps.ids) != rows.size or (cancel and not stamps.ids.any(axis=1).all()):
         raise InputError("ids: give one for each basket")
     entries = Entries(names, list(segments), rows, np.arange(1, rows.size + 1), stamps)
     return entries if cancel else entries.where(rows.lengths > 0)
-
-
-def _listed(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def _times(values: list[Any], recipe: Recipe) -> Array:
@@ -143,7 +157,9 @@ def _times(values: list[Any], recipe: Recipe) -> Array:
 
 
 def _instant(value: Any, recipe: Recipe) -> int:
-    if isinstance(value, np.datetime64) and not np.isnat(value):
+    if value != value:
+        raise ValueError("one is missing")
+    if isinstance(value, np.datetime64):
         return int(value.astype("datetime64[ms]").astype(np.int64))
     return parse_instant(value, recipe.fields.timezone)
 

@@ -84,6 +84,8 @@ def _test_days(oldest: int, newest: int, recipe: Recipe) -> list[datetime]:
     first, last = recipe.windows.limits(zone)
     newest = newest if last is None else min(newest, last - 1)
     oldest_day, newest_day = (datetime.fromtimestamp(moment / 1000, zone).date() for moment in (oldest, newest))
+    if last is not None and oldest_day >= newest_day:
+        raise InputError(f"--to: the input starts on {oldest_day}, so there is no day to test")
     if first == -FOREVER:
         if oldest_day >= newest_day:
             return []
@@ -99,14 +101,14 @@ def _by_day(log: Log, days: list[datetime], recipe: Recipe) -> Iterator[tuple[Ba
     training, test = Span(log), Span(log)
     for day in days:
         start = parse_instant(day)
-        training.move(start - recipe.windows.sizes[0], start)
-        test.move(start, parse_instant(day + timedelta(1)))
+        training.move(start - recipe.windows.sizes[0], start, start)
+        test.move(start, end := parse_instant(day + timedelta(1)), end)
         yield training.baskets(), test.baskets()
 
 
 def _by_order(log: Log) -> Iterator[tuple[Baskets, Baskets]]:
     span = Span(log)
-    span.move(-FOREVER, FOREVER)
+    span.move(-FOREVER, FOREVER, FOREVER)
     whole = span.baskets()
     rows, cut = whole.rows.take(whole.rows.lengths > 0), int(len(whole) * TRAINING_SHARE)
     yield (

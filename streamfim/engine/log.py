@@ -154,7 +154,7 @@ class Log:
         del events, old
         names = self.vocabulary.names
         used, new_items = np.flatnonzero(count_items(rows, len(names))), np.arange(len(names), dtype=np.int32)
-        if len(names) > 2 * (len(used) + len(self.shaper.level_items())) + 1000:
+        if len(names) > 2 * (len(used) + len(self.shaper.level_items)) + 1000:
             self.vocabulary = Vocabulary(self.shaper)
             new_items[used] = self.vocabulary.number([names[item] for item in used.tolist()])
         self.arena, self.arena_end, self.event_items = np.zeros(0, np.int32), 0, 0

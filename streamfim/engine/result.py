@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamfim.engine.finder import Finder, Found
+from streamfim.engine.ladder import RUNGS
 from streamfim.engine.order import Spelling, spell
 from streamfim.engine.recipe import COUNT_FIELDS, Recipe
 from streamfim.mining.baskets import Baskets
@@ -146,6 +147,8 @@ class Result:
     def _why_no_itemsets(self, what: str) -> str:
         if not self.baskets:
             return "There are no baskets."
+        if self._recipe.mining.threshold(self.baskets) is None and self.min_count > RUNGS[0]:
+            return f"Below a count of {self.min_count:,} there are too many itemsets or rules; give --max-length."
         flag = "--min-support" if self._recipe.mining.min_support else "--min-count"
         advice = f"; lower {flag}" if self.min_count > 1 else ""
         return f"No {what} {self.min_count:,} or more of the {counted(self.baskets, 'basket')}{advice}."

@@ -15,6 +15,9 @@ class Shaper:
         self.changes_items = bool(settings.ignore_item or settings.level)
         self.labels: dict[str, str] = {}
         self.ancestors: dict[str, set[str]] = {}  # the items of other levels that an item always comes with
+        self.level_items: set[str] = set()
+        self._names: dict[str, str] = {}  # by SKU
+        self._categories, self._key = set[str](), ""
         self._levels: dict[str, list[tuple[str, str]]] = {}  # by SKU: each value, and its name as an item
         self._is_ignored = name_matcher(settings.ignore_item)
         if settings.catalogue:
@@ -28,7 +31,7 @@ class Shaper:
         label = next((by_folded[header] for header in _LABEL_HEADERS if header in by_folded), None)
         for sku, name in zip(columns[key], columns[label or key], strict=True):
             if name and name != sku:
-                self.labels.setdefault(sku, name)
+                self._names.setdefault(sku, name)
         by_folded[folded(key)] = key
         levels = list(dict.fromkeys(by_folded.get(folded(level), level) for level in self.settings.level))
         refuse_unknown(levels, columns, "column of the catalogue")
@@ -41,16 +44,17 @@ class Shaper:
             items = {item for _, item in pairs}
             for item in items:
                 self.ancestors[item] = self.ancestors.get(item, items) & items - {item}
+        self.level_items = {item for pairs in self._levels.values() for _, item in pairs}
+        # A category such as aisle 2 has nothing to do with the SKU 2.
+        self._categories, self._key = self.level_items if key not in levels else set(), key
+        self.labels = {sku: name for sku, name in self._names.items() if sku not in self._categories}
 
     def meanings(self, name: str) -> list[str]:
-        """An item that the catalogue does not place stays as it is."""
-        if self._is_ignored(name) or self._is_ignored(self.label(name)):
+        """An item that the catalogue does not place stays as it is, unless a category has its name."""
+        if self._is_ignored(name) or self._is_ignored(self._names.get(name, name)):
             return []
-        pairs = self._levels.get(name, [(name, name)])
+        pairs = self._levels.get(name) or [(name, f"{self._key}={name}" if name in self._categories else name)]
         return [item for value, item in pairs if not self._is_ignored(value) and not self._is_ignored(item)]
 
     def label(self, name: str) -> str:
         return self.labels.get(name, name)
-
-    def level_items(self) -> set[str]:
-        return {item for pairs in self._levels.values() for _, item in pairs}

@@ -48,12 +48,15 @@ class Span:
         self.clear()
 
     def clear(self) -> None:
-        self.start = self.end = self.size = self._seen = 0
+        self.start = self.end = self._horizon = self.size = self._seen = 0
         self._starts, self._ends, self._item_counts, self._segment_sizes = np.zeros((4, 0), np.int64)
         self._marks, self._mark_counts = np.zeros(0, np.uint8), np.zeros(8, np.int64)
 
-    def move(self, start: int, end: int, hear: Callable[[Moved, Moved], None] | None = None) -> None:
-        """Catch up with the log and take these bounds. `hear` gets the baskets added and removed."""
+    def move(self, start: int, end: int, horizon: int, hear: Callable[[Moved, Moved], None] | None = None) -> None:
+        """Catch up with the log and take these bounds. `hear` gets the baskets added and removed.
+
+        Cancels count up to `horizon`, which is later than `end` for a span that is only a part of a window.
+        """
         log, seen, end = self._log, self._seen, max(start, end)
         self._starts, self._ends, self._marks = (
             grown(column, seen, log.size) for column in (self._starts, self._ends, self._marks)
@@ -63,8 +66,12 @@ class Span:
         left = [(self.start, min(start, self.end)), (max(end, self.start), self.end)]
         entered = [(start, min(self.start, end)), (max(self.end, start), end)]
         touched = [log.between(*times, 0, seen) for times in left + entered if times[0] < times[1]]
+        if horizon > end:
+            newly_due = log.between(max(end, self._horizon), horizon, 0, seen)
+            later = np.concatenate([newly_due, log.between(end, horizon, seen, log.size)])
+            touched.append(later[log.cancels[later]])
         events = np.concatenate([*touched, log.between(start, end, seen, log.size)])
-        self.start, self.end, self._seen = start, end, log.size
+        self.start, self.end, self._horizon, self._seen = start, end, horizon, log.size
         for first in range(0, len(events), SLICE):
             members, rings = log.with_same_ids(events[first : first + SLICE])
             removed = self._empty(members)
@@ -90,7 +97,7 @@ class Span:
         """The events that count, group by group, and where each group starts among them."""
         log = self._log
         times = log.times[members]
-        inside = (times >= self.start) & (times < self.end)
+        inside = (times >= self.start) & ((times < self.end) | log.cancels[members] & (times < self._horizon))
         members = members[inside]
         keys = rings[inside] << 32 | log.segments[members]
         if len(cancelled := keys[log.cancels[members]]):
@@ -102,16 +109,18 @@ class Span:
     def _fill(self, members: Array, groups: Array) -> Moved:
         log, slots = self._log, members[groups]
         rows, marks = log.rows(members), np.zeros(len(slots), np.uint8)
+        sizes = rows.lengths
         if len(slots) < len(members) or log.shaper.changes_items:
-            unions, meanings = Unions(*np.empty((3, len(slots)), np.int64)), log.vocabulary.meanings
+            unions, meanings = Unions(*np.empty((4, len(slots)), np.int64)), log.vocabulary.meanings
             log.reserve(int(rows.lengths.sum() * meanings.lengths.max(initial=0)))
             rows, bounds = rows._replace(items=log.arena), np.append(groups, len(members))
             log.arena_end = unite(rows, bounds, meanings, np.full((meanings.size, 2), -1), log.arena_end, unions)
             rows, times = Rows(unions.starts, unions.ends, log.arena), log.times[members]
+            sizes = unions.kept
             marks[unions.ignored > 0] |= _HAD_IGNORED
             marks[np.maximum.reduceat(times, groups) - np.minimum.reduceat(times, groups) > _REUSE_MS] |= _ID_REUSED
         if limit := log.shaper.settings.max_basket_size:
-            too_large = rows.lengths > limit
+            too_large = sizes > limit
             marks[too_large] |= _TOO_LARGE
             rows.ends[too_large] = rows.starts[too_large]
         self._starts[slots], self._ends[slots], self._marks[slots] = rows.starts, rows.ends, marks

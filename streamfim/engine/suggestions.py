@@ -1,6 +1,6 @@
 """Partners and best sellers by name, as they are published and as `evaluate` tries them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from streamfim.model.recommend import BEST_SELLERS, BestSeller, Partner
 
 
 class Suggestions:
-    def __init__(self, baskets: Baskets, shaper: Shaper) -> None:
-        found, self._labels = find_partners(baskets), shaper.labels
+    def __init__(self, baskets: Baskets, shaper: Shaper, go_on: Callable[[], None] = lambda: None) -> None:
+        found, self._labels = find_partners(baskets, go_on), shaper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
         places, item_counts = np.flatnonzero(found.counts[:, 0]), baskets.item_counts[found.items]
         self._places = {self._names[place]: row for row, place in enumerate(places.tolist())}

@@ -30,9 +30,9 @@ class LiveWindow:
         self._log, self._recipe = log, recipe
         self._by_segment: Callable[[str], Baskets] | None = None
 
-    def move(self, start: int, end: int) -> None:
+    def move(self, start: int, end: int, horizon: int) -> None:
         self._by_segment = None
-        self.span.move(start, end, self._hear)
+        self.span.move(start, end, horizon, self._hear)
 
     def _hear(self, added: Moved, removed: Moved) -> None:
         if None in self.finders:
@@ -75,7 +75,7 @@ class LiveWindow:
             notes.append(f"--max-basket-size left out {counted(left_out['too_large'], 'basket')}.")
         if shaper.settings.level:
             present = {baskets.names[item] for item in np.flatnonzero(baskets.item_counts).tolist()}
-            if unplaced := len(present - shaper.level_items()):
+            if unplaced := len(present - shaper.level_items):
                 notes.append(f"The catalogue gives no level for {counted(unplaced, 'item')}, mined by SKU.")
         return notes
 
@@ -97,11 +97,15 @@ class Timeline:
     def longest(self) -> LiveWindow:
         return self.windows[self.sizes[0]]
 
+    def present(self) -> int | None:
+        """The time in the windows' last pane by which they move, or None before the first event."""
+        if self._last is not None:
+            return self._last - 1
+        return self._now if self.recipe.windows.clock == "wall" else self.clock.time
+
     def bounds(self, size: int) -> tuple[int, int] | None:
         """A window's start and end, or None while there is no clock."""
-        settings, slide = self.recipe.windows, self.recipe.windows.slide_ms
-        clock = self._now if settings.clock == "wall" else self.clock.time
-        clock = clock if self._last is None else self._last - 1
+        clock, slide = self.present(), self.recipe.windows.slide_ms
         if clock is None:
             return None
         end = (clock // slide + 1) * slide
@@ -150,16 +154,17 @@ class Timeline:
         return [*spans, (self.before, spans[0][1], spans[-1][1])] if self.before else spans
 
     def _move(self) -> None:
-        for window, start, end in self._spans():
-            window.move(start, end)
+        spans = self._spans()
+        for window, start, end in spans:
+            window.move(start, end, horizon=spans[0][2])
 
     def _compact(self, keep: np.ndarray) -> None:
-        vocabulary = self._log.vocabulary
-        for window, _, _ in self._spans():
+        vocabulary, spans = self._log.vocabulary, self._spans()
+        for window, _, _ in spans:
             window.span.clear()
         self._log.compact(keep)
-        for window, start, end in self._spans():
-            window.span.move(start, end)  # the same baskets as before, so the finders hear nothing
+        for window, start, end in spans:
+            window.span.move(start, end, horizon=spans[0][2])  # the same baskets as before, so the finders hear nothing
             window.keep_finders(window.span.segment_sizes())
             for finder in window.finders.values() if vocabulary is not self._log.vocabulary else ():
                 finder.forget()

@@ -30,7 +30,8 @@ _FRAME_TYPES = {
 
 def _library_of(data: object) -> str | None:
     if isinstance(data, np.ndarray):
-        return "numpy" if data.ndim == 2 and data.dtype == bool else None
+        is_one_hot = data.ndim == 2 and data.dtype.kind in "biuf" and ((data == 0) | (data == 1)).all()
+        return "numpy" if is_one_hot else None
     for kind in type(data).__mro__:
         library = kind.__module__.partition(".")[0]
         if kind.__name__ in _FRAME_TYPES.get(library, ()):
@@ -56,6 +57,8 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
         data = data.collect() if hasattr(data, "collect") else data
     if len(data.shape) == 1:
         data, fields = data.to_frame("items"), replace(fields, items_field="items")
+    if library == "pandas" and all(str(kind) in ("bool", "boolean", "Sparse[bool, False]") for kind in data.dtypes):
+        fields = replace(fields, layout=fields.layout or "onehot")
     header, blocks = _pandas_blocks(data, fields) if library == "pandas" else _arrow_blocks(data)
     if not blocks:
         return iter([])
@@ -97,7 +100,8 @@ def _pandas_column(frame: Any, index: int) -> Column:
         codes, values = series.factorize()
     except (TypeError, NotImplementedError):  # lists have no hash
         blanks = series.isna().tolist()
-        return Column.of([None if blank else cell for cell, blank in zip(series.tolist(), blanks, strict=True)])
+        cells = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in series.tolist())
+        return Column.of([None if blank else cell for cell, blank in zip(cells, blanks, strict=True)])
     distinct = Column.of([*values.tolist(), None])  # a missing value has the code -1
     return Column(distinct.values, distinct.codes[codes])
 

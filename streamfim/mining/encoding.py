@@ -4,7 +4,7 @@ Looking every item up in a dict takes longer than mining them. So msgspec writes
 MessagePack, a kernel numbers the distinct values by their bytes, and only those become names.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,6 +19,7 @@ from streamfim.model.text import to_name
 
 _TABLE_FULL, _NOT_A_BASKET, _NOT_AN_ITEM = -1, -2, -3
 _BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"
+_ITEMS_ARE_NAMES = "an item must be text or a number"
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 # The size of a MessagePack number, nil or short string by its first byte; 0 for all else.
@@ -44,7 +45,8 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
     """
     if not isinstance(baskets, Iterable):
         raise InputError(_BASKETS_ARE_LISTS)
-    lists = baskets if isinstance(baskets, list) else list(baskets)
+    # A stream's basket is copied at once: `groupby` empties it, and a generator may refill it, on the next step.
+    lists = baskets if isinstance(baskets, list) else list(map(_listed, baskets))
     packed = _pack(lists)
     lengths, items = np.empty(len(lists), np.int64), np.empty(len(packed), np.int32)
     slots = 1 << min(len(packed).bit_length(), 17)
@@ -57,27 +59,43 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
     if distinct == _NOT_A_BASKET:
         raise InputError(_BASKETS_ARE_LISTS)
     if distinct == _NOT_AN_ITEM:
-        raise InputError("an item must be text or a number")
+        raise InputError(_ITEMS_ARE_NAMES)
     items.resize(lengths.sum(), refcheck=False)
     firsts = packed[spread(values.starts[:distinct], values.sizes[:distinct])]
     array_header = b"\xdd" + distinct.to_bytes(4)
     return _named(msgspec.msgpack.decode(array_header + firsts.tobytes()), Rows.from_lengths(lengths, items))
 
 
-def _pack(lists: list[Any]) -> Array:
+def _pack(lists: list[Any], are_listed: bool = False) -> Array:
     buffer = bytearray()
     try:
         try:
             _ENCODER.encode_into(lists, buffer)
+        except _ReadOnce:
+            if are_listed:
+                raise InputError(_ITEMS_ARE_NAMES) from None
+            return _pack(list(map(_listed, lists)), are_listed=True)
         except OverflowError:  # a number of more than 64 bits
-            _ENCODER.encode_into([[to_name(item) for item in basket] for basket in lists], buffer)
+            _ENCODER.encode_into([[to_name(item) for item in _listed(basket)] for basket in lists], buffer)
     except UnicodeEncodeError:
         raise InputError("a name is not valid Unicode") from None
     buffer += bytes(8)  # values are read eight bytes at a time
     return np.frombuffer(buffer, np.uint8)
 
 
+def _listed(basket: Any) -> list[Any]:
+    if type(basket) is not list and (isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable)):
+        raise InputError(_BASKETS_ARE_LISTS)
+    return list(basket.tolist() if isinstance(basket, np.ndarray) else basket)
+
+
+class _ReadOnce(Exception):
+    """A basket is an iterator, which a second attempt to pack would find empty."""
+
+
 def _plain(value: object) -> object:
+    if isinstance(value, Iterator):
+        raise _ReadOnce
     if isinstance(value, np.ndarray):
         return value.tolist()
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else to_name(value)

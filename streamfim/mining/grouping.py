@@ -9,10 +9,11 @@ from streamfim.model.rows import Array, Rows
 
 
 class Unions(NamedTuple):
-    """By group: where its basket lies in the arena, and how many of its items were ignored."""
+    """By group: where its basket lies in the arena, and how many of its own items were kept and ignored."""
 
     starts: Array
     ends: Array
+    kept: Array
     ignored: Array
 
 
@@ -72,20 +73,21 @@ def unite(events: Rows, groups: Array, meanings: Rows, last_group: Array, end: i
     """
     arena = events.items
     for group in range(len(groups) - 1):
-        start, ignored, first = end, 0, groups[group]
+        start, kept, ignored, first = end, 0, 0, groups[group]
         changed = False
         for event in range(first, groups[group + 1]):
             for item in row(events, event):
                 if last_group[unsigned(item), 0] != group:
                     last_group[unsigned(item), 0] = group
                     its_meanings = row(meanings, item)
+                    kept += len(its_meanings) > 0
                     ignored += len(its_meanings) == 0
                     changed |= event != first or len(its_meanings) != 1 or its_meanings[0] != item
                     for meaning in its_meanings:
                         arena[unsigned(end)] = meaning
                         end += last_group[unsigned(meaning), 1] != group
                         last_group[unsigned(meaning), 1] = group
-        out.starts[group], out.ends[group], out.ignored[group] = start, end, ignored
+        out.starts[group], out.ends[group], out.kept[group], out.ignored[group] = start, end, kept, ignored
         if not changed:
             out.starts[group], out.ends[group], end = events.starts[first], events.ends[first], start
     return end

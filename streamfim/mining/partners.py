@@ -6,6 +6,7 @@ All three are weighted counts. A basket weighs 1 / √(its size), scaled to a me
 says little about any two of its items. Weights are added as integers, so the order of the baskets changes nothing.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +40,8 @@ class _Scoring(NamedTuple):
     as_partner: Array
 
 
-def find_partners(baskets: Baskets) -> Partners:
+def find_partners(baskets: Baskets, go_on: Callable[[], None]) -> Partners:
+    """The work grows with the square of a basket's size, so `go_on` is called often, and may raise to stop it."""
     # Ranked by name, so that a tie goes to the lower rank.
     items = np.array(sorted(np.flatnonzero(baskets.item_counts).tolist(), key=baskets.names.__getitem__), int)
     vertical = build_vertical(baskets.rows, ranks_of(items, len(baskets.item_counts)), len(items), "none")
@@ -50,7 +52,10 @@ def find_partners(baskets: Baskets) -> Partners:
     scoring = _Scoring(len(baskets), MIN_PARTNER_COUNT, weights, 1 / (own + SHRINKAGE * mean), (own / mean) ** -DAMPING)
     shape = (len(items), PARTNERS_PER_ITEM)
     found = Partners(items, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
-    _find(vertical, scoring, np.zeros((len(items), 2), np.int64), np.empty(len(items) + 1, np.int32), found)
+    tallies, seen = np.zeros((len(items), 2), np.int64), np.empty(len(items) + 1, np.int32)
+    for ranks in np.array_split(np.flatnonzero(vertical.counts >= MIN_PARTNER_COUNT), 1 + vertical.longest // 50):
+        go_on()
+        _find(vertical, ranks, scoring, tallies, seen, found)
     return found
 
 
@@ -74,11 +79,11 @@ def _offer(found: Partners, rank: int, other: int, count: int, score: float) -> 
 
 
 @kernel
-def _find(vertical: Vertical, scoring: _Scoring, tallies: Array, seen: Array, found: Partners) -> None:
+def _find(vertical: Vertical, ranks: Array, scoring: _Scoring, tallies: Array, seen: Array, found: Partners) -> None:
     """`tallies` holds, by rank, the baskets shared with the item in hand and their weight."""
-    for rank, own_count in enumerate(vertical.counts):
-        starts, size = baskets_of(vertical, rank), 0
-        for place in range(len(starts) if own_count >= scoring.min_count else 0):
+    for rank in ranks:
+        starts, own_count, size = baskets_of(vertical, rank), vertical.counts[rank], 0
+        for place in range(len(starts)):
             prefetch(vertical.ranks, starts[min(place + 12, len(starts) - 1)])
             weight = scoring.weights[vertical.ranks[starts[place]]]
             for other in basket_at(vertical, starts[place]):

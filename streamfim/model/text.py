@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable
 from fnmatch import translate
 from numbers import Integral, Real
+from typing import Any
 
 from streamfim.model.errors import InputError
 from streamfim.model.limits import MAX_NAME_LENGTH
@@ -22,7 +23,7 @@ def to_name(value: object) -> str:
             if _SURROGATE.search(name):
                 raise InputError("a name is not valid Unicode")
             name = unicodedata.normalize("NFC", name)
-    elif value is None:
+    elif value is None or type(value).__name__ == "NAType":  # pandas' blank
         name = ""
     elif isinstance(value, bool) or not isinstance(value, Real):
         raise InputError(f"a name must be text or a number, not {type(value).__name__}")
@@ -35,9 +36,13 @@ def to_name(value: object) -> str:
     return name
 
 
-def to_names(values: Iterable[object]) -> list[str]:
+def one_or_many(value: object) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def to_names(values: object) -> list[str]:
     """The distinct names of several values, or of one."""
-    return list(dict.fromkeys(map(to_name, [values] if isinstance(values, str | int) else values)))
+    return list(dict.fromkeys(map(to_name, one_or_many(values))))
 
 
 def printable(text: str) -> str:

@@ -1,6 +1,6 @@
 """Turning a window's results into the snapshots that readers get."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -47,8 +47,10 @@ def rules_snapshot(
     return build_snapshot(view, {**facts, **found}, listings, counts, recipe.shaper.labels)
 
 
-def partners_snapshot(view: View, facts: Mapping[str, Any], baskets: Baskets, recipe: Recipe) -> Snapshot:
-    suggestions, encode = Suggestions(baskets, recipe.shaper), msgspec.json.Encoder().encode
+def partners_snapshot(
+    view: View, facts: Mapping[str, Any], baskets: Baskets, recipe: Recipe, go_on: Callable[[], None]
+) -> Snapshot:
+    suggestions, encode = Suggestions(baskets, recipe.shaper, go_on), msgspec.json.Encoder().encode
     sizes = {"baskets": len(baskets), "items": int(np.count_nonzero(baskets.item_counts))}
     meta = new_meta({**facts, **sizes, "items_with_partners": len(suggestions), "published": format_instant(now_ms())})
     fields = {item_field(item): encode(suggestions.partners(item)) for item in suggestions}

@@ -63,8 +63,8 @@ class Courier:
             return
         with self._changed:
             self._failures = 0
-            if self._waiting[snapshot.view] is snapshot:
-                del self._waiting[snapshot.view]
+            if (newest := self._waiting.pop(snapshot.view)) is not snapshot:
+                self._waiting[snapshot.view] = newest  # behind the other views, or a busy one would starve them
 
     def _close(self) -> None:
         outlet, self._outlet = self._outlet, None

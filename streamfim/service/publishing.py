@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
 from streamfim.engine.changes import find_changes
@@ -11,7 +11,8 @@ from streamfim.engine.result import Result
 from streamfim.engine.timeline import LiveWindow
 from streamfim.mining.baskets import Baskets
 from streamfim.model.listing import Record
-from streamfim.model.snapshot import Snapshot, View
+from streamfim.model.snapshot import Snapshot, View, new_meta
+from streamfim.model.state import ViewEntry
 from streamfim.model.text import counted
 from streamfim.model.times import FOREVER, format_duration
 from streamfim.service.context import Context
@@ -51,8 +52,7 @@ class Publishing:
     def refresh(self, go_on: Callable[[], None], final: bool) -> bool:
         """Whether anything had changed. With `final`, the partners too are up to date on return."""
         if self._job and (final or self._job.done()):
-            job, self._job = self._job, None
-            job.result()
+            self._await_partners(go_on)
         stream, known, targets = self._context.stream, dict(self._published), list(self._targets())
         stored = stream.views()
 
@@ -69,15 +69,22 @@ class Publishing:
         wanted = {stream.keys.view("rules", target.view) for target in targets}
         wanted |= {stream.keys.view("partners", target.view) for target in partnered}
         for key in stored.keys() - wanted:
-            stream.withdraw(stored[key], self._lease)
+            self._withdraw(stored[key])
         for key in known.keys() - wanted:
             del self._published[key]
         is_missing = stream.keys.view("partners", View()) not in stored
         if self._job is None and (final or is_missing or self._are_partners_due(targets[0])):
             self._start_partners([target for target in partnered if is_stale("partners", target)], targets[0])
-        if final and self._job:
-            self._job.result()
+        if final:
+            self._await_partners(go_on)
         return bool(stale)
+
+    def _await_partners(self, go_on: Callable[[], None]) -> None:
+        job, self._job = self._job, None
+        while job and wait([job], 0.1).not_done:
+            go_on()
+        if job:
+            job.result()
 
     def _targets(self) -> Iterator[_Target]:
         """The overall views first, since most readers wait for those."""
@@ -132,6 +139,15 @@ class Publishing:
         if view.segment is None:
             self._record(view, snapshot.meta)
 
+    def _withdraw(self, entry: ViewEntry) -> None:
+        self._context.stream.withdraw(entry, self._lease)
+        window, segment = entry.facts["window"], entry.facts["segment"]
+        view = View(None if window == format_duration(self._timeline.sizes[0]) else window, segment)
+        if entry.kind == "rules" and self._context.stream.keys.view("rules", view) == entry.keys[0]:
+            facts = {"stream": self._context.stream.name, "window": window, "segment": segment}
+            for courier in self._couriers:
+                courier.offer(Snapshot(view, new_meta(facts | {"withdrawn": True, "pages": {}}), {}, {}))
+
     def _swap_in(self, kind: str, target: _Target, snapshot: Snapshot) -> None:
         stream = self._context.stream
         stream.publish(kind, snapshot, self._lease)
@@ -168,11 +184,17 @@ class Publishing:
             work = [(target, target.window.baskets(target.view.segment).copy()) for target in targets]
             self._job = self._pool.submit(self._publish_partners, work)
 
+    def _go_on(self) -> None:
+        if self._is_closed:
+            raise CancelledError
+
     def _publish_partners(self, work: list[tuple[_Target, Baskets]]) -> None:
         with self._context.metrics("partners_duration_seconds").time():
-            while work and not self._is_closed:
+            while work:
                 target, baskets = work.pop(0)
                 facts = {
                     name: target.facts[name] for name in ("stream", "window", "segment", "start", "end", "incomplete")
                 }
-                self._swap_in("partners", target, partners_snapshot(target.view, facts, baskets, self._recipe))
+                self._swap_in(
+                    "partners", target, partners_snapshot(target.view, facts, baskets, self._recipe, self._go_on)
+                )

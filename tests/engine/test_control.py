@@ -74,6 +74,18 @@ def test_a_level_counts_a_category_once_a_basket(catalogue):
     assert result.notes == ["The catalogue gives no level for 1 item, mined by SKU."]
 
 
+def test_a_numbered_category_is_not_the_sku_of_that_number(tmp_path):
+    (file := tmp_path / "catalogue.csv").write_text("product_id,product_name,aisle_id\n1,Cookies,2\n2,Salt,3\n")
+    (*_, itemset) = streamfim.mine([[1, 2, 3]] * 2, catalogue=file, level="aisle_id").itemsets
+    assert itemset.items == itemset.names == ["2", "3", "product_id=3"]
+
+
+def test_a_baskets_size_is_that_of_its_skus_whatever_the_levels(catalogue):
+    settings = {"catalogue": catalogue, "max_basket_size": 2}
+    assert streamfim.mine(baskets("ac, abe"), level=["Aisle", "Department"], **settings).baskets == 1
+    assert streamfim.mine(baskets("abe"), level="Department", **settings).baskets == 0
+
+
 def test_several_levels_give_no_rule_that_the_catalogue_implies(catalogue):
     result = streamfim.mine(baskets("2×ac"), catalogue=catalogue, level=["Aisle", "Department"], max_length=2)
     assert {frozenset(rule.antecedent + rule.consequent) for rule in result.rules} == {

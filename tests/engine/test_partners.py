@@ -12,6 +12,7 @@ from streamfim.engine.evaluate import evaluate
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.suggestions import Suggestions
 from streamfim.mining.baskets import Baskets
+from streamfim.model.errors import InputError
 
 
 def evaluated(file, **settings):
@@ -54,6 +55,18 @@ def test_evaluate_never_trains_on_the_test_day(tmp_path):
 
     assert hit_rate([7, 8]) == 0
     assert hit_rate([6, 7]) == 1
+
+
+def test_to_that_leaves_no_day_is_refused(tmp_path):
+    (tmp_path / "orders.csv").write_text("order,item,date\n1,a,2026-03-01\n1,b,2026-03-01\n2,a,2026-03-09\n")
+    with pytest.raises(InputError, match="--to"):
+        evaluated(tmp_path / "orders.csv", to="2026-03-02")
+
+
+def test_partners_of_huge_baskets_can_be_stopped():
+    steps = iter(range(3))
+    with pytest.raises(StopIteration):
+        Suggestions(Baskets([range(50_000)] * 3), Recipe({}).shaper, steps.__next__)
 
 
 def test_a_file_without_times_is_split_by_row_order(data):

@@ -13,7 +13,7 @@ from streamfim.engine.entries import Entries
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.timeline import Timeline
 from streamfim.mining.encoding import encode
-from streamfim.model.chunk import Stamps
+from streamfim.model.chunk import Stamps, hash_ids
 from streamfim.model.settings import SHOP
 from streamfim.model.times import now_ms
 from streamfim.service.shop import HABITS, Shop
@@ -140,3 +140,21 @@ def test_planted_drifts_are_found_with_both_figures():
     ):
         assert count == sum({"tea", "biscuits"} <= set(basket) for basket in baskets)
         assert confidence == count / sum("tea" in basket for basket in baskets)
+
+
+def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_it():
+    chance, events = random.Random(0), []
+    timeline = Timeline(Recipe({"window": ["2d", "6d"], "slide": "1d", "min_count": 1}), compare=True)
+    for step in range(60):
+        time, basket_id = step * DAY_MS // 4 - chance.randrange(DAY_MS), str(step - chance.randrange(16))
+        for event in ({"id": str(step), "items": chance.sample("abcd", 2)}, {"id": basket_id, "cancel": True})[
+            : 1 + step % 2
+        ]:
+            events.append(event | {"time": time})
+            names, rows = encode([event.get("items", [])])
+            stamps = Stamps(np.array([time]), hash_ids([event["id"]]), np.zeros(1, int), np.array(["cancel" in event]))
+            timeline.add(Entries(names, [""], rows, np.zeros(1, int), stamps), now_ms())
+        timeline.advance(now_ms())
+        start, end = timeline.earlier()
+        expected = oracle.baskets([event for event in events if event["time"] < end or "cancel" in event], start)
+        assert oracle.listed_itemsets(timeline.before.result().itemsets) == oracle.itemsets(expected), step

@@ -4,6 +4,7 @@ import random
 import tracemalloc
 from math import ceil
 
+import numpy as np
 import pytest
 
 import streamfim
@@ -50,6 +51,17 @@ def test_a_cancel_that_overtakes_its_order(window, segment):
     (shop := window()).cancel([1])
     shop.add(baskets("ab, c"), ids=[1, 2], segment=segment)
     assert counts(shop.result().itemsets) == {"c": 1}
+
+
+def test_a_cancel_without_a_time_neither_moves_the_clock_nor_misses_the_window():
+    (shop := streamfim.Window("7d")).cancel(np.int64(1))
+    shop.add(baskets("a, b"), time=T0, ids=[1, 2])
+    assert len(shop) == 1
+    (pinned := streamfim.Window("7d", to=T0 + HOUR)).add(
+        baskets("a, b, c"), time=[T0, T0, T0 + 9 * HOUR], ids=[1, 2, 3]
+    )
+    pinned.cancel([1])
+    assert len(pinned) == 1
 
 
 def test_one_receipt_number_in_two_shops(window):
@@ -172,7 +184,7 @@ def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm,
 @pytest.mark.parametrize("algorithm", ["incremental", "auto"])
 def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
     shop, sizes = streamfim.Window("3h", "1h", min_count=2, algorithm=algorithm), []
-    for pane in range(90):
+    for pane in range(140):
         pairs = [[f"a{pane}.{number // 2}", f"b{pane}.{number // 2}"] for number in range(400)]
         shop.add(pairs, T0 + pane * HOUR, ids=[f"{pane}.{n}" for n in range(400)], segment=f"s{pane}")
         found = oracle.listed_itemsets(shop.result().itemsets)
@@ -186,4 +198,5 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
             )
             sizes.append(sum(trace.size for trace in traces))
     tracemalloc.stop()
-    assert max(sizes[10:]) < 1.2 * max(sizes[:10])
+    # Memory rises and falls in a cycle of 40 panes, and the first began before the tracing.
+    assert max(sizes[20:]) < 1.1 * max(sizes[10:20])

@@ -2,8 +2,12 @@
 
 import random
 from fractions import Fraction
+from itertools import groupby
 from math import ceil
+from operator import itemgetter
 
+import numpy as np
+import pandas
 import pytest
 
 import streamfim
@@ -132,3 +136,38 @@ def test_names_are_trimmed_and_normalised_and_blanks_dropped():
 def test_what_is_not_baskets_is_refused(baskets):
     with pytest.raises(streamfim.InputError):
         streamfim.mine(baskets)
+
+
+def refilled():
+    basket = []
+    for items in ("ab", "ab", "c"):
+        basket[:] = items
+        yield basket
+
+
+@pytest.mark.parametrize(
+    ("lazy", "plain"),
+    [
+        (lambda: ((item for _, item in lines) for _, lines in groupby(["1a", "1b", "2a"], itemgetter(0))), ["ab", "a"]),
+        (refilled, ["ab", "ab", "c"]),
+        (lambda: [map(int, line.split()) for line in ("1 2", f"{2**70} 1", "2")], ["12", [str(2**70), "1"], "2"]),
+        (lambda: np.array([[5, 6], [5, 7]]), ["56", "57"]),
+        (lambda: np.array([[1, 0, 1], [1, 1, 0]]), ["02", "01"]),
+        (lambda: pandas.DataFrame({0: [True, False], 1: [True, True]}), ["01", "1"]),
+        (lambda: pandas.DataFrame({"order": [1, 1, 2], "sku": list("aba")}).groupby("order").sku.unique(), ["ab", "a"]),
+        (lambda: [["a", pandas.NA], ["a", "b"]], ["a", "ab"]),
+    ],
+)
+def test_baskets_as_python_gives_them(lazy, plain):
+    assert oracle.listed_itemsets(streamfim.mine(lazy(), min_count=1).itemsets) == oracle.itemsets(plain)
+
+
+def test_columns_name_a_matrix_of_quantities_and_nothing_else():
+    found = streamfim.mine(np.array([[3, 0, 1], [1, 2, 0]]), columns=list("abc"), min_count=1).itemsets
+    assert oracle.listed_itemsets(found) == oracle.itemsets(["ac", "ab"])
+    with pytest.raises(streamfim.InputError, match="columns"):
+        streamfim.mine([[1, 0, 1]], columns=list("abc"))
+
+
+def test_automatic_support_that_leaves_nothing_says_why():
+    assert "give --max-length" in streamfim.mine([range(12)] * 100).rules.notes[0]

@@ -2,10 +2,18 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
+from types import SimpleNamespace
 
 from kafka import KafkaConsumer, TopicPartition
 
 import streamfim
+from streamfim.model.settings import Service
+from streamfim.model.snapshot import Snapshot, View
+from streamfim.plugins import Publisher
+from streamfim.service.context import Context
+from streamfim.service.metrics import Metrics
+from streamfim.service.outlets import Courier
 from streamfim.service.worker import Worker
 
 FLAKY = """
@@ -29,20 +37,24 @@ def streamfim_publishers():
 """
 
 
-def work(tmp_path, items, **settings):
-    (tmp_path / "events.jsonl").write_text(json.dumps({"items": items}) + "\n")
+def work(tmp_path, items, event=(), **settings):
+    (tmp_path / "events.jsonl").write_text(json.dumps({"items": items, **dict(event)}) + "\n")
     places = {"source": str(tmp_path / "events.jsonl"), "store": str(tmp_path / "store.db"), "role": "ingest,mine"}
     Worker(places | {"until_end": True, "min_count": 1, "prune": "none", **settings}).run()
     return streamfim.Client(places["store"])
 
 
-def test_a_topic_gets_whole_snapshots_in_pages_with_an_end_marker(broker, tmp_path):
-    topic = broker.create_topic()
-    client = work(tmp_path, [f"{number:0900}" for number in range(15)], publish=broker.url(topic))
+def records_of(broker, topic):
     with closing(KafkaConsumer(bootstrap_servers=broker.servers)) as consumer:
         consumer.assign([partition := TopicPartition(topic, 0)])
         consumer.seek_to_beginning()
-        records = [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
+        return [next(consumer) for _ in range(consumer.end_offsets([partition])[partition])]
+
+
+def test_a_topic_gets_whole_snapshots_in_pages_with_an_end_marker(broker, tmp_path):
+    topic = broker.create_topic()
+    client = work(tmp_path, [f"{number:0900}" for number in range(15)], publish=broker.url(topic))
+    records = records_of(broker, topic)
     *pages, end = (one for record in records if (one := json.loads(record.value))["snapshot"] == client.meta()["id"])
 
     assert json.loads(records[-1].key) == ["default", "30d", None]
@@ -58,3 +70,28 @@ def test_a_publisher_that_raises_is_offered_the_snapshot_again(tmp_path, caplog)
     client = work(tmp_path, ["a", "b"], plugin=tmp_path / "flaky.py", publish=f"file://{tmp_path}/last")
     assert (tmp_path / "last").read_text() == client.meta()["id"]
     assert "the file publisher failed: OSError: not yet" in caplog.text
+
+
+def test_a_view_that_keeps_changing_does_not_starve_the_others():
+    context, delivered = Context(None, Service(), Metrics("default")), []
+    busy, quiet = (Snapshot(View(segment=name), {}, {}, {}) for name in ("busy", "quiet"))
+
+    def publish(snapshot):
+        delivered.append(snapshot.view.segment)
+        courier.offer(replace(busy)) if len(delivered) < 3 else context.stopping.set()
+
+    outlet = SimpleNamespace(publish=publish, close=lambda: None)
+    courier = Courier(Publisher("test", "", lambda *_: outlet), "test://", {}, context)
+    courier.offer(busy)
+    courier.offer(quiet)
+    courier.run()
+    assert delivered == ["busy", "quiet", "busy"]
+
+
+def test_a_topic_hears_that_a_segment_has_left(broker, tmp_path):
+    topic = broker.create_topic()
+    work(tmp_path, ["a"], event={"segment": "old", "time": "2026-01-01"})
+    work(tmp_path, ["b"], event={"time": "2026-03-01"}, publish=broker.url(topic))
+    last = {tuple(json.loads(record.key)): json.loads(record.value) for record in records_of(broker, topic)}
+    marker = last["default", "30d", "old"]
+    assert (marker["type"], marker["pages"], marker["meta"]["withdrawn"]) == ("end", 0, True)
