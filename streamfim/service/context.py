@@ -11,6 +11,7 @@ from streamfim.model.settings import Service
 from streamfim.model.state import Cursor
 from streamfim.service.health import Health
 from streamfim.service.metrics import Metrics
+from streamfim.service.sweeper import Sweeper
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream, Superseded
 
@@ -34,7 +35,7 @@ class Context:
 
     def keep_running(self, part: str, work: Callable[[], None]) -> None:
         """Run `work` until it returns. After an outage or a reset it starts again, from what the store says."""
-        wait = _FIRST_WAIT_S
+        wait, sweeper = _FIRST_WAIT_S, Sweeper()
         while not self.stopping.is_set():
             try:
                 work()
@@ -45,6 +46,7 @@ class Context:
             except UnavailableError as error:
                 wait = _FIRST_WAIT_S if self.health.is_well(part) else min(2 * wait, _LONGEST_WAIT_S)
                 self.failed(part, error)
+            sweeper.sweep()
             self.stopping.wait(wait)
 
     def reach(self, partition: Partition, cursor: Cursor) -> None:

@@ -1,6 +1,6 @@
-"""Freeing each refresh's results soon.
+"""Freeing each refresh's results, and each failed client, soon.
 
-They hold cycles, and their weight is in arrays, which Python's collector does not count when it decides to run.
+They hold cycles. Their weight is in arrays and sockets, which Python's collector does not weigh.
 """
 
 import gc

@@ -82,7 +82,7 @@ class SqliteStore:
         except BaseException:
             db.close()
             raise
-        self._inode = _inode_of(self._path)
+        self._inode = self._inode or _inode_of(self._path)
         return db
 
     def _check_format(self, db: _Connection) -> None:

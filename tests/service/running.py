@@ -2,7 +2,8 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from unittest.mock import patch
 
 import streamfim
 from streamfim.model.errors import UnavailableError
@@ -23,7 +24,8 @@ def new_worker(store, *sources, **settings):
 
 def to_end(store, *sources, **settings):
     """Run with --until-end, and return a client."""
-    new_worker(store, *sources, until_end=True, **settings).run()
+    with patch("streamfim.service.worker.serving", lambda *_: nullcontext()):  # it takes longer than most runs
+        new_worker(store, *sources, until_end=True, **settings).run()
     return streamfim.Client(store)
 
 

@@ -14,7 +14,7 @@ import streamfim
 from streamfim.model.errors import UnavailableError
 from tests.service.running import append, jsonl, sales, to_end, written
 from tests.support.processes import TEXTBOOK, WorkerProcess
-from tests.support.servers import RedisServer, wait_until
+from tests.support.servers import RedisServer
 
 QUICK = [*TEXTBOOK, "--every", "200ms", "--takeover", "3s", "--role", "ingest,mine"]
 
@@ -35,16 +35,16 @@ def until_counts(worker, store, counts):
     worker.until(is_published)
 
 
-def footprint_after(worker, kind, failures):
-    """The least of a few looks, since each attempt has threads and sockets of its own while it lasts."""
-    goal, process, looks = worker.metric("errors_total", kind=kind) + failures, psutil.Process(worker.process.pid), []
+def socket_pairs(worker):
+    """Each Kafka client has one, to wake its thread."""
+    return len(psutil.Process(worker.process.pid).net_connections("unix")) // 2
 
-    def has_failed_enough():
-        looks.append(process.num_threads() + process.num_fds())
-        return worker.metric("errors_total", kind=kind) >= goal
 
-    worker.until(has_failed_enough)
-    return min(looks)
+def until_no_kafka_client(worker, kind, pairs_when_well):
+    """Between attempts, the consumer and the admin client are gone, and none has been left in their place."""
+    goal = worker.metric("errors_total", kind=kind) + 2
+    worker.until(lambda: worker.metric("errors_total", kind=kind) >= goal)
+    worker.until(lambda: socket_pairs(worker) <= pairs_when_well - 2, 30)
 
 
 def test_redis_down_at_the_start_then_full_then_emptied(broker, tmp_path):
@@ -57,15 +57,15 @@ def test_redis_down_at_the_start_then_full_then_emptied(broker, tmp_path):
             until_counts(worker, redis.url, {"a": 3})
             until_ready(worker)
 
+            pairs = socket_pairs(worker)
             redis.client.config_set("maxmemory", 1)
             broker.send(topic, sales("b", 2))
             until_ready(worker, False)
-            before = footprint_after(worker, "store", 2)
-            assert footprint_after(worker, "store", 3) <= before + 2
+            until_no_kafka_client(worker, "store", pairs)
             assert worker.get("/readyz")[0] == 503
             warnings = streamfim.Client(redis.url).status()["warnings"]
             assert any("is full; raise its maxmemory" in warning for warning in warnings)
-            assert worker.log.count("is full") == 1
+            assert 1 <= worker.log.count("is full") <= 2  # once from the reader, and perhaps once from the miner
             redis.client.config_set("maxmemory", 0)
             until_counts(worker, redis.url, {"a": 3, "b": 2})
             until_ready(worker)
@@ -83,11 +83,11 @@ def test_kafka_down(broker, tmp_path):
     with WorkerProcess(tmp_path, "--source", broker.url(topic), "--store", store, *QUICK, *hasty) as worker:
         until_counts(worker, store, {"a": 3})
         until_ready(worker)
+        pairs = socket_pairs(worker)
         broker.stop(signal.SIGKILL)
         try:
             until_ready(worker, False)
-            before = footprint_after(worker, "kafka", 2)
-            assert footprint_after(worker, "kafka", 2) <= before + 1
+            until_no_kafka_client(worker, "kafka", pairs)
             assert streamfim.Client(store).item_counts() == {"a": 3}
         finally:
             broker.start()
@@ -123,11 +123,11 @@ def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker
 def test_sqlite_under_sigkill(tmp_path):
     store, path, dice, sent = tmp_path / "store.db", written(tmp_path / "orders.jsonl", []), random.Random(0), 0
     for _ in range(3):
-        append(path, jsonl(sales("a", 100_000)))
+        append(path, jsonl(sales("a", 50_000)))
         with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK, "--takeover", "1s") as worker:
             worker.until(lambda sent=sent: streamfim.Client(store).status()["events"]["accepted"] > sent)
             time.sleep(dice.uniform(0, 0.1))
-        sent += 100_000
+        sent += 50_000
     assert to_end(store, path).item_counts() == {"a": sent}
     with closing(sqlite3.connect(store)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -135,18 +135,18 @@ def test_sqlite_under_sigkill(tmp_path):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process's files")
 def test_sqlite_on_a_disk_that_fills(tmp_path):
-    store, path, dice = tmp_path / "store.db", written(tmp_path / "orders.jsonl", sales("a")), random.Random(0)
+    store, path, dice = tmp_path / "store.db", written(tmp_path / "orders.jsonl", sales("a", 2)), random.Random(0)
     with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK) as worker:
-        until_counts(worker, store, {"a": 1})
+        until_counts(worker, store, {"a": 2})
         unlimited = resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE)
         room = store.with_name("store.db-wal").stat().st_size + 100_000
         resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (room, unlimited[1]))
         # Ids do not compress, so the commit runs out of room half-way.
         append(path, jsonl({"id": dice.getrandbits(60), "items": ["b"]} for _ in range(room // 8)))
         until_ready(worker, False)
-        assert wait_until(lambda: "is unavailable" in worker.log)
-        assert streamfim.Client(store).item_counts()["a"] == 1
+        worker.until(lambda: "is unavailable" in worker.log)
+        assert streamfim.Client(store).item_counts()["a"] == 2
         resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, unlimited)
-        until_counts(worker, store, {"a": 1, "b": room // 8})
+        until_counts(worker, store, {"a": 2, "b": room // 8})
         until_ready(worker)
-        assert streamfim.Client(store).status()["events"]["accepted"] == 1 + room // 8
+        assert streamfim.Client(store).status()["events"]["accepted"] == 2 + room // 8

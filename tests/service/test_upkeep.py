@@ -115,7 +115,7 @@ def test_an_event_two_hours_ahead_counts_in_two_hours(tmp_path, monkeypatch):
 
 def test_nothing_is_published_while_nothing_changes(store, tmp_path):
     path = written(tmp_path / "orders.jsonl", sales("a", time=YEAR_2021))
-    with running(store, path) as worker:
+    with running(store, path, takeover="60s") as worker:  # a miner that regains the lease does publish
         worker.until_counts({"a": 1})
         worker.until_checked()
         published = worker.client.meta()["id"]
