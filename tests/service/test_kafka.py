@@ -26,7 +26,7 @@ def test_online_retail_through_a_sigkill_equals_the_oracle(data, broker, redis_s
     sent = run("send", data / "online_retail.csv.gz", broker.url(topic))
     total = int(sent.stderr.split("Sent ")[1].split()[0].replace(",", ""))
     flags = ["--source", broker.url(topic), "--store", redis_server.url, "--window", "30d", "--takeover", "3s"]
-    flags += ["--min-count", "110", "--max-length", "3", "--min-confidence", "0.3", "--prune", "none"]
+    flags += ["--min-count", "95", "--max-length", "3", "--min-confidence", "0.3", "--prune", "none"]
     client = streamfim.Client(redis_server.url)
 
     slowly = ["--kafka-option", "max_poll_records=1", "--kafka-option", "max_partition_fetch_bytes=1"]
@@ -41,7 +41,8 @@ def test_online_retail_through_a_sigkill_equals_the_oracle(data, broker, redis_s
     assert client.status()["events"] == {"accepted": total, "skipped": 0, "rejected": 0}
     assert client.meta()["baskets"] == len(baskets)
     assert client.item_counts() == Counter(item for basket in baskets for item in basket)
-    expected = oracle.rules(oracle.itemsets(baskets, 110, 3), Fraction(3, 10), 1)
+    paired = {item for itemset in oracle.itemsets(baskets, 95, 2) if len(itemset) == 2 for item in itemset}
+    expected = oracle.rules(oracle.itemsets([basket & paired for basket in baskets], 95, 3), Fraction(3, 10), 1)
     assert len(expected) > 50
     assert oracle.listed_rules(client.rules()) == expected
 
