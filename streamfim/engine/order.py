@@ -1,12 +1,16 @@
 """The total order of results: the same baskets give the same rows, however they arrived or were mined."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.engine.recipe import Recipe
 from streamfim.engine.shaping import Shaper
 from streamfim.mining.baskets import Baskets, ranks_of, sorted_rows
+from streamfim.mining.rules import Rules
 from streamfim.model.rows import Array, Rows
+from streamfim.model.table import Table
 
 
 class Spelling(NamedTuple):
@@ -33,3 +37,22 @@ def spell(baskets: Baskets, itemsets: Rows, shaper: Shaper) -> Spelling:
         taken += len(these)
     labels = np.array(list(map(shaper.label, names[by_name])), object) if shaper.labels else None
     return Spelling(names[by_name], labels, rows, places)
+
+
+def itemset_table(spelling: Callable[[], Spelling], counts: Array, baskets: int) -> Table:
+    spelt, columns = spelling(), {"count": counts, "support": counts / baskets}
+    whole = Table("itemset", spelt.items, {"items": spelt.rows}, columns, spelt.labels)
+    return whole.take(np.argsort(spelt.places - counts * len(counts)))
+
+
+def rule_table(spelling: Callable[[], Spelling], counts: Array, baskets: int, rules: Rules, recipe: Recipe) -> Table:
+    spelt = spelling()
+    both, first, second = (counts[numbers] for numbers in rules)
+    by_name = spelt.places[rules.antecedents] * len(counts) + spelt.places[rules.consequents]
+    # With equal confidence, the rarer consequent has the higher lift.
+    order = np.lexsort([by_name, second * (baskets + 1) - both, -both / first])
+    sides = {"antecedent": rules.antecedents[order], "consequent": rules.consequents[order]}
+    rows = {side: spelt.rows.take(numbers) for side, numbers in sides.items()}
+    columns = recipe.score(both[order], first[order], second[order], baskets)
+    rising = [measure.name for measure in recipe.measures if measure.lower_is_better]
+    return Table("rule", spelt.items, rows, columns, spelt.labels, rising)

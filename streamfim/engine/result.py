@@ -1,14 +1,15 @@
 """What one set of baskets gives: itemsets and rules, each computed on first use."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from streamfim.engine.finder import Finder, Found
 from streamfim.engine.ladder import RUNGS
-from streamfim.engine.order import Spelling, spell
+from streamfim.engine.order import Spelling, itemset_table, rule_table, spell
 from streamfim.engine.recipe import COUNT_FIELDS, Recipe
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.index import Index, build_index
@@ -66,21 +67,19 @@ class Result:
         return self.frequent
 
     @cached_property
-    def _spelling(self) -> Spelling:
-        return spell(self.source, self.frequent.itemsets.rows, self._recipe.shaper)
+    def _spelling(self) -> Callable[[], Spelling]:
+        return self._speller(self.frequent.itemsets)
+
+    def _speller(self, itemsets: Itemsets) -> Callable[[], Spelling]:
+        # A listing must not refer to its result: that cycle would keep the arrays until a full collection.
+        return cache(partial(spell, self.source, itemsets.rows, self._recipe.shaper))
 
     @cached_property
     def itemsets(self) -> Listing:
-        itemsets, recipe = self._chosen.itemsets, self._recipe
+        itemsets, is_frequent = self._chosen.itemsets, self._chosen is vars(self).get("frequent")
         notes = [] if itemsets.size else [self._why_no_itemsets("item is in")]
-
-        def table() -> Table:
-            is_frequent = self._chosen is vars(self).get("frequent")
-            spelt = self._spelling if is_frequent else spell(self.source, itemsets.rows, recipe.shaper)
-            columns = {"count": itemsets.counts, "support": itemsets.counts / self.baskets}
-            whole = Table("itemset", spelt.items, {"items": spelt.rows}, columns, spelt.labels, notes=notes)
-            return whole.take(np.argsort(spelt.places - itemsets.counts * itemsets.size))
-
+        spelling = self._spelling if is_frequent else self._speller(itemsets)
+        table = partial(itemset_table, spelling, itemsets.counts, self.baskets)
         return self._listing("itemset", ["items"], ["count", "support"], itemsets.size, notes, table)
 
     @cached_property
@@ -107,26 +106,14 @@ class Result:
         return tests
 
     def _hold_an_ancestor(self) -> Array:
-        items, rows, ancestors = (self._spelling.items, self._spelling.rows.lists(), self._recipe.shaper.ancestors)
+        items, rows, ancestors = (self._spelling().items, self._spelling().rows.lists(), self._recipe.shaper.ancestors)
         named = ([items[item] for item in row] for row in rows)
         return np.array([any(ancestors.get(item, set()).intersection(row) for item in row) for row in named])
 
     @cached_property
     def rules(self) -> Listing:
         rules, recipe, notes = self.derived.rules, self._recipe, self._rule_notes()
-
-        def table() -> Table:
-            spelt, counts = self._spelling, self.frequent.itemsets.counts
-            both, first, second = (counts[numbers] for numbers in rules)
-            # With equal confidence, the rarer consequent has the higher lift.
-            by_name = spelt.places[rules.antecedents] * len(counts) + spelt.places[rules.consequents]
-            order = np.lexsort([by_name, second * (self.baskets + 1) - both, -both / first])
-            sides = {"antecedent": rules.antecedents[order], "consequent": rules.consequents[order]}
-            rows = {side: spelt.rows.take(numbers) for side, numbers in sides.items()}
-            columns = recipe.score(both[order], first[order], second[order], self.baskets)
-            rising = [measure.name for measure in recipe.measures if measure.lower_is_better]
-            return Table("rule", spelt.items, rows, columns, spelt.labels, rising, notes)
-
+        table = partial(rule_table, self._spelling, self.frequent.itemsets.counts, self.baskets, rules, recipe)
         columns = [*COUNT_FIELDS, *(measure.name for measure in recipe.measures)]
         return self._listing("rule", ["antecedent", "consequent"], columns, rules.size, notes, table)
 
@@ -138,7 +125,7 @@ class Result:
         constraints = Constraints() if recipe.climbs and noun == "itemset" else recipe.constraints
         is_wanted = (noun == "rule") == (reading.find in (None, "rules"))
         sort = reading.sort if is_wanted or reading.sort in columns else None
-        table = cache(lambda: build().where(constraints).sorted_by(sort))
+        table = cache(lambda: replace(build(), notes=notes).where(constraints).sorted_by(sort))
         if constraints != Constraints():
             return table().listing()[: reading.limit]
         fields = [*sides, *(NAME_FIELDS[side] for side in sides if recipe.shaper.labels), *columns]

@@ -11,6 +11,7 @@ from streamfim.engine.result import Result
 from streamfim.engine.suggestions import Suggestions
 from streamfim.events.collector import collector_paused
 from streamfim.mining.baskets import Baskets
+from streamfim.model.item_counts import ItemCounts
 from streamfim.model.listing import Listing, Record
 from streamfim.model.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, build_snapshot, item_field, new_meta
 from streamfim.model.times import FOREVER, format_instant, now_ms
@@ -32,11 +33,10 @@ def rules_snapshot(
 ) -> Snapshot:
     baskets = result.source
     listings = {"rules": result.rules, "itemsets": result.itemsets} | ({} if changes is None else {"changes": changes})
-    items = np.flatnonzero(baskets.item_counts)
-    counts = dict(zip(map(baskets.names.__getitem__, items.tolist()), baskets.item_counts[items].tolist(), strict=True))
+    counts = ItemCounts(baskets.names, baskets.item_counts)
     found = {
         "baskets": result.baskets,
-        "items": len(items),
+        "items": len(counts),
         "min_count": result.min_count,
         "raised_from": result.frequent.raised_from,
         "unpruned_rules": result.derived.unpruned,

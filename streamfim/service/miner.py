@@ -17,7 +17,6 @@ from streamfim.service.lease import renewing
 from streamfim.service.outlets import Courier
 from streamfim.service.publishing import Publishing
 from streamfim.service.replica import Replica
-from streamfim.service.sweeper import Sweeper
 from streamfim.service.upkeep import tidy
 from streamfim.store.partition import partitions_of
 from streamfim.store.protocol import Lease
@@ -39,7 +38,7 @@ class Miner:
         self._recipe, self._couriers, self._context = recipe, couriers, context
         self._retention = context.settings.retention or recipe.windows.sizes[0]
         self._warnings: set[str] = set()
-        self._ending, self._sweeper = Ending(context), Sweeper()
+        self._ending = Ending(context)
         self._is_done = False
         if self._retention < recipe.windows.sizes[0]:
             raise InputError("--retention is shorter than the longest --window")
@@ -99,7 +98,6 @@ class Miner:
                     try:
                         if publishing.refresh(go_on, final):
                             context.metrics("refresh_duration_seconds").observe(time.monotonic() - started)
-                            self._sweeper.sweep()
                     finally:
                         self._tidy(replica, generation, lease)  # this is what frees a full store
                     self._report(replica, lease)

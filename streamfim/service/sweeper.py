@@ -1,7 +1,4 @@
-"""Freeing each refresh's results, and each failed client, soon.
-
-They hold cycles. Their weight is in arrays and sockets, which Python's collector does not weigh.
-"""
+"""Freeing each failed client soon: it holds cycles, and Python's collector does not weigh its sockets."""
 
 import gc
 import time

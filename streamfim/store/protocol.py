@@ -33,6 +33,8 @@ class Edition(NamedTuple):
     scores_key: str
     scores: Mapping[str, int]
     staging: str  # a prefix for temporary keys
+    # The entry and the number of scores that must be stored. Then `scores` only amends those, and 0 removes one.
+    base: tuple[bytes, int] | None = None
 
 
 class Store(Protocol):
@@ -64,7 +66,7 @@ class Store(Protocol):
         """Extend a lease that is still held. Zero gives it up."""
 
     def publish(self, edition: Edition, lease: Lease) -> bool:
-        """Swap the edition in, in one step. False if the lease is not held."""
+        """Swap the edition in, in one step. False if the lease is not held, or the base is not what is stored."""
 
     def score(self, key: str, member: str) -> int: ...
 

@@ -99,16 +99,17 @@ class RedisStore:
 
     def publish(self, edition: Edition, lease: Lease) -> bool:
         fields, scores = f"{edition.staging}:fields", f"{edition.staging}:scores"
+        staged_scores = {} if edition.base else edition.scores
 
         def stage(client: Any) -> None:
             for field in islice(edition.fields.items(), 1):
                 client.eval(scripts.BEGIN_EXPIRING, 1, fields, _STAGING_MS, "HSET", *field)
-            for member, score in islice(edition.scores.items(), 1):
+            for member, score in islice(staged_scores.items(), 1):
                 client.eval(scripts.BEGIN_EXPIRING, 1, scores, _STAGING_MS, "ZADD", score, member)
             pipeline = client.pipeline(transaction=False)
             for some in _in_parts(edition.fields):
                 pipeline.hset(fields, mapping=some).pexpire(fields, _STAGING_MS)
-            for some in _in_parts(edition.scores):
+            for some in _in_parts(staged_scores):
                 pipeline.zadd(scores, some).pexpire(scores, _STAGING_MS)
             pipeline.execute()
 
@@ -120,8 +121,9 @@ class RedisStore:
                 self.delete(scores)
             raise
         keys = [lease.key, edition.directory, fields, scores, edition.key, edition.scores_key]
-        sizes, entry = (len(edition.fields), len(edition.scores)), filter(None, [edition.entry])
-        outcome = self._run(scripts.PUBLISH, keys, lease.token, *sizes, *entry)
+        sizes = len(edition.fields), len(staged_scores)
+        amendment = chain(edition.base, *edition.scores.items()) if edition.base else ()
+        outcome = self._run(scripts.PUBLISH, keys, lease.token, *sizes, edition.entry or b"", *amendment)
         if outcome < 0:
             raise UnavailableError(f"Redis at {self.address} lost part of a snapshot while it was written")
         return bool(outcome)

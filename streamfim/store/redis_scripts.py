@@ -59,22 +59,30 @@ return redis.call('PEXPIRE', KEYS[1], ARGV[1])
 """
 
 # KEYS: the lease, the directory, the staged hash and sorted set, and their final keys.
-# ARGV: the token, the sizes that were staged, the directory's entry or nothing.
+# ARGV: the token, the sizes that were staged, the directory's entry or ''. To amend the sorted set in place of
+# replacing it, also the entry and the size that must be stored, and member-score pairs.
 PUBLISH = f"""#!lua flags=allow-oom{_PERMITTED}
 permit(KEYS[2], {{'HDEL', 'f'}}, {{'HSET', 'f', 'v'}}, {{'UNLINK'}}, {{'PERSIST'}}, {{'RENAME', KEYS[2]}})
-redis.call('HLEN', KEYS[2])
-local held = redis.call('GET', KEYS[1]) == ARGV[1]
-if not held or redis.call('HLEN', KEYS[3]) ~= ARGV[2] + 0 or redis.call('ZCARD', KEYS[4]) ~= ARGV[3] + 0 then
+permit(KEYS[6], {{'ZADD', '1', 'm'}}, {{'ZREM', 'm'}})
+local entry, amends = redis.call('HGET', KEYS[2], KEYS[5]), ARGV[5]
+local may = redis.call('GET', KEYS[1]) == ARGV[1]
+  and (not amends or (entry == ARGV[5] and redis.call('ZCARD', KEYS[6]) == ARGV[6] + 0))
+if not may or redis.call('HLEN', KEYS[3]) ~= ARGV[2] + 0 or redis.call('ZCARD', KEYS[4]) ~= ARGV[3] + 0 then
   redis.call('UNLINK', KEYS[3], KEYS[4])
-  return held and -1 or 0
+  return may and -1 or 0
 end
-redis.call('UNLINK', KEYS[5], KEYS[6])
+redis.call('UNLINK', KEYS[5])
+if not amends then redis.call('UNLINK', KEYS[6]) end
 for staged = 3, 4 do
   if ARGV[staged - 1] ~= '0' then
     redis.call('RENAME', KEYS[staged], KEYS[staged + 2])
     redis.call('PERSIST', KEYS[staged + 2])
   end
 end
-if ARGV[4] then redis.call('HSET', KEYS[2], KEYS[5], ARGV[4]) else redis.call('HDEL', KEYS[2], KEYS[5]) end
+for at = 7, #ARGV, 2 do
+  if ARGV[at + 1] == '0' then redis.call('ZREM', KEYS[6], ARGV[at])
+  else redis.call('ZADD', KEYS[6], ARGV[at + 1], ARGV[at]) end
+end
+if ARGV[4] ~= '' then redis.call('HSET', KEYS[2], KEYS[5], ARGV[4]) else redis.call('HDEL', KEYS[2], KEYS[5]) end
 return 1
 """

@@ -148,14 +148,16 @@ class SqliteStore:
 
     def publish(self, edition: Edition, lease: Lease) -> bool:
         with self._write() as db:
-            if not _holds(db, lease):
+            if not _holds(db, lease) or (edition.base and edition.base != _base(db, edition)):
                 return False
             started = now_ms()
             _delete(db, edition.key)
-            _delete(db, edition.scores_key)
+            if not edition.base:
+                _delete(db, edition.scores_key)
             db.executemany(_PUT, ((edition.key, *pair) for pair in edition.fields.items()))
             scores = ((edition.scores_key, *pair) for pair in edition.scores.items())
-            db.executemany("INSERT INTO scores VALUES (?, ?, ?)", scores)
+            db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", scores)
+            db.execute("DELETE FROM scores WHERE key = ? AND score = 0", [edition.scores_key])
             if edition.entry:
                 db.execute(_PUT, [edition.directory, edition.key, edition.entry])
             else:
@@ -191,6 +193,11 @@ def _inode_of(path: Path) -> int | None:
 def _value(db: _Connection, key: str, field: str) -> bytes | None:
     row = db.execute("SELECT value FROM records WHERE key = ? AND field = ?", [key, field]).fetchone()
     return row[0] if row else None
+
+
+def _base(db: _Connection, edition: Edition) -> tuple[bytes | None, int]:
+    (size,) = db.execute("SELECT count(*) FROM scores WHERE key = ?", [edition.scores_key]).fetchone()
+    return _value(db, edition.directory, edition.key), size
 
 
 def _holds(db: _Connection, lease: Lease) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from streamfim.model.errors import DamageError, UnavailableError
+from streamfim.model.item_counts import ItemCounts
 from streamfim.model.snapshot import Snapshot
 from streamfim.model.state import VERSION, Heartbeat, Origin, Report, ViewEntry
 from streamfim.store.keys import Keys
@@ -16,6 +17,7 @@ Record = TypeVar("Record")
 REPAIR = "Restore a backup, or run `streamfim reset` to build the stream again from its sources"
 _REVOKED = b"revoked"
 _PARTITION = "partition:"
+_MOST_AMENDED = 2_000  # in one step, during which Redis serves nobody else
 
 
 class Superseded(Exception):
@@ -38,6 +40,7 @@ def decoded(stored: bytes, kind: type[Record]) -> Record:
 class Stream:
     def __init__(self, store: Store, name: str) -> None:
         self.store, self.name, self.keys = store, name, Keys(name)
+        self._counted: dict[str, tuple[bytes, ItemCounts]] = {}  # by key: the last entry and counts published from here
 
     def manifest(self) -> Manifest | None:
         fields = self.store.get_all(self.keys.manifest)
@@ -117,10 +120,21 @@ class Stream:
         facts = {fact: meta.get(fact) for fact in ("window", "segment", "baskets", "rules")}
         entry = msgspec.json.encode(ViewEntry(meta["id"], kind, [key, scores_key][: 1 + (kind == "rules")], facts))
         edition = Edition(self.keys.views, entry, key, snapshot.fields, scores_key, snapshot.item_counts, staging)
-        if not self.store.publish(edition, lease):
+        if not any(self.store.publish(way, lease) for way in (*self._amendment(edition), edition)):
             raise Superseded
+        if isinstance(snapshot.item_counts, ItemCounts):
+            self._counted[key] = entry, snapshot.item_counts
+
+    def _amendment(self, edition: Edition) -> list[Edition]:
+        """The edition with only the item counts that have changed, if they are few."""
+        entry, earlier = self._counted.get(edition.key, (b"", None))
+        if earlier is None or not isinstance(edition.scores, ItemCounts):
+            return []
+        changes = edition.scores.since(earlier, _MOST_AMENDED)
+        return [] if changes is None else [edition._replace(scores=changes, base=(entry, len(earlier)))]
 
     def withdraw(self, entry: ViewEntry, lease: Lease) -> None:
+        self._counted.pop(entry.keys[0], None)
         edition = Edition(self.keys.views, None, entry.keys[0], {}, entry.keys[-1], {}, self.keys.staging(entry.id))
         if not self.store.publish(edition, lease):
             raise Superseded

@@ -1,8 +1,11 @@
 """Choosing what is mined and what is shown: constraints, ignored items, basket sizes and the catalogue."""
 
+import weakref
+
 import pytest
 
 import streamfim
+from streamfim.events.collector import collector_paused
 from tests.support.shorthand import arrows, baskets, counts
 
 SHOP = baskets("4×abc, 3×ab, 2×bc, 3×d")
@@ -108,3 +111,13 @@ def test_several_levels_give_no_rule_that_the_catalogue_implies(catalogue):
 def test_bad_settings_name_their_cause(settings, message):
     with pytest.raises(streamfim.InputError, match=message):
         streamfim.mine(SHOP, **settings)
+
+
+def test_a_result_is_freed_without_waiting_for_the_cycle_collector():
+    with collector_paused():
+        result = streamfim.mine(SHOP, prune="redundant")
+        rules, alive = result.rules, weakref.ref(result)
+        assert result.itemsets[0].items == ["b"]
+        del result
+        assert alive() is None
+    assert rules[0].confidence == 1

@@ -3,16 +3,19 @@
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 from streamfim.model.errors import DamageError, UnavailableError
+from streamfim.model.item_counts import ItemCounts
 from streamfim.model.snapshot import Snapshot, View
 from streamfim.model.state import ChunkName, Cursor, Heartbeat, Origin, Report, Run
 from streamfim.store import open_store
 from streamfim.store.partition import Keeping, Partition
 from streamfim.store.protocol import Lease, Swap
-from streamfim.store.stream import Superseded
+from streamfim.store.stream import Stream, Superseded
 from tests.support.servers import wait_until
 
 LONG = 600_000
@@ -25,6 +28,23 @@ def leased(stream, milliseconds=LONG):
 
 def snapshot(fields, counts, view=View()):  # noqa: B008
     return Snapshot(view, {"id": secrets.token_hex(8)}, fields, counts)
+
+
+@pytest.mark.parametrize("mishap", [None, "another snapshot came between", "the counts were deleted"])
+def test_item_counts_that_are_amended_equal_those_written_whole(stream, mishap):
+    lease, names, key = leased(stream), ["a", "b", "c"], stream.keys.view("items", View())
+    stream.publish("rules", snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1]))), lease)
+    if mishap == "the counts were deleted":
+        stream.store.delete(key)
+    elif mishap:
+        Stream(stream.store, stream.name).publish("rules", snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9}), lease)
+    names.append("d")
+    written, publish = [], stream.store.publish
+    with patch.object(stream.store, "publish", lambda one, its: written.append(one.scores) or publish(one, its)):
+        stream.publish("rules", snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1]))), lease)
+    assert stream.store.top_scores(key, None) == [("c", 5), ("a", 3), ("d", 1)]
+    assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"2"}
+    assert (written[0], len(written)) == ({"b": 0, "c": 5, "d": 1}, 2 if mishap else 1)
 
 
 def at(position):
