@@ -129,9 +129,9 @@ def _large_rows(folder):
         ) as worker:
             worker.until(lambda: client.meta()["baskets"] == 10**7, 600)
             restored = time.monotonic() - started
-            for added in range(1, 31):  # far enough for the memory to be compacted
-                backfill.add(100_000)
-                worker.until(lambda: client.meta()["positions"]["backfill"] == 10**7 + 100_000 * added, 600)  # noqa: B023
+            for added in range(1, 4):  # far enough for the memory to be compacted
+                backfill.add(10**6)
+                worker.until(lambda: client.meta()["positions"]["backfill"] == 10**7 + 10**6 * added, 600)  # noqa: B023
             status = Path(f"/proc/{worker.process.pid}/status").read_text()
     peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
     return [

@@ -158,7 +158,9 @@ class Log:
             self.vocabulary = Vocabulary(self.shaper)
             new_items[used] = self.vocabulary.number([names[item] for item in used.tolist()])
         self.arena, self.arena_end, self.event_items = np.zeros(0, np.int32), 0, 0
-        self._store_rows(0, rows, new_items)
+        self.reserve(int(rows.lengths.sum()))
+        for first in range(0, self.size, SLICE):
+            self._store_rows(first, rows.take(slice(first, first + SLICE)), new_items)
         if len(self.segment_numbers) > 1:
             self._forget_unused_segments()
         self._put_in_order(0, has_ids)

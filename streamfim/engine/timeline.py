@@ -17,7 +17,7 @@ from streamfim.model.state import ChunkName
 from streamfim.model.text import counted, printable
 from streamfim.model.times import FOREVER, format_duration, format_instant
 
-_SLACK = 1.25  # the log is looked over each time it has grown by this much
+_SLACK = 1.12  # the log is looked over each time it has grown by this much
 _SMALL_LOG = 5_000
 
 
@@ -144,7 +144,7 @@ class Timeline:
         wasteful = log.arena_end > (2 + 2 * len(self._spans())) * log.event_items + 10 * _SMALL_LOG
         if log.size >= self._size_to_check or wasteful:
             keep = log.times[: log.size] >= (self.bounds(self.sizes[0]) or (self._first, 0))[0]
-            if wasteful or np.count_nonzero(keep) < 0.9 * log.size:
+            if wasteful or np.count_nonzero(keep) < 0.95 * log.size:
                 self._compact(keep)
             self._size_to_check = max(_SMALL_LOG, int(log.size * _SLACK))
 

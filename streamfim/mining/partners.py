@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.mining.baskets import Baskets, ranks_of
+from streamfim.mining.baskets import Baskets, ranks_of, row
 from streamfim.mining.jit import helper, kernel
 from streamfim.mining.machine import prefetch, unsigned
-from streamfim.mining.vertical import Vertical, basket_at, baskets_of, build_vertical
 from streamfim.model.recommend import MIN_PARTNER_COUNT, PARTNERS_PER_ITEM
-from streamfim.model.rows import Array
+from streamfim.model.rows import Array, Rows
 
 SHRINKAGE = 10  # three sales in three are less sure than 300 in 300
 DAMPING = 0.3  # a best seller goes with everything
 _UNIT = 2**30
+_LISTED_AT_ONCE = 1 << 23  # places of items in baskets; this runs beside a refresh, and must add little memory
 
 
 class Partners(NamedTuple):
@@ -32,38 +32,55 @@ class Partners(NamedTuple):
     scores: Array
 
 
-class _Scoring(NamedTuple):
-    baskets: int
-    min_count: int
-    weights: Array  # by basket size
-    as_item: Array  # by rank: what a weighted count is multiplied by
+class _Items(NamedTuple):
+    """By item number."""
+
+    ranks: Array  # by name, so that a tie goes to the lower rank
+    counts: Array
+    as_item: Array  # what a weighted count is multiplied by
     as_partner: Array
+    tallies: Array  # the baskets shared with the item in hand, and their weight
+    seen: Array
 
 
 def find_partners(baskets: Baskets, go_on: Callable[[], None]) -> Partners:
     """The work grows with the square of a basket's size, so `go_on` is called often, and may raise to stop it."""
-    # Ranked by name, so that a tie goes to the lower rank.
-    items = np.array(sorted(np.flatnonzero(baskets.item_counts).tolist(), key=baskets.names.__getitem__), int)
-    vertical = build_vertical(baskets.rows, ranks_of(items, len(baskets.item_counts)), len(items), "none")
-    weights = np.append(0, _UNIT / np.sqrt(np.arange(1, vertical.longest + 1))).astype(np.int64)
-    mean = max(1, int(np.bincount(baskets.rows.lengths, minlength=1) @ weights)) / max(1, len(baskets))
-    own = np.zeros(len(items), np.int64)
-    _weigh_items(vertical, weights, own)
-    scoring = _Scoring(len(baskets), MIN_PARTNER_COUNT, weights, 1 / (own + SHRINKAGE * mean), (own / mean) ** -DAMPING)
-    shape = (len(items), PARTNERS_PER_ITEM)
-    found = Partners(items, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
-    tallies, seen = np.zeros((len(items), 2), np.int64), np.empty(len(items) + 1, np.int32)
-    for ranks in np.array_split(np.flatnonzero(vertical.counts >= MIN_PARTNER_COUNT), 1 + vertical.longest // 50):
-        go_on()
-        _find(vertical, ranks, scoring, tallies, seen, found)
+    rows, counts = baskets.rows, baskets.item_counts
+    named = np.array(sorted(baskets.frequent_items(MIN_PARTNER_COUNT).tolist(), key=baskets.names.__getitem__), int)
+    sizes = np.bincount(rows.lengths, minlength=1)
+    weights = np.append(0, _UNIT / np.sqrt(np.arange(1, len(sizes)))).astype(np.int64)
+    mean, own = max(1, int(sizes @ weights)) / max(1, len(baskets)), np.zeros(len(counts), np.int64)
+    _weigh_items(rows, weights, own)
+    factors = 1 / (own + SHRINKAGE * mean), (own.clip(1) / mean) ** -DAMPING
+    room = np.zeros((len(counts), 2), np.int64), np.empty(len(counts) + 1, np.int32)
+    items, shape = _Items(ranks_of(named, len(counts)), counts, *factors, *room), (len(named), PARTNERS_PER_ITEM)
+    found = Partners(named, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
+    passes = np.cumsum(counts[named]) // _LISTED_AT_ONCE
+    for some in np.split(named, np.flatnonzero(np.diff(passes)) + 1):
+        ends, holders = np.full(len(counts), -1), np.empty(counts[some].sum(), np.int32)
+        ends[some] = np.cumsum(counts[some]) - counts[some]
+        _list_holders(rows, ends, holders)
+        for few in np.array_split(some, 1 + len(sizes) // 50):
+            go_on()
+            _find(rows, few, ends, holders, len(baskets), weights, items, found)
     return found
 
 
 @kernel
-def _weigh_items(vertical: Vertical, weights: Array, own: Array) -> None:
-    for start in vertical.basket_starts:
-        for rank in basket_at(vertical, start):
-            own[rank] += weights[vertical.ranks[start]]
+def _weigh_items(rows: Rows, weights: Array, own: Array) -> None:
+    for basket in range(len(rows.starts)):
+        for item in row(rows, basket):
+            own[unsigned(item)] += weights[rows.ends[basket] - rows.starts[basket]]
+
+
+@kernel
+def _list_holders(rows: Rows, ends: Array, holders: Array) -> None:
+    """List the baskets of each item whose end is not negative, and move that end past them."""
+    for basket in range(len(rows.starts)):
+        for item in row(rows, basket):
+            if ends[unsigned(item)] >= 0:
+                holders[unsigned(ends[unsigned(item)])] = basket
+                ends[unsigned(item)] += 1
 
 
 @helper
@@ -79,21 +96,25 @@ def _offer(found: Partners, rank: int, other: int, count: int, score: float) -> 
 
 
 @kernel
-def _find(vertical: Vertical, ranks: Array, scoring: _Scoring, tallies: Array, seen: Array, found: Partners) -> None:
-    """`tallies` holds, by rank, the baskets shared with the item in hand and their weight."""
-    for rank in ranks:
-        starts, own_count, size = baskets_of(vertical, rank), vertical.counts[rank], 0
-        for place in range(len(starts)):
-            prefetch(vertical.ranks, starts[min(place + 12, len(starts) - 1)])
-            weight = scoring.weights[vertical.ranks[starts[place]]]
-            for other in basket_at(vertical, starts[place]):
-                seen[unsigned(size)] = other
-                size += tallies[other, 0] == 0
-                tallies[other, 0] += 1
-                tallies[other, 1] += weight
-        for other in seen[:size]:
-            count, together = tallies[other, 0], tallies[other, 1]
+def _find(
+    rows: Rows, some: Array, ends: Array, holders: Array, baskets: int, weights: Array, items: _Items, found: Partners
+) -> None:
+    tallies = items.tallies
+    for item in some:
+        last, size = ends[item] - 1, 0
+        for place in range(ends[item] - items.counts[item], ends[item]):
+            prefetch(rows.starts, holders[min(place + 16, last)])
+            prefetch(rows.ends, holders[min(place + 16, last)])
+            prefetch(rows.items, rows.starts[holders[min(place + 8, last)]])
+            basket = row(rows, holders[place])
+            for other in basket:
+                items.seen[unsigned(size)] = other
+                size += tallies[unsigned(other), 0] == 0
+                tallies[unsigned(other), 0] += 1
+                tallies[unsigned(other), 1] += weights[len(basket)]
+        for other in items.seen[:size]:
+            count, score = tallies[other, 0], tallies[other, 1] * items.as_item[item] * items.as_partner[other]
             tallies[other, 0] = tallies[other, 1] = 0
-            has_lift = count * scoring.baskets > own_count * vertical.counts[other]
-            if other != rank and count >= scoring.min_count and has_lift:
-                _offer(found, rank, other, count, together * scoring.as_item[rank] * scoring.as_partner[other])
+            has_lift = count * baskets > items.counts[item] * items.counts[other]
+            if other != item and count >= MIN_PARTNER_COUNT and has_lift:
+                _offer(found, items.ranks[item], items.ranks[other], count, score)

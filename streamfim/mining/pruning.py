@@ -20,6 +20,7 @@ from streamfim.model.tails import FALSE_DISCOVERY_RATE, binomial_tail, discoveri
 # Basket sizes that are compared with each other: each size up to 20, then steps of 5%.
 _STRATUM_TOPS = np.unique(np.floor(1.05 ** np.arange(450)).astype(np.int64))
 _TESTS_AT_ONCE = 1 << 16
+_BASKETS_AT_ONCE = 1 << 21
 _EVERY_BASKET = -1  # stands for the empty antecedent
 
 
@@ -115,7 +116,13 @@ def _counts_by_size(baskets: Baskets, itemsets: Rows) -> Array:
     strata = stratum_of[lengths]
     del lengths
     sizes = np.bincount(strata)
-    rows = baskets.rows.take(np.argsort(strata, kind="stable")[sizes[0] :])
-    sizes = sizes[1:][sizes[1:] > 0]
-    ordered = Baskets.of_rows(baskets.names, rows, baskets.item_counts, len(baskets))
-    return np.vstack([sizes.astype(np.int32), count_in(ordered, itemsets, np.cumsum(sizes))])
+    used = np.flatnonzero(sizes[1:]) + 1
+    counts = np.zeros((1 + itemsets.size, len(used)), np.int32)
+    counts[0] = sizes[used]
+    for first in range(0, len(strata), _BASKETS_AT_ONCE):
+        some = strata[first : first + _BASKETS_AT_ONCE]
+        its_sizes = np.bincount(some, minlength=len(sizes))
+        rows = baskets.rows.take(first + np.argsort(some, kind="stable")[its_sizes[0] :])
+        ordered = Baskets.of_rows(baskets.names, rows, baskets.item_counts, rows.size)
+        counts[1:] += count_in(ordered, itemsets, np.cumsum(its_sizes[used]))
+    return counts

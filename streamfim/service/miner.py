@@ -4,6 +4,7 @@ import logging
 import re
 import threading
 import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
@@ -78,7 +79,7 @@ class Miner:
 
     def _mine(self, generation: str, lease: Lease, lost: threading.Event) -> None:
         """Returns when done, or when the store has gone back and the replica must be built again."""
-        context, replica = self._context, Replica(self._recipe)
+        context, replica, durations = self._context, Replica(self._recipe), deque[float](maxlen=3)
 
         def go_on() -> None:
             context.health.pulse(self.part)
@@ -97,7 +98,8 @@ class Miner:
                         self._ending.confirm(generation, replica.positions)
                     try:
                         if publishing.refresh(go_on, final):
-                            context.metrics("refresh_duration_seconds").observe(time.monotonic() - started)
+                            durations.append(time.monotonic() - started)
+                            context.metrics("refresh_duration_seconds").observe(durations[-1])
                     finally:
                         self._tidy(replica, generation, lease)  # this is what frees a full store
                     self._report(replica, lease)
@@ -112,6 +114,8 @@ class Miner:
                         raise
                     context.metrics("errors_total", "plugin").inc()
                     context.health.ill(self.part, str(error))
+                # A slow refresh starts early, so that no event waits much longer than the period to be published.
+                period = max(period / 2, period - max(0, max(durations, default=0) - _SOON_S))
                 due = started + (period if replica.timeline.longest.span.size else min(period, _SOON_S))
                 go_on()
                 while time.monotonic() < due and (final or not context.ingested.is_set()):

@@ -50,7 +50,7 @@ class Worker:
     def run(self) -> None:
         """Blocks until stopped, or with --until-end until everything is published. Raises StreamfimError."""
         context, health = self.context, self.context.health
-        sys.setswitchinterval(0.001)  # so that a refresh does not keep requests and commits waiting
+        sys.setswitchinterval(0.0002)  # so that a refresh does not keep requests and commits waiting
         health.starting(RollCall.part)
         with Client(self._place.store, self._place.stream) as client:
             readers = client if "serve" in context.settings.role else None

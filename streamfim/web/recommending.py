@@ -1,6 +1,6 @@
 """The `recommend` route, which a shop calls on every page view.
 
-Beside a busy miner, each call that lets go of the GIL waits a millisecond to have it back, and one read of the store
+Beside a busy miner, each call that lets go of the GIL must wait to have it back, and one read of the store
 makes a dozen. So the partners that carts have asked for are kept while their snapshot is the current one, and
 the carts that must wait for the store share a read.
 """

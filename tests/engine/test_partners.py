@@ -7,12 +7,15 @@ from statistics import fmean
 
 import pytest
 
+import streamfim
 from streamfim.cli.offline import entries_of
 from streamfim.engine.evaluate import evaluate
 from streamfim.engine.recipe import Recipe
 from streamfim.engine.suggestions import Suggestions
+from streamfim.mining import partners, pruning
 from streamfim.mining.baskets import Baskets
 from streamfim.model.errors import InputError
+from streamfim.service.shop import Shop
 
 
 def evaluated(file, **settings):
@@ -80,3 +83,18 @@ def test_online_retail_meets_its_hit_rate_and_reach(data):
     assert scores["partners"].carts > 1400
     assert scores["partners"].hit_rate >= 0.18 > 3 * scores["best sellers"].hit_rate
     assert scores["partners"].items_with_partners >= 0.7
+
+
+def test_working_in_passes_changes_neither_partners_nor_pruning(monkeypatch):
+    baskets = Baskets([*(event["items"] for event in Shop().events(3_000, 0, 3_000, False)), []])
+
+    def results():
+        suggestions = Suggestions(baskets, Recipe({}).shaper)
+        rules = streamfim.mine(baskets, min_count=5, min_confidence=0.1, prune="insignificant").rules
+        return {item: suggestions.partners(item) for item in suggestions}, list(rules)
+
+    whole = results()
+    monkeypatch.setattr(partners, "_LISTED_AT_ONCE", 500)
+    monkeypatch.setattr(pruning, "_BASKETS_AT_ONCE", 300)
+    assert results() == whole
+    assert all(whole)
