@@ -31,7 +31,7 @@ class Auto:
         changed, self._changed = self._changed, 0
         scratch, is_new = self._seconds_a_basket * len(baskets), False
         if self._tracker is None and self._promising and 0 < changed < _MOST_CHANGE * len(baskets):
-            self._tracker, self._credit, self._loss, is_new = (self._new_tracker(), _CREDIT * scratch, 0.0, True)
+            self._tracker, self._credit, self._loss, is_new = self._new_tracker(), _CREDIT * scratch, 0.0, True
         started = working_seconds()
         itemsets = (self._tracker or self._batch).mine(baskets, min_count, budget)
         spent = working_seconds() - started

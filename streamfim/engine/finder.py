@@ -85,7 +85,7 @@ class Finder:
                 if not can_go_direct:
                     raise
         assert asked is not None
-        direct, budget = (direct or self._recipe.registry.algorithms["eclat"].direct[kind], Budget(self._limits[0]))
+        direct, budget = direct or self._recipe.registry.algorithms["eclat"].direct[kind], Budget(self._limits[0])
         try:
             with self._guarded():
                 return Found(self._checked(direct(baskets, asked, budget), baskets, asked, budget), asked)
@@ -151,7 +151,7 @@ class Finder:
             if not isinstance(itemsets, Itemsets):
                 raise TypeError(f"it returned {type(itemsets).__name__}, not Itemsets")
             itemsets = Itemsets.join([itemsets])
-            lengths, items, counts = (itemsets.rows.lengths, itemsets.rows.items, itemsets.counts.astype(np.int64))
+            lengths, items, counts = itemsets.rows.lengths, itemsets.rows.items, itemsets.counts.astype(np.int64)
             if len(lengths) != len(counts) or ((items < 0) | (items >= len(baskets.item_counts))).any():
                 raise ValueError("it returned an item that is not in the baskets")
             if (lengths < 1).any() or (counts > len(baskets)).any() or (baskets.item_counts[items] < min_count).any():

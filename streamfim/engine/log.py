@@ -107,7 +107,7 @@ class Log:
         if has_ids:
             if len(self._table) < 1.5 * self.size:
                 self._table, first = np.zeros(1 << (2 * self.size).bit_length(), np.int32), 0
-            self._rings, self._visited = (grown(self._rings, first, self.size), grown(self._visited, 0, self.size))
+            self._rings, self._visited = grown(self._rings, first, self.size), grown(self._visited, 0, self.size)
             link_ids(self._ids, first, self.size, self._table, self._rings)
 
     def rows(self, events: Array) -> Rows:

@@ -106,7 +106,7 @@ class Result:
         return tests
 
     def _hold_an_ancestor(self) -> Array:
-        items, rows, ancestors = (self._spelling().items, self._spelling().rows.lists(), self._recipe.shaper.ancestors)
+        items, rows, ancestors = self._spelling().items, self._spelling().rows.lists(), self._recipe.shaper.ancestors
         named = ([items[item] for item in row] for row in rows)
         return np.array([any(ancestors.get(item, set()).intersection(row) for item in row) for row in named])
 

@@ -17,6 +17,10 @@ class BudgetError(InputError):
     """The result would hold more itemsets or rules than the budget allows."""
 
 
+class StoreSettingsError(InputError):
+    """The store's address, login or configuration is wrong: a fault of whoever set it up, not of one request."""
+
+
 class PluginError(StreamfimError):
     """A plugin raised, or returned something that it must not."""
 

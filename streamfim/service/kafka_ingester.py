@@ -85,7 +85,7 @@ class _Session:
 
     def __init__(self, part: str, state: TopicState, consumer: Any, decode: Decode, context: Context) -> None:
         self.listener = _Listener(consumer)
-        self._part, self._state, self._consumer, self._decode, self._context = (part, state, consumer, decode, context)
+        self._part, self._state, self._consumer, self._decode, self._context = part, state, consumer, decode, context
         self._epoch = -1
         self._writers: dict[TopicPartition, Writer] = {}
         self._waiting: dict[TopicPartition, list[Any]] = {}

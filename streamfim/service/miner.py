@@ -88,7 +88,7 @@ class Miner:
 
         with closing(Publishing(replica, lease, self._couriers, context)) as publishing:
             while True:
-                started, final, period = (time.monotonic(), context.ingested.is_set(), context.settings.every / 1000)
+                started, final, period = time.monotonic(), context.ingested.is_set(), context.settings.every / 1000
                 try:
                     manifest = self._manifest(generation)
                     if not replica.catch_up(partitions_of(context.stream, generation, manifest.partitions), go_on):

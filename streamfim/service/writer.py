@@ -18,7 +18,7 @@ from streamfim.service.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Superseded
 
-LONG_RUN, FIRST_RUN = (1_000, 20)  # rejected events in a row that stop the worker: at any time, and before any other
+LONG_RUN, FIRST_RUN = 1_000, 20  # rejected events in a row that stop the worker: at any time, and before any other
 
 
 def no_events(end: int) -> Batch:

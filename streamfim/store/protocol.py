@@ -41,7 +41,7 @@ class Store(Protocol):
     address: str  # without secrets
 
     def check(self) -> list[str]:
-        """Raise InputError if the store could drop state by itself. Returns lesser warnings."""
+        """Raise StoreSettingsError if the store could drop state by itself. Returns lesser warnings."""
 
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
         """The fields as they were at one moment."""

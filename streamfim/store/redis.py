@@ -8,7 +8,7 @@ from typing import Any
 import redis
 from redis import exceptions
 
-from streamfim.model.errors import InputError, UnavailableError
+from streamfim.model.errors import StoreSettingsError, UnavailableError
 from streamfim.store import redis_scripts as scripts
 from streamfim.store.protocol import Edition, Lease, Swap
 from streamfim.store.redis_address import parse_address
@@ -45,9 +45,9 @@ class RedisStore:
         servers = self._call(infos)
         for info in servers:
             if int(str(info["redis_version"]).partition(".")[0]) < 7:
-                raise InputError(f"Redis at {self.address} is version {info['redis_version']}; 7.0 is needed")
+                raise StoreSettingsError(f"Redis at {self.address} is version {info['redis_version']}; 7.0 is needed")
             if info.get("maxmemory_policy", "").startswith("allkeys"):
-                raise InputError(
+                raise StoreSettingsError(
                     f"Redis at {self.address} has maxmemory-policy {info['maxmemory_policy']}, which would "
                     "drop stored events unnoticed; set it to noeviction"
                 )

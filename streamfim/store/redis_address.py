@@ -13,7 +13,7 @@ from redis.cluster import ClusterNode
 from redis.connection import parse_url
 from redis.retry import Retry
 
-from streamfim.model.errors import InputError
+from streamfim.model.errors import StoreSettingsError
 
 _FORMS = (
     "redis://[USER:PASSWORD@]HOST:PORT[/DB], redis+sentinel://HOST:PORT[,…]/SERVICE[/DB] or "
@@ -43,20 +43,20 @@ def parse_address(address: str) -> Address:
         or bool(parts["service"]) != (parts["kind"] == "sentinel")
         or (len(hosts) > 1 and not parts["kind"])
     ):
-        raise InputError(f"--store: write a SQLite path, or {_FORMS}")
+        raise StoreSettingsError(f"--store: write a SQLite path, or {_FORMS}")
     scheme, kind, user, _, service, db, query = parts.groups("")
     nodes = [(host["host"], int(host["port"] or (26379 if service else 6379))) for host in hosts if host]
     try:
         options: dict[str, Any] = dict(parse_url(f"{scheme}://{user}host{db}{query}"))
     except ValueError:
-        raise InputError("--store: an option after the ? has a bad value") from None
+        raise StoreSettingsError("--store: an option after the ? has a bad value") from None
     del options["host"]
     options.pop("connection_class", None)
     known = inspect.signature(redis.Redis.__init__).parameters
     if any((name.removeprefix("sentinel_") if kind == "sentinel" else name) not in known for name in options):
-        raise InputError("--store: redis-py does not take one of the options after the ?")
+        raise StoreSettingsError("--store: redis-py does not take one of the options after the ?")
     if kind == "cluster" and options.pop("db", 0):
-        raise InputError("--store: a cluster has only database 0")
+        raise StoreSettingsError("--store: a cluster has only database 0")
     # Whoever calls decides what a lost reply means, so the client must not send a command twice.
     options = {"ssl": scheme == "rediss", "socket_timeout": 10, "retry": Retry(NoBackoff(), 0), **options}
     shown = address[: parts.start("hosts") - len(user)] + address[parts.start("hosts") :].removesuffix(query)

@@ -4,7 +4,7 @@ import re
 
 from redis import exceptions
 
-from streamfim.model.errors import DamageError, InputError, StreamfimError, UnavailableError
+from streamfim.model.errors import DamageError, StoreSettingsError, StreamfimError, UnavailableError
 from streamfim.store.redis_address import Address
 
 _DENIALS = (exceptions.AuthenticationError, exceptions.NoPermissionError)
@@ -22,15 +22,17 @@ def explained(error: Exception, address: Address) -> StreamfimError:
     if address.kind == "sentinel" and "AuthenticationError" in text:
         reason = "Sentinel wants another sentinel_username or sentinel_password after the ?"
     if isinstance(error, _DENIALS) or isinstance(error.__cause__, _DENIALS) or any(map(text.count, _DENIAL_TEXTS)):
-        return InputError(f"{where} denies access: {reason}")
+        return StoreSettingsError(f"{where} denies access: {reason}")
     if "CERTIFICATE_VERIFY_FAILED" in text + str(error.__cause__):
-        return InputError(f"the certificate of {where} is not trusted; name its authority with ?ssl_ca_certs=FILE")
+        return StoreSettingsError(
+            f"the certificate of {where} is not trusted; name its authority with ?ssl_ca_certs=FILE"
+        )
     if "WRONGTYPE" in reason:
         return DamageError(f"another program has written to streamfim's keys: {reason}")
     if isinstance(error, exceptions.OutOfMemoryError):
         return UnavailableError(f"{where} is full; raise its maxmemory")
     if isinstance(error, exceptions.MovedError) and address.kind != "cluster":
-        return InputError(f"{where} is a node of a cluster; write its address as redis+cluster://")
+        return StoreSettingsError(f"{where} is a node of a cluster; write its address as redis+cluster://")
     if "Cluster mode is not enabled" in text:
-        return InputError(f"{where} is no cluster; write its address as redis://")
+        return StoreSettingsError(f"{where} is no cluster; write its address as redis://")
     return UnavailableError(f"{where} is unavailable: {reason}")

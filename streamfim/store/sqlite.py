@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from streamfim.model.errors import DamageError, InputError, NoSnapshotError, UnavailableError
+from streamfim.model.errors import DamageError, NoSnapshotError, StoreSettingsError, UnavailableError
 from streamfim.model.times import now_ms
 from streamfim.store.protocol import Edition, Lease, Swap
 
@@ -49,11 +49,11 @@ class SqliteStore:
                 idle.append(db)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
-                raise InputError(f"--store: {self.address}: {error}") from None
+                raise StoreSettingsError(f"--store: {self.address}: {error}") from None
             raise UnavailableError(f"the store {self.address} is unavailable: {error}") from None
         except sqlite3.DatabaseError as error:
             if error.sqlite_errorname == "SQLITE_NOTADB":
-                raise InputError(f"--store: {self.address} is not a streamfim store") from None
+                raise StoreSettingsError(f"--store: {self.address} is not a streamfim store") from None
             raise DamageError(f"the store {self.address} is damaged ({error}); restore a backup") from None
 
     def _check_in_place(self) -> None:
@@ -92,7 +92,7 @@ class SqliteStore:
             for statement in _SCHEMA:
                 db.execute(statement)
         if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            raise InputError(f"--store: {self.address} is not a streamfim store")
+            raise StoreSettingsError(f"--store: {self.address} is not a streamfim store")
         if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
             raise DamageError(f"the store {self.address} has format version {version}; upgrade streamfim")
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
-from streamfim.model.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
+from streamfim.model.errors import InputError, NoSnapshotError, StoreSettingsError, StreamfimError, UnavailableError
 
 Message = MutableMapping[str, Any]
 Scope = MutableMapping[str, Any]
@@ -27,7 +27,6 @@ ERROR_CODES = {
     500: "failure",
     503: "store_unavailable",
 }
-_STORE_REFUSALS = ("--store", "Redis at")  # bad input from whoever started the worker, not from this caller
 
 
 class Reply(NamedTuple):
@@ -59,7 +58,7 @@ def read_only() -> Reply:
 
 def explained(error: StreamfimError) -> Reply:
     message = str(error)
-    if isinstance(error, UnavailableError) or message.startswith(_STORE_REFUSALS):
+    if isinstance(error, UnavailableError | StoreSettingsError):
         return problem(503, message, headers={"retry-after": "1"})
     if isinstance(error, NoSnapshotError):
         return problem(404, message, "not_published")
