@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-PARTS = ("scratch", "refresh", "service", "serving", "quality")
+PARTS = ("scratch", "refresh", "choice", "service", "serving", "quality")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -1,6 +1,5 @@
 """Refreshing a window that slides."""
 
-import random
 import resource
 import sys
 import time
@@ -9,13 +8,13 @@ from statistics import fmean
 from benchmarks import peers
 from benchmarks.cases import agreed, isolated, milliseconds, table
 from benchmarks.scratch import answer_of, fastest
-from benchmarks.workloads import MIN_COUNTS, SLIDE, STREAM_SUPPORT, Stream, load
+from benchmarks.workloads import SLIDE, STREAM_SUPPORT, Stream
 
 START, SLIDES = 1_600_002_000, 100
 CHOICES = ("auto", "eclat", "incremental")
 
 
-def _slide_window(next_slide, panes, slides, **settings):
+def slide_window(next_slide, panes, slides, **settings):
     """Fills a window and mines it once. Then each slide is timed, with every rebuild that falls into it."""
     import streamfim
 
@@ -36,35 +35,18 @@ def _slide_window(next_slide, panes, slides, **settings):
     }
 
 
-def _load_kernels():
+def load_kernels():
     for algorithm in CHOICES[1:]:
-        _slide_window(Stream().slide, 4, 8, min_count=60, algorithm=algorithm)
+        slide_window(Stream().slide, 4, 8, min_count=60, algorithm=algorithm)
 
 
 def stream(baskets, algorithm="auto", items=20_000, slides=SLIDES):
-    _load_kernels()
-    return _slide_window(Stream(items).slide, baskets // SLIDE, slides, min_support=STREAM_SUPPORT, algorithm=algorithm)
-
-
-def resampled(workload, algorithm):
-    """A window as large as the file, refilled at random from it, 1% at a time."""
-    _load_kernels()
-    baskets, chance = load(workload), random.Random(0)
-    settings = {"min_count": MIN_COUNTS[workload], "algorithm": algorithm}
-    return _slide_window(lambda: chance.choices(baskets, k=len(baskets) // 100), 100, SLIDES, **settings)
+    load_kernels()
+    return slide_window(Stream(items).slide, baskets // SLIDE, slides, min_support=STREAM_SUPPORT, algorithm=algorithm)
 
 
 def report():
-    choices = {"million": {name: isolated(stream, 10**6, name) for name in CHOICES}}
-    for workload in ("retail", "T10I4D100K", "mushroom", "chess"):
-        choices[workload] = {name: isolated(resampled, workload, name) for name in CHOICES}
-    rows = []
-    for workload, results in choices.items():
-        agreed(workload, results)
-        ratio = results["auto"]["seconds"] / fastest(results[name] for name in CHOICES[1:])["seconds"]
-        rows.append([workload, *map(milliseconds, results.values()), f"{ratio:.2f}×"])
-
-    own, rusket = choices["million"]["auto"], isolated(peers.rusket, "slid", seconds=120)
+    own, rusket = isolated(stream, 10**6), isolated(peers.rusket, "slid", seconds=120)
     agreed("the last window", {"streamfim": own, "pyfim": isolated(peers.pyfim, "slid", "eclat"), "rusket": rusket})
     counting = [isolated(peers.pyfim_counting, "slid", name) for name in ("fpgrowth", "eclat")]
     if any(result["itemsets"] != own["answer"][0] for result in counting):
@@ -83,7 +65,4 @@ def report():
             ("1,000,000 of 500,000 items", wide, f"{wide['peak'] / own['peak']:.2f}× the memory of the first row"),
         )
     ]
-    return {
-        "refresh": table(["Window", "Mean", "Slowest", "Peak MiB", "Ratio"], refreshes),
-        "choice": table(["Workload", *CHOICES, "auto against the best"], rows),
-    }
+    return {"refresh": table(["Window", "Mean", "Slowest", "Peak MiB", "Ratio"], refreshes)}

@@ -8,7 +8,7 @@ from streamfim.plugins import Algorithm, Budget, Itemsets, Rows, Tracker
 
 _WORTH_SAVING_S = 0.005
 _MOST_CHANGE = 0.15  # of the window, between two refreshes
-_ITEMSET_S, _PAIR_S = 400e-9, 1e-9  # the least that tracking costs a refresh
+_ITEMSET_S, _PAIR_S = 1e-6, 1e-9  # about what tracking costs a refresh, its border included
 _CREDIT = 4  # in minings from scratch: how far tracking may fall behind before it is given up
 _PATIENCE = 10  # after a loss, mine from scratch for this many times as long before trying again
 
