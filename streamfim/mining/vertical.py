@@ -12,6 +12,7 @@ import numpy as np
 from streamfim.mining.baskets import row
 from streamfim.mining.jit import helper, kernel, on_threads, threads_for
 from streamfim.mining.machine import popcount, prefetch, unsigned
+from streamfim.model.errors import InputError
 from streamfim.model.rows import Array, Rows
 
 BitmapsFor = Literal["dense", "all or none", "none"]
@@ -46,6 +47,8 @@ def build_vertical(rows: Rows, rank_of: Array, size: int, bitmaps_for: BitmapsFo
     bounds = [rows.size * share // threads // 64 * 64 for share in range(threads)] + [rows.size]
     shares = [slice(bounds[share], bounds[share + 1]) for share in range(threads)]
     room = np.cumsum([0] + [int(lengths[share].sum()) + share.stop - share.start for share in shares])
+    if room[-1] >= 2**32:
+        raise InputError("the baskets hold over four billion items; shorten the window, or split the stream")
     longest = int(lengths.max(initial=0))
     del lengths
     ranks = np.empty(room[-1] + 1, np.uint16 if size < 2**16 else np.uint32)

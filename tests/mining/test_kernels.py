@@ -9,6 +9,8 @@ import pytest
 from streamfim.mining import counting
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.fptree import build_tree, paths_to
+from streamfim.mining.vertical import build_vertical
+from streamfim.model.errors import InputError
 from streamfim.model.rows import Rows
 
 
@@ -30,6 +32,12 @@ def test_counting_is_right_by_stratum_and_stays_within_its_room(seed, monkeypatc
     counts = counting.count_in(baskets, Rows.from_lists(itemsets), np.array([70, 128, 300]))
     strata = (rows[:70], rows[70:128], rows[128:])
     assert counts.tolist() == [[sum(set(one) <= set(row) for row in part) for part in strata] for one in itemsets]
+
+
+def test_more_items_than_a_position_can_address_are_refused():
+    rows = Rows(np.zeros(2, np.int64), np.full(2, 2**31), np.zeros(0, np.int32))
+    with pytest.raises(InputError, match="four billion"):
+        build_vertical(rows, np.zeros(1, np.int32), 1)
 
 
 def test_a_tree_has_one_node_for_each_distinct_prefix_and_gives_its_paths_back():
