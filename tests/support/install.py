@@ -41,7 +41,8 @@ def install_packages():
         print("Installing", *missing_packages(), flush=True)
         apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]
         subprocess.run([*apt, "update"], stdout=subprocess.DEVNULL)
-        subprocess.run([*apt, "install", "--no-install-recommends", *missing_packages()], stdout=subprocess.DEVNULL)
+        packages = [*missing_packages(), "fonts-liberation"]  # the dashboard's layout tests depend on the font
+        subprocess.run([*apt, "install", "--no-install-recommends", *packages], stdout=subprocess.DEVNULL)
 
 
 def fetch_kafka():
