@@ -189,3 +189,19 @@ def test_signing_in_and_out(page, shop_store):
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_label("Token")).to_be_visible()
         assert page.context.cookies() == []
+
+
+def test_an_arrow_key_outlasts_a_search_that_is_still_under_way(page, url):
+    page.goto(url)
+    page.get_by_role("link", name="Cart").click()
+    page.get_by_label("Add an item").fill("past")
+    expect(page.locator("#cart-item-options li")).to_have_count(2)
+    held = []
+    page.route("**/items?*", lambda route: held.append(route))
+    page.keyboard.type("a")
+    for key in ("ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    while not held:
+        page.wait_for_timeout(20)
+    held[0].continue_()
+    assert page.locator("#cart .chip").text_content() == "pasta sauce"

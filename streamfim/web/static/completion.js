@@ -55,6 +55,8 @@ export function completeItems(input, onChoose, taken = () => []) {
     if (event.isComposing) return;
     if (step) {
       event.preventDefault();
+      await searching; // its answer would move the choice back to the top
+      if (document.activeElement !== input) return;
       if (!items.length) return search();
       active = (active + step + items.length) % items.length;
       draw();
