@@ -4,13 +4,13 @@ import msgspec
 import numpy as np
 
 from benchmarks.workloads import SLIDE
-from streamfim.model.events import Batch, Events
-from streamfim.model.rows import Rows
-from streamfim.model.settings import Service
-from streamfim.model.state import Cursor, Origin, Run
-from streamfim.service.context import Context
-from streamfim.service.metrics import Metrics
-from streamfim.service.writer import Writer
+from streamfim.config.settings import Service
+from streamfim.core.events import Batch, Events
+from streamfim.core.rows import Rows
+from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.ingest.writer import Writer
+from streamfim.runtime.context import Context
+from streamfim.runtime.metrics import Metrics
 from streamfim.store import open_store
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream

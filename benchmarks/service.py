@@ -22,7 +22,7 @@ EVENTS, RATE, EVERY, LIVE_SECONDS = 600_000, 5_000, 10, 100
 def poll_loop(servers, topic, events):
     from kafka import KafkaConsumer
 
-    from streamfim.events.kafka import CONSUMER_TUNING
+    from streamfim.kafka.topic import CONSUMER_TUNING
 
     started, seen = time.process_time(), 0
     options = CONSUMER_TUNING | {"auto_offset_reset": "earliest", "metrics_enabled": False}
@@ -37,7 +37,7 @@ def ingest(warm_up, source, store, stream):
     """Redis's own CPU time is counted too."""
     import redis
 
-    from streamfim.service.worker import Worker
+    from streamfim.worker.lifecycle import Worker
 
     def spent():
         info = redis.Redis.from_url(store).info("cpu")

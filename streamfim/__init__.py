@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from streamfim.engine.api import Window, mine
+    from streamfim.analysis.api import Window, mine
+    from streamfim.core.errors import BudgetError, InputError, StreamfimError
     from streamfim.mining.baskets import Baskets
-    from streamfim.model.errors import BudgetError, InputError, StreamfimError
     from streamfim.query.client import Client
 
 __all__ = ["Baskets", "BudgetError", "Client", "InputError", "StreamfimError", "Window", "mine"]
@@ -14,12 +14,12 @@ __all__ = ["Baskets", "BudgetError", "Client", "InputError", "StreamfimError", "
 # Names load on first use, so that a reader never pays for Numba.
 _HOMES = {
     "Baskets": "mining.baskets",
-    "BudgetError": "model.errors",
+    "BudgetError": "core.errors",
     "Client": "query.client",
-    "InputError": "model.errors",
-    "StreamfimError": "model.errors",
-    "Window": "engine.api",
-    "mine": "engine.api",
+    "InputError": "core.errors",
+    "StreamfimError": "core.errors",
+    "Window": "analysis.api",
+    "mine": "analysis.api",
 }
 
 

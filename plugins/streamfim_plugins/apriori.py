@@ -8,12 +8,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from streamfim.core.rows import Array
 from streamfim.mining.baskets import Baskets, ranks_of, sort
 from streamfim.mining.counting import count_itemsets
 from streamfim.mining.index import Index, build_index, find, item_key
 from streamfim.mining.jit import kernel, on_threads, threads_for
 from streamfim.mining.vertical import Projection, Vertical, build_vertical, gather, new_projection, shared_bits, tally
-from streamfim.model.rows import Array
 from streamfim.plugins import Algorithm, Budget, Itemsets, OverBudget, Rows, hookimpl
 from streamfim_plugins.explain import explain_apriori
 

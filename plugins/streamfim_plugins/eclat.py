@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.rows import Array
 from streamfim.mining.baskets import Baskets, ranks_of
+from streamfim.mining.intrinsics import variable
 from streamfim.mining.jit import helper, kernel, threads_for
-from streamfim.mining.machine import variable
 from streamfim.mining.search import (
     DONE,
     SCRATCH_FULL,
@@ -37,7 +38,6 @@ from streamfim.mining.vertical import (
     tally,
     words_for,
 )
-from streamfim.model.rows import Array
 from streamfim.plugins import Algorithm, Budget, Itemsets, hookimpl
 from streamfim_plugins.explain import explain_eclat
 

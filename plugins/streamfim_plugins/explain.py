@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import combinations
 
+from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
-from streamfim.model.listing import show
-from streamfim.model.text import counted
 from streamfim.plugins import Budget
+from streamfim.results.listing import show
 
 Itemset = tuple[str, ...]
 

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.rows import Array
+from streamfim.formats.chunk import Tree
 from streamfim.mining.baskets import Baskets, ranks_of, sort, sorted_rows
 from streamfim.mining.fptree import build_tree
+from streamfim.mining.intrinsics import variable
 from streamfim.mining.jit import helper, kernel, threads_for
-from streamfim.mining.machine import variable
 from streamfim.mining.search import (
     DONE,
     SCRATCH_FULL,
@@ -23,8 +25,6 @@ from streamfim.mining.search import (
     report,
     run_search,
 )
-from streamfim.model.chunk import Tree
-from streamfim.model.rows import Array
 from streamfim.plugins import Algorithm, Budget, Itemsets, hookimpl
 from streamfim_plugins.explain import explain_fpgrowth
 

@@ -15,13 +15,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.rows import Array
 from streamfim.mining.baskets import Baskets, ranks_of, row
 from streamfim.mining.counting import count_itemsets
 from streamfim.mining.index import build_index, look_up
+from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import kernel, on_threads, threads_for
-from streamfim.mining.machine import unsigned
 from streamfim.mining.vertical import Vertical, basket_at, baskets_of, build_vertical, shared_bits
-from streamfim.model.rows import Array
 from streamfim.plugins import Algorithm, Budget, Itemsets, OverBudget, Rows, hookimpl
 from streamfim_plugins.apriori import candidates
 from streamfim_plugins.eclat import eclat

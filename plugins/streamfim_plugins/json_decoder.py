@@ -2,8 +2,8 @@
 
 import msgspec
 
-from streamfim.events.documents import DocumentReader
-from streamfim.model.events import Decode
+from streamfim.core.events import Decode
+from streamfim.events.documents.reader import DocumentReader
 from streamfim.plugins import Decoder, Fields, hookimpl
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import msgspec
 
-from streamfim.model.snapshot import Snapshot
+from streamfim.formats.snapshot import Snapshot
 from streamfim.plugins import Publisher, hookimpl
 
 _PAGE_BYTES = 900_000  # a broker takes a megabyte unless told otherwise
@@ -17,7 +17,7 @@ def streamfim_publishers() -> list[Publisher]:
 
 class KafkaOutlet:
     def __init__(self, address: str, options: Mapping[str, str]) -> None:
-        from streamfim.events.kafka import KafkaWriter, Topic  # only a worker that publishes loads the client
+        from streamfim.kafka.topic import KafkaWriter, Topic  # only a worker that publishes loads the client
 
         self._writer = KafkaWriter(Topic.parse(address, options))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from streamfim.model.tails import hypergeometric_tail
+from streamfim.mining.statistics import hypergeometric_tail
 from streamfim.plugins import Counts, Measure, hookimpl
 
 _MEASURES: list[Measure] = []

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from streamfim.cli.output import progress_bar, say
+from streamfim.config.fields import Fields
+from streamfim.core.events import NO_TIME, Batch, Decode, Tally
+from streamfim.core.times import now_ms
 from streamfim.events.files import open_input
 from streamfim.events.files.input import blaming
-from streamfim.model.events import NO_TIME, Batch, Decode, Tally
-from streamfim.model.fields import Fields
-from streamfim.model.times import now_ms
 
 
 def read_batches(

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from streamfim.model.errors import StreamfimError
-from streamfim.model.text import printable
+from streamfim.core.errors import StreamfimError
+from streamfim.core.text import printable
 
 _SHOW_CURSOR = b"\x1b[?25h"  # a progress bar hides it
 
@@ -29,7 +29,7 @@ class _Log(logging.Handler):
 
 def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
-    from streamfim.cli.commands import streamfim
+    from streamfim.cli.group import streamfim
 
     log, is_debugging = _Log(), bool(os.environ.get("STREAMFIM_DEBUG"))
     logging.getLogger().addHandler(log)

@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from streamfim.cli.doubts import doubts_about
+from streamfim.analysis.changes import find_changes
+from streamfim.analysis.config import Recipe
+from streamfim.analysis.result import Result
 from streamfim.cli.inputs import read_batches
 from streamfim.cli.output import say, spelt_settings
-from streamfim.engine.changes import find_changes
-from streamfim.engine.entries import Entries
-from streamfim.engine.recipe import Recipe
-from streamfim.engine.result import Result
-from streamfim.engine.timeline import Timeline
+from streamfim.cli.warnings import doubts_about
+from streamfim.config.options import refuse_unknown
+from streamfim.core.budget import Budget
+from streamfim.core.errors import InputError
+from streamfim.core.rows import Rows
+from streamfim.core.text import counted, printable
+from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.formats.encoded_events import Entries
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
-from streamfim.model.errors import InputError
-from streamfim.model.explanation import sides_of
-from streamfim.model.listing import Record, labelled
-from streamfim.model.options import refuse_unknown
-from streamfim.model.rows import Rows
-from streamfim.model.table import Table
-from streamfim.model.tasks import Budget
-from streamfim.model.text import counted, printable
-from streamfim.model.times import FOREVER, format_instant, now_ms
 from streamfim.plugins.registry import naming_failures
+from streamfim.results.explanation import sides_of
+from streamfim.results.listing import Record, labelled
+from streamfim.results.table import Table
+from streamfim.window.window_set import Timeline
 
 _EXPLAINED_BASKETS, _EXPLAINED_ITEMS, _EXPLAINED_ITEMSETS = 50, 50, 500
 

@@ -8,9 +8,9 @@ from typing import Any
 import click
 
 from streamfim.cli.output import check_output
-from streamfim.cli.sources import DEFAULT_FILE, GROUPS, OPTIONS, gather
-from streamfim.model.errors import InputError
-from streamfim.model.options import Option, options_of
+from streamfim.cli.settings import DEFAULT_FILE, GROUPS, OPTIONS, gather
+from streamfim.config.options import Option, options_of
+from streamfim.core.errors import InputError
 
 _TITLES = {option.name: group.__doc__ for group in GROUPS for option in options_of(group)}
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from streamfim.model.errors import InputError
-from streamfim.model.exports import csv_parts, jsonl_parts, write_parquet
-from streamfim.model.listing import Listing
-from streamfim.model.options import build
-from streamfim.model.settings import Mining, Reading
-from streamfim.model.text import counted, printable
+from streamfim.config.options import build
+from streamfim.config.settings import Mining, Reading
+from streamfim.core.errors import InputError
+from streamfim.core.text import counted, printable
+from streamfim.results.exports import csv_parts, jsonl_parts, write_parquet
+from streamfim.results.listing import Listing
 
 TABLE_ROWS = 20
 _UNSPOKEN = {"measures", "max_itemsets", "max_rules"}

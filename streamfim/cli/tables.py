@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from streamfim.model.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Listing, labelled, show
-from streamfim.model.text import printable
+from streamfim.core.text import printable
+from streamfim.results.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Listing, labelled, show
 
 _TOO_FINE = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
 _HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}

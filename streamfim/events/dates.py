@@ -7,9 +7,9 @@ from decimal import Decimal
 from functools import lru_cache
 from numbers import Real
 
-from streamfim.model.errors import InputError
-from streamfim.model.events import NO_TIME
-from streamfim.model.times import LATEST_MS, parse_instant
+from streamfim.core.errors import InputError
+from streamfim.core.events import NO_TIME
+from streamfim.core.times import LATEST_MS, parse_instant
 
 ASK_DATE_ORDER = "give --date-order dmy or --date-order mdy"
 _DAY_AND_MONTH = re.compile(r"(\d\d?)[/.-](\d\d?)[/.-](\d{4}|\d\d)(?:[ ,T]+(.+))?")

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock
-from streamfim.events.headers import matching_columns, recognise
-from streamfim.events.layouts import TableReader
-from streamfim.events.plan import named_fields
-from streamfim.events.planning import make_plan, sample_of
+from streamfim.config.fields import Fields
+from streamfim.core.errors import InputError
+from streamfim.core.events import NO_TIME, Batch, Events
+from streamfim.core.rows import Rows
+from streamfim.core.text import to_name
+from streamfim.events.rejections import NO_ITEM, Verdicts
+from streamfim.events.tables.columns import BATCH_ROWS, Block, Column, ColumnBlock
+from streamfim.events.tables.headers import matching_columns, recognise
+from streamfim.events.tables.layouts import TableReader
+from streamfim.events.tables.plan import named_fields
+from streamfim.events.tables.planning import make_plan, sample_of
 from streamfim.events.values import cell_text
-from streamfim.events.verdicts import NO_ITEM, Verdicts
-from streamfim.model.errors import InputError
-from streamfim.model.events import NO_TIME, Batch, Events
-from streamfim.model.fields import Fields
-from streamfim.model.rows import Rows
-from streamfim.model.text import to_name
 
 _FRAME_TYPES = {
     "pandas": {"DataFrame", "Series"},

@@ -12,8 +12,8 @@ from uuid import UUID
 
 import numpy as np
 
-from streamfim.model.errors import InputError
-from streamfim.model.text import to_name
+from streamfim.core.errors import InputError
+from streamfim.core.text import to_name
 
 # The ways to write "present" and "absent" in a one-hot table. A table keeps to one of them.
 TICK_STYLES = [

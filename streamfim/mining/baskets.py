@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from streamfim.core.rows import Array, Rows
 from streamfim.mining.encoding import encode
+from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import helper, kernel
-from streamfim.mining.machine import unsigned
-from streamfim.model.rows import Array, Rows
 
 
 class Baskets:

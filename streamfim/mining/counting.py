@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import Baskets, ranks_of, row, sorted_rows
+from streamfim.mining.intrinsics import fetch_add, popcount, unsigned
 from streamfim.mining.jit import helper, kernel, on_threads, threads_for
-from streamfim.mining.machine import fetch_add, popcount, unsigned
 from streamfim.mining.vertical import (
     Projection,
     Vertical,
@@ -19,7 +20,6 @@ from streamfim.mining.vertical import (
     part,
     words_for,
 )
-from streamfim.model.rows import Array, Rows
 
 _RUN = 8192  # itemsets that a thread takes at a time, at most
 

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from streamfim.core.errors import InputError
+from streamfim.core.limits import MAX_NAME_LENGTH
+from streamfim.core.rows import Array, Rows, spread
+from streamfim.core.text import to_name
+from streamfim.mining.intrinsics import load_word, unsigned
 from streamfim.mining.jit import helper, kernel
-from streamfim.mining.machine import load_word, unsigned
-from streamfim.model.errors import InputError
-from streamfim.model.limits import MAX_NAME_LENGTH
-from streamfim.model.rows import Array, Rows, spread
-from streamfim.model.text import to_name
 
 _TABLE_FULL, _NOT_A_BASKET, _NOT_AN_ITEM = -1, -2, -3
 _BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"

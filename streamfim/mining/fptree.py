@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from streamfim.core.rows import Array, Rows
+from streamfim.formats.chunk import Tree
 from streamfim.mining.baskets import row
+from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import kernel
-from streamfim.mining.machine import unsigned
-from streamfim.model.chunk import Tree
-from streamfim.model.rows import Array, Rows
 
 
 def build_tree(paths: Rows) -> tuple[Tree, Array]:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.errors import PluginError
+from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.mining.baskets import row
+from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import helper, kernel
-from streamfim.mining.machine import unsigned
-from streamfim.model.errors import PluginError
-from streamfim.model.rows import Array, Itemsets, Rows
 
 _ATTEMPTS = 3  # different itemsets collide about once in a million indexes of ten million
 

@@ -21,7 +21,7 @@ import numba
 import platformdirs
 from numba.core import event
 
-from streamfim.model.rows import Array
+from streamfim.core.rows import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")

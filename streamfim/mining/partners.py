@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import Baskets, ranks_of, row
+from streamfim.mining.intrinsics import prefetch, unsigned
 from streamfim.mining.jit import helper, kernel
-from streamfim.mining.machine import prefetch, unsigned
-from streamfim.model.recommend import MIN_PARTNER_COUNT, PARTNERS_PER_ITEM
-from streamfim.model.rows import Array, Rows
+from streamfim.results.recommendations import MIN_PARTNER_COUNT, PARTNERS_PER_ITEM
 
 SHRINKAGE = 10  # three sales in three are less sure than 300 in 300
 DAMPING = 0.3  # a best seller goes with everything

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.errors import PluginError
+from streamfim.core.rows import Array, Itemsets
 from streamfim.mining.baskets import row
 from streamfim.mining.index import Index, find, item_key
 from streamfim.mining.jit import kernel
-from streamfim.model.errors import PluginError
-from streamfim.model.rows import Array, Itemsets
 
 _SUBSET_MISSING = -1
 

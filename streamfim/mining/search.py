@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.core.budget import Budget, OverBudget
+from streamfim.core.rows import Array, Itemsets, Rows
+from streamfim.mining.intrinsics import fetch_add, unsigned
 from streamfim.mining.jit import helper, on_threads
-from streamfim.mining.machine import fetch_add, unsigned
-from streamfim.model.rows import Array, Itemsets, Rows
-from streamfim.model.tasks import Budget, OverBudget
 
 DONE, OUTPUT_FULL, SCRATCH_FULL, OVER_BUDGET = range(4)
 _FIRST_ROOM = 1 << 19  # itemsets; pages that are never touched cost nothing

@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from streamfim.core.errors import InputError
+from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import row
+from streamfim.mining.intrinsics import popcount, prefetch, unsigned
 from streamfim.mining.jit import helper, kernel, on_threads, threads_for
-from streamfim.mining.machine import popcount, prefetch, unsigned
-from streamfim.model.errors import InputError
-from streamfim.model.rows import Array, Rows
 
 BitmapsFor = Literal["dense", "all or none", "none"]
 _DENSE_SHARE = 16

@@ -1,9 +1,9 @@
 """What a plugin author imports."""
 
-from streamfim.model.events import Batch, Records
-from streamfim.model.fields import Fields
-from streamfim.model.rows import Itemsets, Rows
-from streamfim.model.tasks import Budget, OverBudget
+from streamfim.config.fields import Fields
+from streamfim.core.budget import Budget, OverBudget
+from streamfim.core.events import Batch, Records
+from streamfim.core.rows import Itemsets, Rows
 from streamfim.plugins.hooks import hookimpl
 from streamfim.plugins.kinds import Algorithm, Counts, Decoder, Measure, Publisher, Tracker
 

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
-from streamfim.model.events import Decode
-from streamfim.model.fields import Fields
-from streamfim.model.rows import Array, Itemsets, Rows
-from streamfim.model.tasks import Budget
+from streamfim.config.fields import Fields
+from streamfim.core.budget import Budget
+from streamfim.core.events import Decode
+from streamfim.core.rows import Array, Itemsets, Rows
 
 if TYPE_CHECKING:
+    from streamfim.formats.snapshot import Snapshot
     from streamfim.mining.baskets import Baskets
-    from streamfim.model.snapshot import Snapshot
 
 Mine = Callable[["Baskets", int, Budget], Itemsets]
 

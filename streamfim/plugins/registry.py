@@ -16,14 +16,14 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pluggy
 
-from streamfim.model.errors import InputError, PluginError
-from streamfim.model.events import Batch, Decode, Events, Note, Records
-from streamfim.model.fields import Fields
-from streamfim.model.listing import kind_of
-from streamfim.model.options import refuse_unknown
-from streamfim.model.rows import Rows
+from streamfim.config.fields import Fields
+from streamfim.config.options import refuse_unknown
+from streamfim.core.errors import InputError, PluginError
+from streamfim.core.events import Batch, Decode, Events, Note, Records
+from streamfim.core.rows import Rows
 from streamfim.plugins import hooks
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
+from streamfim.results.listing import kind_of
 
 Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)

@@ -4,21 +4,21 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, Self
 
-from streamfim.model.errors import InputError
-from streamfim.model.explanation import sides_of
-from streamfim.model.listing import Listing, Record
-from streamfim.model.options import build, options_of, refuse_unknown
-from streamfim.model.recommend import Recommendation
-from streamfim.model.settings import Constraints, Place, Reading
-from streamfim.model.snapshot import View
-from streamfim.model.table import Table
-from streamfim.model.text import to_name, to_names
-from streamfim.model.times import format_duration, format_instant, parse_window
+from streamfim.config.options import build, options_of, refuse_unknown
+from streamfim.config.settings import Constraints, Place, Reading
+from streamfim.core.errors import InputError
+from streamfim.core.text import to_name, to_names
+from streamfim.core.times import format_duration, format_instant, parse_window
+from streamfim.formats.snapshot import View
 from streamfim.query.lookup import counted_rule, row_of
 from streamfim.query.partners import Partners, cart_of, read_partners
 from streamfim.query.snapshots import Snapshots
 from streamfim.query.status import cursors_of, status_of
 from streamfim.query.thinning import thinned
+from streamfim.results.explanation import sides_of
+from streamfim.results.listing import Listing, Record
+from streamfim.results.recommendations import Recommendation
+from streamfim.results.table import Table
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from streamfim.model.listing import Record
-from streamfim.model.text import to_name
+from streamfim.core.text import to_name
+from streamfim.results.listing import Record
 
 
 class ItemIndex:

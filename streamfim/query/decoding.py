@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamfim.model.rows import Rows
-from streamfim.model.table import Table
+from streamfim.core.rows import Rows
+from streamfim.results.table import Table
 
 
 def table_of(noun: str, fields: Sequence[str], pages: Sequence[bytes], **rest: Any) -> Table:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from streamfim.model.errors import NoSnapshotError
-from streamfim.model.listing import NAME_FIELDS, Record, show
-from streamfim.model.table import Table
+from streamfim.core.errors import NoSnapshotError
+from streamfim.results.listing import NAME_FIELDS, Record, show
+from streamfim.results.table import Table
 
 
 def row_of(table: Table, sides: Mapping[str, list[str]]) -> int | None:

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from streamfim.model.errors import InputError
-from streamfim.model.recommend import BestSeller, Partner, Recommendation, recommend
-from streamfim.model.snapshot import BEST_SELLERS_FIELD, META, View, decode_meta, item_field
-from streamfim.model.text import to_names
+from streamfim.core.errors import InputError
+from streamfim.core.text import to_names
+from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View, decode_meta, item_field
 from streamfim.query.snapshots import candidates
+from streamfim.results.recommendations import BestSeller, Partner, Recommendation, recommend
 from streamfim.store.stream import Stream
 
 MAX_CART_ITEMS = 1_000

@@ -8,12 +8,12 @@ from itertools import combinations, count
 import msgspec
 import numpy as np
 
-from streamfim.model.errors import NoSnapshotError, NoSuchViewError
-from streamfim.model.listing import Record
-from streamfim.model.snapshot import META, NAMES_FIELD, View, decode_meta, page_field
-from streamfim.model.table import Table
+from streamfim.core.errors import NoSnapshotError, NoSuchViewError
+from streamfim.formats.snapshot import META, NAMES_FIELD, View, decode_meta, page_field
 from streamfim.query.completion import ItemIndex
 from streamfim.query.decoding import table_of
+from streamfim.results.listing import Record
+from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
 _PAGES_AT_ONCE = 100

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from streamfim.model.errors import NoSnapshotError
-from streamfim.model.listing import Record
-from streamfim.model.snapshot import META, View, decode_meta
-from streamfim.model.state import Cursor, Origin
-from streamfim.model.times import format_duration, format_instant, now_ms
+from streamfim.core.errors import NoSnapshotError
+from streamfim.core.times import format_duration, format_instant, now_ms
+from streamfim.formats.snapshot import META, View, decode_meta
+from streamfim.formats.state import Cursor, Origin
+from streamfim.results.listing import Record
 from streamfim.store.partition import partitions_of
 from streamfim.store.stream import Manifest, Stream, Superseded
 

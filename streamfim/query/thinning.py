@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from streamfim.model.rows import Array
-from streamfim.model.table import Table
+from streamfim.core.rows import Array
+from streamfim.results.table import Table
 
 _PLOTTED = ("count", "support", "confidence", "lift")
 _FINEST = 1024  # cells along each axis

@@ -1,6 +1,6 @@
 """Every key, spelt once. The part in braces is the hash tag: keys that share it share a cluster slot."""
 
-from streamfim.model.snapshot import View
+from streamfim.formats.snapshot import View
 
 
 class Keys:

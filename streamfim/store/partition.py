@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from streamfim.model.errors import DamageError
-from streamfim.model.state import ChunkName, Cursor, Origin
+from streamfim.core.errors import DamageError
+from streamfim.formats.state import ChunkName, Cursor, Origin
 from streamfim.store.protocol import Swap
 from streamfim.store.stream import REPAIR, Stream, Superseded, decoded
 

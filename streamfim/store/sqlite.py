@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from streamfim.model.errors import DamageError, NoSnapshotError, StoreSettingsError, UnavailableError
-from streamfim.model.times import now_ms
+from streamfim.core.errors import DamageError, NoSnapshotError, StoreSettingsError, UnavailableError
+from streamfim.core.times import now_ms
 from streamfim.store.protocol import Edition, Lease, Swap
 
 VERSION = 1

@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from streamfim.model.errors import DamageError, UnavailableError
-from streamfim.model.item_counts import ItemCounts
-from streamfim.model.snapshot import Snapshot
-from streamfim.model.state import VERSION, Heartbeat, Origin, Report, ViewEntry
+from streamfim.core.errors import DamageError, UnavailableError
+from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.snapshot import Snapshot
+from streamfim.formats.state import VERSION, Heartbeat, Origin, Report, ViewEntry
 from streamfim.store.keys import Keys
 from streamfim.store.protocol import Edition, Lease, Store, Swap
 

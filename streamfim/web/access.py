@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import lru_cache
 from urllib.parse import parse_qs
 
-from streamfim.model.errors import InputError
+from streamfim.core.errors import InputError
 from streamfim.web.pages import SIGN_IN_FILES, sign_in_page
 from streamfim.web.replies import READING, App, Message, Receive, Reply, Scope, Send, header, problem
 from streamfim.web.sessions import Sessions

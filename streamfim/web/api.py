@@ -8,10 +8,10 @@ from fastapi import APIRouter, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from streamfim.model.errors import StreamfimError
-from streamfim.model.explanation import contingency, in_words
-from streamfim.model.listing import Listing, Record
+from streamfim.core.errors import StreamfimError
 from streamfim.query.client import Client
+from streamfim.results.explanation import contingency, in_words
+from streamfim.results.listing import Listing, Record
 from streamfim.web import parameters, schemas
 from streamfim.web.paging import FILE_TYPES, paged, response_of, snapshot_reply
 from streamfim.web.replies import explained, not_modified, problem, tagged

@@ -7,9 +7,9 @@ import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from streamfim.model.errors import InputError
-from streamfim.model.exports import csv_parts, jsonl_parts
-from streamfim.model.listing import Listing, Record
+from streamfim.core.errors import InputError
+from streamfim.results.exports import csv_parts, jsonl_parts
+from streamfim.results.listing import Listing, Record
 from streamfim.web.parameters import MAX_PAGE_SIZE, PAGE_SIZE, Paging
 from streamfim.web.replies import Reply, problem, tag_headers
 from streamfim.web.schemas import Snapshot

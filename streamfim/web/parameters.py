@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from streamfim.model.options import options_of
-from streamfim.model.settings import Constraints
+from streamfim.config.options import options_of
+from streamfim.config.settings import Constraints
 from streamfim.web.recommending import DEFAULT_LIMIT, MAX_LIMIT
 
 PAGE_SIZE, MAX_PAGE_SIZE = 100, 10_000

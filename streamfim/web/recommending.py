@@ -14,9 +14,9 @@ from urllib.parse import parse_qs
 
 import msgspec
 
-from streamfim.model.errors import InputError
-from streamfim.model.options import refuse_unknown
-from streamfim.model.text import to_names
+from streamfim.config.options import refuse_unknown
+from streamfim.core.errors import InputError
+from streamfim.core.text import to_names
 from streamfim.query.client import Client
 from streamfim.query.partners import MAX_CART_ITEMS, Partners, cart_of
 from streamfim.web.replies import Reply, Scope, tagged

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
-from streamfim.model.errors import InputError, NoSnapshotError, StoreSettingsError, StreamfimError, UnavailableError
+from streamfim.core.errors import InputError, NoSnapshotError, StoreSettingsError, StreamfimError, UnavailableError
 
 Message = MutableMapping[str, Any]
 Scope = MutableMapping[str, Any]

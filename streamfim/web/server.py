@@ -10,8 +10,8 @@ from contextlib import contextmanager
 import uvicorn
 from prometheus_client import CollectorRegistry
 
-from streamfim.model.errors import InputError
-from streamfim.model.settings import DEFAULT_ADDRESS, Serving
+from streamfim.config.settings import DEFAULT_ADDRESS, Serving
+from streamfim.core.errors import InputError
 from streamfim.query.client import Client
 from streamfim.web.access import Gate
 from streamfim.web.probes import Probes

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from streamfim.model.errors import StreamfimError
+from streamfim.core.errors import StreamfimError
 from streamfim.query.client import Client
 from streamfim.web.pages import dashboard_page, static_file
 from streamfim.web.recommending import Recommender

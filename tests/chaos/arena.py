@@ -10,7 +10,7 @@ from pathlib import Path
 import redis
 
 import streamfim
-from streamfim.model.errors import StreamfimError
+from streamfim.core.errors import StreamfimError
 from streamfim.store import open_store
 from streamfim.store.partition import partitions_of
 from streamfim.store.stream import Stream, Superseded

@@ -8,13 +8,13 @@ from tests.chaos.witness import Objection
 from tests.support.topologies import Single
 
 NO_COMPARE_AND_SET = """
-from streamfim.store.redis import RedisStore
+from streamfim.store.redis.store import RedisStore
 
 swap = RedisStore.swap
 RedisStore.swap = lambda self, key, it: swap(self, key, it._replace(expect={}) if it.expect.get("cursor") else it)
 """
 NO_LEASE_CHECK = """
-from streamfim.store import redis_scripts
+from streamfim.store.redis import scripts as redis_scripts
 
 redis_scripts.PUBLISH = redis_scripts.PUBLISH.replace("redis.call('GET', KEYS[1]) == ARGV[1]", "true")
 """

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import redis
 
-from streamfim.model.snapshot import View
+from streamfim.formats.snapshot import View
 from streamfim.store.keys import Keys
 from streamfim.testing import oracle
 

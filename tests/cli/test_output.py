@@ -9,7 +9,7 @@ import pyarrow.parquet
 import pytest
 from rich.cells import cell_len
 
-from streamfim.model.text import UNPRINTABLE
+from streamfim.core.text import UNPRINTABLE
 from tests.cli.calling import as_lines, call
 
 AWKWARD = [

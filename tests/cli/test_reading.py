@@ -153,7 +153,7 @@ def test_the_catalogues_names_are_in_every_output(command, format):
 def test_the_help_and_the_readers_import_no_numba(folder):
     for command in ["--help", "mine --help", "status", *READERS[:-1]]:
         imported = run(*command.split(), cwd=folder, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-        assert "streamfim.cli.commands" in imported
+        assert "streamfim.cli.group" in imported
         assert "numba" not in imported, command
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from streamfim.cli.commands import streamfim
-from streamfim.cli.sources import OPTIONS
+from streamfim.cli.group import streamfim
+from streamfim.cli.settings import OPTIONS
 from streamfim.plugins import hooks
 from tests.support.reference import DOCS, PAGES
 

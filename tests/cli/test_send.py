@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
-from streamfim.model.times import now_ms, parse_instant
+from streamfim.core.times import now_ms, parse_instant
 from tests.cli.calling import as_lines, call
 from tests.support.processes import run
 from tests.support.servers import HOST, free_port, wait_until

@@ -2,7 +2,7 @@
 
 import pytest
 
-from streamfim.cli.commands import streamfim
+from streamfim.cli.group import streamfim
 from tests.cli.calling import call
 
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from streamfim.service.metrics import METRICS
+from streamfim.runtime.metrics import METRICS
 from tests.deploy.shipped import DEPLOY, ROOT, Program, Prometheus, alerts, load
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST, free_port, require, wait_until

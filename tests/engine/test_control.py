@@ -5,7 +5,7 @@ import weakref
 import pytest
 
 import streamfim
-from streamfim.events.collector import collector_paused
+from streamfim.core.garbage import collector_paused
 from tests.support.shorthand import arrows, baskets, counts
 
 SHOP = baskets("4×abc, 3×ab, 2×bc, 3×d")

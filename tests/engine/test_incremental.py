@@ -5,7 +5,7 @@ import random
 import numpy as np
 import pytest
 
-from streamfim.engine import choice
+from streamfim.analysis import auto_algorithm as choice
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Algorithm, Budget, Rows
 from streamfim_plugins import incremental

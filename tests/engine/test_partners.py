@@ -8,14 +8,15 @@ from statistics import fmean
 import pytest
 
 import streamfim
+from streamfim.analysis import pruning
+from streamfim.analysis.config import Recipe
+from streamfim.analysis.evaluate import evaluate
+from streamfim.analysis.partners import Suggestions
+from streamfim.cli.demo.shop import Shop
 from streamfim.cli.offline import entries_of
-from streamfim.engine.evaluate import evaluate
-from streamfim.engine.recipe import Recipe
-from streamfim.engine.suggestions import Suggestions
-from streamfim.mining import partners, pruning
+from streamfim.core.errors import InputError
+from streamfim.mining import partners
 from streamfim.mining.baskets import Baskets
-from streamfim.model.errors import InputError
-from streamfim.service.shop import Shop
 
 
 def evaluated(file, **settings):

@@ -8,16 +8,16 @@ import numpy as np
 import pytest
 
 import streamfim
-from streamfim.engine.changes import find_changes
-from streamfim.engine.entries import Entries
-from streamfim.engine.recipe import Recipe
-from streamfim.engine.timeline import Timeline
+from streamfim.analysis.changes import find_changes
+from streamfim.analysis.config import Recipe
+from streamfim.cli.demo.shop import HABITS, Shop
+from streamfim.config.settings import SHOP
+from streamfim.core.times import now_ms
+from streamfim.formats.chunk import Stamps, hash_ids
+from streamfim.formats.encoded_events import Entries
 from streamfim.mining.encoding import encode
-from streamfim.model.chunk import Stamps, hash_ids
-from streamfim.model.settings import SHOP
-from streamfim.model.times import now_ms
-from streamfim.service.shop import HABITS, Shop
 from streamfim.testing import oracle
+from streamfim.window.window_set import Timeline
 
 DEFAULTS = {name: value for name, value in SHOP.items() if name != "window"}
 DAY_MS, SEEDS = 86_400_000, range(20)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import streamfim
-from streamfim.engine import api
-from streamfim.model.times import now_ms
+from streamfim.analysis import api
+from streamfim.core.times import now_ms
 from streamfim.testing import oracle
 from tests.support.shorthand import ALGORITHMS, baskets, counts
 
@@ -194,7 +194,7 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
             tracemalloc.start()
         if pane > 15 and pane % 4 == 0:
             traces = (
-                tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/engine/*")]).traces
+                tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/*")]).traces
             )
             sizes.append(sum(trace.size for trace in traces))
     tracemalloc.stop()

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from streamfim.config.fields import Fields
+from streamfim.config.options import build as build_settings
+from streamfim.core.events import NO_TIME, Records
+from streamfim.core.times import format_instant
 from streamfim.events.files import open_input
-from streamfim.model.events import NO_TIME, Records
-from streamfim.model.fields import Fields
-from streamfim.model.options import build as build_settings
-from streamfim.model.times import format_instant
 from streamfim_plugins import json_decoder
 
 

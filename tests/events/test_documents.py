@@ -5,9 +5,9 @@ from urllib.parse import parse_qs
 
 import pytest
 
+from streamfim.core.errors import InputError
+from streamfim.core.limits import MAX_EVENT_BYTES, MAX_EVENT_ITEMS
 from streamfim.events.documents import document_decoder
-from streamfim.model.errors import InputError
-from streamfim.model.limits import MAX_EVENT_BYTES, MAX_EVENT_ITEMS
 from tests.events.reading import decode
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "input.md").read_text(encoding="utf-8")

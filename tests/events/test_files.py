@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 import pytest
 import zstandard
 
+from streamfim.core.errors import InputError
+from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.events.documents import document_decoder
 from streamfim.events.files import open_input, read_catalogue, streams
-from streamfim.model.errors import InputError
-from streamfim.model.limits import MAX_EVENT_BYTES
 from streamfim_plugins import json_decoder
 from tests.events.reading import Outcome, fields, read
 
@@ -211,7 +211,7 @@ def test_a_small_file_loads_no_heavy_library(tmp_path):
         import pathlib, sys
         from streamfim.events.files import open_input
         from streamfim.events.frames import is_frame
-        from streamfim.model.fields import Fields
+        from streamfim.config.fields import Fields
         with open_input(pathlib.Path(sys.argv[1]), Fields(), None) as opened:
             events = next(opened.batches()).events
         print(len(events), is_frame([]), {"numba", "pandas", "pyarrow"} & {*sys.modules})

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
+from streamfim.core.errors import InputError
 from streamfim.events.frames import frame_batches, is_frame
-from streamfim.model.errors import InputError
 from tests.events.reading import Outcome, fields
 
 BASKETS = [["a", "b"], ["b"], ["a", "c"]]

@@ -6,9 +6,9 @@ import random
 
 import pytest
 
+from streamfim.core.errors import InputError
+from streamfim.core.text import to_name
 from streamfim.events.files import delimited, streams
-from streamfim.model.errors import InputError
-from streamfim.model.text import to_name
 from tests.events.reading import decode, read
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300"))

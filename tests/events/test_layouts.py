@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from streamfim.model.errors import InputError
+from streamfim.core.errors import InputError
 from tests.events.reading import read
 
 BASKETS = [["bread", "milk"], ["bread", "eggs", "tea"], ["milk"]]

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from streamfim.core.errors import InputError
+from streamfim.core.rows import Rows
 from streamfim.mining import counting
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.fptree import build_tree, paths_to
 from streamfim.mining.vertical import build_vertical
-from streamfim.model.errors import InputError
-from streamfim.model.rows import Rows
 
 
 @pytest.mark.parametrize("seed", range(10))

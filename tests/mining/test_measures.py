@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import streamfim
-from streamfim.model.tails import binomial_tail, discoveries, hypergeometric_tail
+from streamfim.mining.statistics import binomial_tail, discoveries, hypergeometric_tail
 from streamfim.plugins import Counts
 from streamfim.plugins.registry import load_registry
 from streamfim.testing import check_measure

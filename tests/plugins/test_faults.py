@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import streamfim
-from streamfim.model.errors import InputError, PluginError
+from streamfim.core.errors import InputError, PluginError
 from tests.cli.calling import as_lines, call
 from tests.support.processes import TEXTBOOK, WorkerProcess
 

@@ -8,13 +8,13 @@ from types import SimpleNamespace
 from kafka import KafkaConsumer, TopicPartition
 
 import streamfim
-from streamfim.model.settings import Service
-from streamfim.model.snapshot import Snapshot, View
+from streamfim.config.settings import Service
+from streamfim.formats.snapshot import Snapshot, View
+from streamfim.miner.sink import Courier
 from streamfim.plugins import Publisher
-from streamfim.service.context import Context
-from streamfim.service.metrics import Metrics
-from streamfim.service.outlets import Courier
-from streamfim.service.worker import Worker
+from streamfim.runtime.context import Context
+from streamfim.runtime.metrics import Metrics
+from streamfim.worker.lifecycle import Worker
 
 FLAKY = """
 import pathlib

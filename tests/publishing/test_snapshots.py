@@ -10,10 +10,10 @@ import msgspec
 import pytest
 
 import streamfim
-from streamfim.model.errors import NoSnapshotError
-from streamfim.service.shop import Shop
-from streamfim.service.worker import Worker
+from streamfim.cli.demo.shop import Shop
+from streamfim.core.errors import NoSnapshotError
 from streamfim.testing import oracle
+from streamfim.worker.lifecycle import Worker
 from tests.support.pages import code_blocks
 from tests.support.servers import require
 

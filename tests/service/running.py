@@ -6,11 +6,11 @@ from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 import streamfim
-from streamfim.model.errors import UnavailableError
-from streamfim.service.worker import Worker
+from streamfim.core.errors import UnavailableError
 from streamfim.store import open_store
 from streamfim.store.partition import partitions_of
 from streamfim.store.stream import Stream
+from streamfim.worker.lifecycle import Worker
 from tests.support.servers import HOST, wait_until
 
 DAY = 86_400
@@ -24,7 +24,7 @@ def new_worker(store, *sources, **settings):
 
 def to_end(store, *sources, **settings):
     """Run with --until-end, and return a client."""
-    with patch("streamfim.service.worker.serving", lambda *_: nullcontext()):  # it takes longer than most runs
+    with patch("streamfim.worker.lifecycle.serving", lambda *_: nullcontext()):  # it takes longer than most runs
         new_worker(store, *sources, until_end=True, **settings).run()
     return streamfim.Client(store)
 

@@ -10,8 +10,8 @@ from collections import Counter
 import pytest
 
 import streamfim
-from streamfim.model.errors import DamageError, InputError
-from streamfim.service.file_identity import identify
+from streamfim.core.errors import DamageError, InputError
+from streamfim.ingest.file_identity import identify
 from streamfim.store.protocol import Swap
 from tests.service.running import append, jsonl, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import WorkerProcess, run

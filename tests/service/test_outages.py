@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import streamfim
-from streamfim.model.errors import UnavailableError
+from streamfim.core.errors import UnavailableError
 from tests.service.running import append, jsonl, sales, to_end, written
 from tests.support.processes import TEXTBOOK, WorkerProcess
 from tests.support.servers import RedisServer

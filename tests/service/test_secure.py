@@ -8,8 +8,8 @@ import pytest
 from kafka import KafkaAdminClient
 
 import streamfim
-from streamfim.events.kafka import Topic
-from streamfim.model.errors import InputError, StreamfimError
+from streamfim.core.errors import InputError, StreamfimError
+from streamfim.kafka.topic import Topic
 from tests.service.running import sales, stream_of, to_end, written
 from tests.support.certificates import new_certificate
 from tests.support.processes import WorkerProcess, run

@@ -6,10 +6,10 @@ from contextlib import closing
 import pytest
 
 import streamfim
-from streamfim.model.errors import DamageError, InputError
-from streamfim.model.state import Heartbeat
-from streamfim.model.times import now_ms
-from streamfim.service.ending import Ending
+from streamfim.core.errors import DamageError, InputError
+from streamfim.core.times import now_ms
+from streamfim.formats.state import Heartbeat
+from streamfim.miner.drain import Ending
 from streamfim.store.protocol import Swap
 from tests.service.running import DAY, new_worker, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import run

@@ -4,7 +4,7 @@ import pytest
 from kafka import TopicPartition
 from msgspec.structs import replace
 
-from streamfim.model.errors import DamageError, InputError
+from streamfim.core.errors import DamageError, InputError
 from tests.service.running import running, sales, stored_partitions, to_end
 from tests.support.processes import run
 

@@ -6,9 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from streamfim.model import times
-from streamfim.model.errors import InputError
-from streamfim.service import replica, upkeep
+from streamfim.core import times
+from streamfim.core.errors import InputError
+from streamfim.miner import compaction as upkeep
+from streamfim.miner import loader as replica
 from streamfim.testing import oracle
 from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written
 

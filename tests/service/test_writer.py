@@ -5,15 +5,15 @@ import random
 import numpy as np
 import pytest
 
-from streamfim.model.errors import InputError
-from streamfim.model.events import Batch, Events, Note
-from streamfim.model.options import build
-from streamfim.model.rows import Rows
-from streamfim.model.settings import Service
-from streamfim.model.state import Cursor, Origin, Run
-from streamfim.service.context import Context
-from streamfim.service.metrics import Metrics
-from streamfim.service.writer import Writer
+from streamfim.config.options import build
+from streamfim.config.settings import Service
+from streamfim.core.errors import InputError
+from streamfim.core.events import Batch, Events, Note
+from streamfim.core.rows import Rows
+from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.ingest.writer import Writer
+from streamfim.runtime.context import Context
+from streamfim.runtime.metrics import Metrics
 from streamfim.store.partition import Partition
 from tests.service.running import stream_of
 

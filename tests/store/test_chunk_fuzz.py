@@ -9,11 +9,11 @@ import pytest
 import xxhash
 import zstandard
 
-from streamfim.engine.entries import Entries
-from streamfim.model.chunk import decode_chunk, encode_chunk
-from streamfim.model.errors import DamageError
-from streamfim.model.events import Events
-from streamfim.model.rows import Rows
+from streamfim.core.errors import DamageError
+from streamfim.core.events import Events
+from streamfim.core.rows import Rows
+from streamfim.formats.chunk import decode_chunk, encode_chunk
+from streamfim.formats.encoded_events import Entries
 
 NAMES = ["a", "面包", 'q"\n', "007", "meta", "x" * 300]
 PREFIX = 14

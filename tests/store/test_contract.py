@@ -8,10 +8,10 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from streamfim.model.errors import DamageError, UnavailableError
-from streamfim.model.item_counts import ItemCounts
-from streamfim.model.snapshot import Snapshot, View
-from streamfim.model.state import ChunkName, Cursor, Heartbeat, Origin, Report, Run
+from streamfim.core.errors import DamageError, UnavailableError
+from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.snapshot import Snapshot, View
+from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, Report, Run
 from streamfim.store import open_store
 from streamfim.store.partition import Keeping, Partition
 from streamfim.store.protocol import Lease, Swap

@@ -2,8 +2,8 @@
 
 import pytest
 
-from streamfim.model.errors import DamageError, InputError, UnavailableError
-from streamfim.model.snapshot import View
+from streamfim.core.errors import DamageError, InputError, UnavailableError
+from streamfim.formats.snapshot import View
 from streamfim.store import open_store
 from streamfim.store.partition import Keeping
 from streamfim.store.protocol import Swap

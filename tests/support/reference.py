@@ -6,11 +6,11 @@ from pathlib import Path
 
 import click
 
-from streamfim.cli.commands import streamfim
-from streamfim.cli.sources import GROUPS, OPTIONS
-from streamfim.model.listing import show
-from streamfim.model.options import options_of
-from streamfim.model.settings import SHOP
+from streamfim.cli.group import streamfim
+from streamfim.cli.settings import GROUPS, OPTIONS
+from streamfim.config.options import options_of
+from streamfim.config.settings import SHOP
+from streamfim.results.listing import show
 from streamfim_plugins.measures import streamfim_measures
 
 DOCS = Path(__file__).parents[2] / "docs"

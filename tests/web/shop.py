@@ -8,8 +8,8 @@ import httpx
 from prometheus_client import CollectorRegistry
 
 from streamfim import Client
-from streamfim.model.settings import Serving
-from streamfim.service.shop import Shop
+from streamfim.cli.demo.shop import Shop
+from streamfim.config.settings import Serving
 from streamfim.web.server import serving
 from tests.support.servers import HOST
 

@@ -7,7 +7,7 @@ import httpx
 import pytest
 from prometheus_client import CollectorRegistry
 
-from streamfim.model.errors import InputError
+from streamfim.core.errors import InputError
 from streamfim.web.access import Gate
 from streamfim.web.probes import Probes
 from streamfim.web.sessions import SESSION_S, Sessions

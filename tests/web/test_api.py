@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from streamfim.model.options import options_of
-from streamfim.model.settings import Constraints
+from streamfim.config.options import options_of
+from streamfim.config.settings import Constraints
 from streamfim.web.api import router
 from streamfim.web.replies import ERROR_CODES
 from tests.support.processes import run

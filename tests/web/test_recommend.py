@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 from streamfim import Client
-from streamfim.service.shop import PRODUCTS
+from streamfim.cli.demo.shop import PRODUCTS
 from streamfim.web.api import create_api
 from tests.web.shop import FORMULA, append, http
 

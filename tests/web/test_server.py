@@ -5,8 +5,8 @@ from importlib.resources import files
 import pytest
 from prometheus_client import CollectorRegistry, Counter
 
-from streamfim.model.errors import InputError
-from streamfim.model.settings import DEFAULT_ADDRESS, Serving
+from streamfim.config.settings import DEFAULT_ADDRESS, Serving
+from streamfim.core.errors import InputError
 from streamfim.web.server import serving
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST

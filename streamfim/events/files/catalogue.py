@@ -6,15 +6,15 @@ from contextlib import ExitStack
 from itertools import compress
 from pathlib import Path
 
+from streamfim.config.fields import Fields
+from streamfim.core.errors import InputError
 from streamfim.events.files.contents import Table, read_contents
 from streamfim.events.files.heading import Heading, first_full_row
 from streamfim.events.files.input import blaming
 from streamfim.events.files.streams import Source
-from streamfim.events.headers import folded, is_row_number, recognise
-from streamfim.events.shapes import Sample
+from streamfim.events.tables.headers import folded, is_row_number, recognise
+from streamfim.events.tables.shapes import Sample
 from streamfim.events.values import cell_name
-from streamfim.model.errors import InputError
-from streamfim.model.fields import Fields
 
 
 def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
-from streamfim.events.columns import Block, RowBlock
+from streamfim.config.fields import Fields
+from streamfim.core.errors import InputError
+from streamfim.core.events import Records
 from streamfim.events.files.delimited import TextTable, find_delimiter
 from streamfim.events.files.heading import Heading
 from streamfim.events.files.records import array_records, line_records
 from streamfim.events.files.streams import ASK_ENCODING, Source, Text, whole
 from streamfim.events.files.typed import Parquet, Sheet
-from streamfim.events.plan import Flag
-from streamfim.events.planning import SAMPLE_ROWS, sample_of
-from streamfim.events.shapes import Sample, width_of
-from streamfim.model.errors import InputError
-from streamfim.model.events import Records
-from streamfim.model.fields import Fields
+from streamfim.events.tables.columns import Block, RowBlock
+from streamfim.events.tables.plan import Flag
+from streamfim.events.tables.planning import SAMPLE_ROWS, sample_of
+from streamfim.events.tables.shapes import Sample, width_of
 
 _DELIMITERS = {"basket": ",", "fimi": " "}
 _MAGIC = {b"PAR1\x15": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xlsx"}

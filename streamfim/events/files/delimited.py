@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from streamfim.events.collector import collector_paused
-from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
+from streamfim.core.errors import InputError
+from streamfim.core.events import Note
+from streamfim.core.garbage import collector_paused
+from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.events.files.streams import ASK_ENCODING
-from streamfim.events.shapes import most
+from streamfim.events.tables.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
+from streamfim.events.tables.shapes import most
 from streamfim.events.values import cell_items, is_positive
-from streamfim.model.errors import InputError
-from streamfim.model.events import Note
-from streamfim.model.limits import MAX_EVENT_BYTES
 
 _ARROW_FROM_BYTES = 2**20  # below this, importing Arrow costs more than it saves
 _HEAD_BYTES = 2**17

@@ -5,13 +5,13 @@ from collections import Counter
 from itertools import chain
 from typing import NamedTuple
 
-from streamfim.events import shapes
-from streamfim.events.headers import folded, is_numbered, listed, matching_columns, recognise
-from streamfim.events.plan import named_fields
-from streamfim.events.planning import ASK_LAYOUT
-from streamfim.events.shapes import Sample, width_of
-from streamfim.model.errors import InputError
-from streamfim.model.fields import Fields
+from streamfim.config.fields import Fields
+from streamfim.core.errors import InputError
+from streamfim.events.tables import shapes
+from streamfim.events.tables.headers import folded, is_numbered, listed, matching_columns, recognise
+from streamfim.events.tables.plan import named_fields
+from streamfim.events.tables.planning import ASK_LAYOUT
+from streamfim.events.tables.shapes import Sample, width_of
 
 _TITLE_ROWS = 20  # how far down a header is looked for
 _LONE_HEADERS = {"basket", "baskets", "cart", "transaction", "transactions"}

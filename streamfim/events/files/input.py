@@ -8,20 +8,20 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO
 
-from streamfim.events import shapes
-from streamfim.events.columns import Block
+from streamfim.config.fields import NONE, Fields
+from streamfim.core.errors import InputError
+from streamfim.core.events import Batch, Decode, Records
+from streamfim.core.text import printable
 from streamfim.events.files.contents import Table, read_contents
 from streamfim.events.files.delimited import orange_items
 from streamfim.events.files.heading import find_heading
 from streamfim.events.files.records import check_named_fields
 from streamfim.events.files.streams import Source
-from streamfim.events.layouts import TableReader
-from streamfim.events.plan import Flag
-from streamfim.events.planning import make_plan
-from streamfim.model.errors import InputError
-from streamfim.model.events import Batch, Decode, Records
-from streamfim.model.fields import NONE, Fields
-from streamfim.model.text import printable
+from streamfim.events.tables import shapes
+from streamfim.events.tables.columns import Block
+from streamfim.events.tables.layouts import TableReader
+from streamfim.events.tables.plan import Flag
+from streamfim.events.tables.planning import make_plan
 
 _SPELT_OUT = {"\t": "tab", " ": "space"}
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import numpy as np
 
-from streamfim.events.columns import BATCH_ROWS
-from streamfim.model.errors import InputError
-from streamfim.model.events import NO_TIME, Batch, Records
-from streamfim.model.fields import NONE, Fields
+from streamfim.config.fields import NONE, Fields
+from streamfim.core.errors import InputError
+from streamfim.core.events import NO_TIME, Batch, Records
+from streamfim.events.tables.columns import BATCH_ROWS
 
 
 def line_records(runs: Iterable[bytes], fields: Fields) -> Iterator[Records]:

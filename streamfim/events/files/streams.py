@@ -15,8 +15,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 from xopen import xopen
 
-from streamfim.model.errors import InputError
-from streamfim.model.limits import EXPANSION_GRACE_BYTES, MAX_EVENT_BYTES, MAX_EXPANSION, MAX_WHOLE_FILE_BYTES
+from streamfim.core.errors import InputError
+from streamfim.core.limits import EXPANSION_GRACE_BYTES, MAX_EVENT_BYTES, MAX_EXPANSION, MAX_WHOLE_FILE_BYTES
 
 PIECE_BYTES = 4 * 2**20
 ASK_ENCODING = "give --encoding, such as windows-1252, gb18030 or utf-16"

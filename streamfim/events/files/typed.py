@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO
 
-from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
-from streamfim.events.headers import listed, recognise
+from streamfim.core.errors import InputError
+from streamfim.core.limits import MAX_WHOLE_FILE_BYTES
+from streamfim.events.tables.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
+from streamfim.events.tables.headers import listed, recognise
 from streamfim.events.values import cell_text
-from streamfim.model.errors import InputError
-from streamfim.model.limits import MAX_WHOLE_FILE_BYTES
 
 
 class Parquet:

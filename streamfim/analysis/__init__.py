@@ -1,0 +1,1 @@
+"""From baskets to results: thresholds, rules, pruning, scores, changes and partners."""

@@ -1,0 +1,97 @@
+"""The settings that decide a result, checked once, with the plugins that they name."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from streamfim.analysis.auto_algorithm import Auto
+from streamfim.config.fields import Fields
+from streamfim.config.options import build, options_of
+from streamfim.config.settings import Constraints, Extensions, Mining, Reading, Shaping, Windows
+from streamfim.core.budget import ANY_LENGTH
+from streamfim.core.errors import InputError, PluginError
+from streamfim.core.rows import Array
+from streamfim.plugins import Algorithm, Counts, Measure
+from streamfim.plugins.registry import load_registry
+from streamfim.window.item_mapper import Shaper
+
+GROUPS = (Windows, Fields, Shaping, Mining, Constraints, Reading, Extensions)
+COUNT_FIELDS = ("count", "antecedent_count", "consequent_count", "baskets")
+_ALWAYS = ("support", "confidence", "lift")
+
+
+class Recipe:
+    """With `climbs`, a result that is over budget is mined at a higher threshold, and not refused."""
+
+    def __init__(self, raw: Mapping[str, Any], climbs: bool = False) -> None:
+        self.windows, self.fields, self.mining = build(Windows, raw), build(Fields, raw), build(Mining, raw)
+        self.constraints, self.reading = build(Constraints, raw), build(Reading, raw)
+        self.registry = load_registry(build(Extensions, raw).plugin)
+        self.shaper = Shaper(build(Shaping, raw), self.fields)
+        self.climbs = climbs
+        self.measures = self._choose_measures()
+        algorithms = self.registry.algorithms
+        if self.mining.algorithm == "auto":
+            batch, incremental = algorithms["eclat"], algorithms["incremental"]
+            self.algorithm = Algorithm("auto", "", lambda: Auto(batch, incremental), batch.direct, batch.explain)
+        else:
+            self.algorithm = algorithms[self.mining.algorithm]
+        origin = algorithms.origins.get(self.algorithm.name, "streamfim_plugins.")
+        self.trusts_algorithm = origin.startswith("streamfim_plugins.")
+
+    def _choose_measures(self) -> list[Measure]:
+        shelf, chosen = self.registry.measures, dict[str, Measure]()
+        needed = [self.reading.sort, *(name for name, _ in self.constraints.min_measure)]
+        for wish in (*_ALWAYS, *self.mining.measures):
+            if wish == "all":
+                chosen |= shelf.objects
+            elif isinstance(wish, str):
+                chosen |= {} if wish == "none" else {wish: shelf[wish]}
+            elif isinstance(wish, Measure) or callable(wish):
+                name = getattr(wish, "__name__", "measure").replace("<lambda>", "measure")
+                measure = wish if isinstance(wish, Measure) else Measure(name, wish)
+                if measure.name in (*chosen, *COUNT_FIELDS, "antecedent", "consequent"):
+                    raise InputError(f"measures: the name {measure.name!r} is taken; name the function otherwise")
+                chosen[measure.name] = measure
+            else:
+                raise InputError(f"--measures: {wish!r} is neither a name nor a function")
+        chosen |= {name: shelf[name] for name in needed if name and name not in (*chosen, *COUNT_FIELDS)}
+        return list(chosen.values())
+
+    def score(self, both: Array, antecedent: Array, consequent: Array, baskets: int) -> dict[str, Array]:
+        """The columns of rules: their four counts, and each measure."""
+        counts = (both, antecedent, consequent, np.full(len(both), baskets))
+        columns, floats = dict(zip(COUNT_FIELDS, counts, strict=True)), Counts(*np.array(counts, np.float64))
+        for array in floats:
+            array.flags.writeable = False
+        for measure in self.measures:
+            try:
+                with np.errstate(all="ignore"):
+                    values = np.asarray(measure.compute(floats), np.float64)
+                columns[measure.name] = np.broadcast_to(values, len(both))
+            except Exception as error:
+                raise PluginError(f"the measure {measure.name} failed: {type(error).__name__}: {error}") from error
+        return columns
+
+    def in_force(self) -> dict[str, Any]:
+        """The settings that shape the rules, as JSON holds them."""
+        settings = {
+            option.name: _plain(getattr(group, option.name))
+            for group in (self.mining, self.shaper.settings, self.constraints)
+            for option in options_of(type(group))
+        }
+        settings["measures"] = [measure.name for measure in self.measures]
+        settings["min_measure"] = [f"{name}={least:g}" for name, least in self.constraints.min_measure]
+        if self.mining.min_count is None and self.mining.min_support is None:
+            settings["min_support"] = "auto"
+        return {name: value for name, value in settings.items() if value not in (None, [])}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, Fraction):
+        return float(value)
+    return "any" if value == ANY_LENGTH else value if isinstance(value, int | None) else str(value)

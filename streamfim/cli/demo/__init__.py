@@ -1,0 +1,1 @@
+"""`streamfim demo`, and the generated shop that feeds it."""

@@ -1,0 +1,1 @@
+"""The settings. One declaration gives each its flag, variable, file key, keyword and docs."""

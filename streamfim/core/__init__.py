@@ -1,0 +1,1 @@
+"""What every layer shares: errors, ragged arrays, events, limits, text and time."""

@@ -1,1 +1,0 @@
-"""From events to results: windows, thresholds and the choice of algorithm."""

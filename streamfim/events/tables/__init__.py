@@ -1,0 +1,1 @@
+"""Events from the rows of a table, in any layout."""

@@ -1,0 +1,1 @@
+"""Reading Kafka, files and pipes into the store, exactly once."""

@@ -1,0 +1,1 @@
+"""Talking to Kafka: addresses, clients with safe settings, and their errors."""

@@ -1,0 +1,1 @@
+"""Keeping the published snapshots equal to what the store holds."""

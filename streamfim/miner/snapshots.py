@@ -1,0 +1,59 @@
+"""Turning a window's results into the snapshots that readers get."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from streamfim.analysis.config import Recipe
+from streamfim.analysis.partners import Suggestions
+from streamfim.analysis.result import Result
+from streamfim.core.garbage import collector_paused
+from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, build_snapshot, item_field, new_meta
+from streamfim.mining.baskets import Baskets
+from streamfim.results.listing import Listing, Record
+
+
+def bounds_facts(bounds: tuple[int, int] | None) -> Record:
+    start, end = bounds or (-FOREVER, -FOREVER)
+    return {name: None if at == -FOREVER else format_instant(at) for name, at in {"start": start, "end": end}.items()}
+
+
+def measure_facts(recipe: Recipe) -> list[Record]:
+    facts = ("name", "summary", "formula", "neutral", "lower_is_better")
+    return [{fact: getattr(measure, fact) for fact in facts} for measure in recipe.measures]
+
+
+@collector_paused()
+def rules_snapshot(
+    view: View, facts: Mapping[str, Any], result: Result, changes: Listing | None, recipe: Recipe
+) -> Snapshot:
+    baskets = result.source
+    listings = {"rules": result.rules, "itemsets": result.itemsets} | ({} if changes is None else {"changes": changes})
+    counts = ItemCounts(baskets.names, baskets.item_counts)
+    found = {
+        "baskets": result.baskets,
+        "items": len(counts),
+        "min_count": result.min_count,
+        "raised_from": result.frequent.raised_from,
+        "unpruned_rules": result.derived.unpruned,
+        "pruned": result.derived.pruned,
+        "notes": {**facts["notes"], "baskets": result.notes} | {kind: rows.notes for kind, rows in listings.items()},
+        "published": format_instant(now_ms()),
+    }
+    return build_snapshot(view, {**facts, **found}, listings, counts, recipe.shaper.labels)
+
+
+def partners_snapshot(
+    view: View, facts: Mapping[str, Any], baskets: Baskets, recipe: Recipe, go_on: Callable[[], None]
+) -> Snapshot:
+    suggestions, encode = Suggestions(baskets, recipe.shaper, go_on), msgspec.json.Encoder().encode
+    sizes = {"baskets": len(baskets), "items": int(np.count_nonzero(baskets.item_counts))}
+    meta = new_meta({**facts, **sizes, "items_with_partners": len(suggestions), "published": format_instant(now_ms())})
+    fields = {item_field(item): encode(suggestions.partners(item)) for item in suggestions}
+    return Snapshot(
+        view, meta, {META: encode(meta), BEST_SELLERS_FIELD: encode(suggestions.best_sellers), **fields}, {}
+    )

@@ -1,1 +1,0 @@
-"""Types, settings and stored formats. No Numba."""

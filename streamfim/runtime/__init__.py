@@ -1,0 +1,1 @@
+"""What the components of a running worker share: its context, health and metrics."""

@@ -1,1 +1,0 @@
-"""The running worker: ingester, miner, life cycle and metrics."""

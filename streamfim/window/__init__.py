@@ -1,0 +1,1 @@
+"""From events to the baskets of sliding windows."""

@@ -1,0 +1,1 @@
+"""One `streamfim run` process: its components, their threads, and its heartbeat."""
