@@ -29,7 +29,8 @@ def isolated(function, *arguments, seconds=900):
 
 def best_of(work, runs=5, enough_seconds=6):
     """The shortest time and the last result. The cycle collector is off, which spares the peers most."""
-    times, result = [], None
+    times = []
+    result = None
     while len(times) < runs and sum(times[1:]) < enough_seconds and min(times, default=0) < enough_seconds:
         result = None
         gc.collect()

@@ -11,7 +11,8 @@ from benchmarks.workloads import MIN_COUNTS, load
 def resampled(workload, algorithm):
     """A window as large as the file, refilled at random from it, 1% at a time."""
     load_kernels()
-    baskets, chance = load(workload), random.Random(0)
+    baskets = load(workload)
+    chance = random.Random(0)
     settings = {"min_count": MIN_COUNTS[workload], "algorithm": algorithm}
     return slide_window(lambda: chance.choices(baskets, k=len(baskets) // 100), 100, SLIDES, **settings)
 

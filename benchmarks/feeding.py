@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 
 from benchmarks.workloads import SLIDE
-from streamfim.config.settings import Service
+from streamfim.config.settings import ServiceSettings
 from streamfim.core.events import Batch, Events
 from streamfim.core.rows import Rows
-from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
@@ -15,7 +15,8 @@ from streamfim.store import open_store
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream
 
-START_MS, STEP_MS = 1_600_002_000_000, 3_600_000 // SLIDE
+START_MS = 1_600_002_000_000
+STEP_MS = 3_600_000 // SLIDE
 
 
 class Backfill:
@@ -24,14 +25,17 @@ class Backfill:
     def __init__(self, address, source, segments=0):
         stream = Stream(open_store(address, create=True), "default")
         partition = Partition(stream, stream.open().generation, "backfill", Origin("backfill"))
-        partition.create(Cursor(0, 0, Run(0)))
-        self._writer = Writer(partition, Context(stream, Service(), Metrics("default")))
-        self._source, self._segments, self._chance = source, segments, np.random.default_rng(0)
+        partition.create(Cursor(0, 0, RejectionStreak(0)))
+        self._writer = Writer(partition, Context(stream, ServiceSettings(), Metrics("default")))
+        self._source = source
+        self._segments = segments
+        self._chance = np.random.default_rng(0)
 
     def add(self, baskets):
         for _ in range(baskets // SLIDE):
             offsets = self._writer.cursor.position + np.arange(SLIDE)
-            rows, times = Rows.from_lengths(*self._source.numbers()), START_MS + STEP_MS * offsets
+            rows = Rows.from_lengths(*self._source.numbers())
+            times = START_MS + STEP_MS * offsets
             ids = [f"order{offset}" for offset in offsets.tolist()]
             segments = (
                 [f"shop{n}" for n in self._chance.integers(self._segments, size=SLIDE)]

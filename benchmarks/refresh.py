@@ -10,7 +10,8 @@ from benchmarks.cases import agreed, isolated, milliseconds, table
 from benchmarks.scratch import answer_of, fastest
 from benchmarks.workloads import SLIDE, STREAM_SUPPORT, Stream
 
-START, SLIDES = 1_600_002_000, 100
+START = 1_600_002_000
+SLIDES = 100
 CHOICES = ("auto", "eclat", "incremental")
 
 
@@ -18,7 +19,8 @@ def slide_window(next_slide, panes, slides, **settings):
     """Fills a window and mines it once. Then each slide is timed, with every rebuild that falls into it."""
     import streamfim
 
-    window, times = streamfim.Window(f"{panes}h", "1h", **settings), []
+    window = streamfim.Window(f"{panes}h", "1h", **settings)
+    times = []
     for pane in range(panes + slides):
         baskets = next_slide()
         started = time.perf_counter()
@@ -46,12 +48,14 @@ def stream(baskets, algorithm="auto", items=20_000, slides=SLIDES):
 
 
 def report():
-    own, rusket = isolated(stream, 10**6), isolated(peers.rusket, "slid", seconds=120)
+    own = isolated(stream, 10**6)
+    rusket = isolated(peers.rusket, "slid", seconds=120)
     agreed("the last window", {"streamfim": own, "pyfim": isolated(peers.pyfim, "slid", "eclat"), "rusket": rusket})
     counting = [isolated(peers.pyfim_counting, "slid", name) for name in ("fpgrowth", "eclat")]
     if any(result["itemsets"] != own["answer"][0] for result in counting):
         sys.exit("pyfim counted other itemsets in the last window")
-    peer, large = fastest([*counting, rusket]), isolated(stream, 10**7)
+    peer = fastest([*counting, rusket])
+    large = isolated(stream, 10**7)
     wide = isolated(stream, 10**6, "auto", 500_000)
     refreshes = [
         [title, milliseconds(result), f"{1000 * result['slowest']:,.0f}", f"{result['peak'] / 2**20:,.0f}", ratio]

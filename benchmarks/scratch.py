@@ -19,7 +19,8 @@ def answer_of(itemsets, baskets):
 def ours(workload, algorithm="auto", find="frequent", how="lists"):
     import streamfim
 
-    lists, settings = load(workload), {"algorithm": algorithm, "min_count": MIN_COUNTS[workload], "find": find}
+    lists = load(workload)
+    settings = {"algorithm": algorithm, "min_count": MIN_COUNTS[workload], "find": find}
     baskets = streamfim.Baskets(lists) if how == "encoded" else lists
 
     def work():
@@ -71,7 +72,8 @@ def _measure(workload):
         rivals = {name: _peer(peers.pyfim, workload, name, kind) for name in ("fpgrowth", "eclat")}
         agreed(f"{workload}, {kind}", {"streamfim": own[kind]} | rivals)
         pyfim[kind] = fastest(rivals.values())
-    own["rules"], pyfim["rules"] = isolated(our_rules, workload), _peer(peers.pyfim_rules, workload)
+    own["rules"] = isolated(our_rules, workload)
+    pyfim["rules"] = _peer(peers.pyfim_rules, workload)
     agreed(f"{workload}, rules", {"streamfim": own["rules"], "pyfim": pyfim["rules"]})
     return own, pyfim, others
 
@@ -85,7 +87,10 @@ def _alone(workload, own):
 
 
 def report():
-    whole, alone, each, ratios = [], [], [], []
+    whole = []
+    alone = []
+    each = []
+    ratios = []
     for workload, count in MIN_COUNTS.items():
         own, pyfim, others = _measure(workload)
         best = fastest(others.values())

@@ -16,7 +16,10 @@ from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess, run
 from tests.support.servers import KafkaBroker, RedisServer
 
-EVENTS, RATE, EVERY, LIVE_SECONDS = 600_000, 5_000, 10, 100
+EVENTS = 600_000
+RATE = 5_000
+EVERY = 10
+LIVE_SECONDS = 100
 
 
 def poll_loop(servers, topic, events):
@@ -24,7 +27,8 @@ def poll_loop(servers, topic, events):
 
     from streamfim.kafka.topic import CONSUMER_TUNING
 
-    started, seen = time.process_time(), 0
+    started = time.process_time()
+    seen = 0
     options = CONSUMER_TUNING | {"auto_offset_reset": "earliest", "metrics_enabled": False}
     consumer = KafkaConsumer(topic, bootstrap_servers=servers, group_id=f"bare-{time.time()}", **options)
     while seen < events:
@@ -45,14 +49,17 @@ def ingest(warm_up, source, store, stream):
 
     settings = {"store": store, "role": "ingest", "until_end": True}
     Worker(settings | {"source": warm_up, "stream": f"{stream}-warm"}).run()
-    started, worker = spent(), Worker(settings | {"source": source, "stream": stream})
+    started = spent()
+    worker = Worker(settings | {"source": source, "stream": stream})
     worker.run()
     assert worker.context.outcomes["accepted"] == EVENTS
     return EVENTS / (spent() - started)
 
 
 def _ingest_row(broker, folder):
-    topic, small, events = broker.create_topic(3), broker.create_topic(), payloads(Stream(), 0, EVENTS)
+    topic = broker.create_topic(3)
+    small = broker.create_topic()
+    events = payloads(Stream(), 0, EVENTS)
     broker.send(topic, events, batch_size=256 * 1024)
     broker.send(small, events[:100])
     with RedisServer(folder / "ingest") as server:
@@ -80,11 +87,14 @@ def _produce(broker, topic, events, sent):
 
 def _live_rows(broker, folder):
     """A shop's default settings, but with the partners computed as often as the rules."""
-    source, topic = Stream(), broker.create_topic()
+    source = Stream()
+    topic = broker.create_topic()
     with RedisServer(folder / "live") as server, Client(server.url) as client:
         Backfill(server.url, source).add(10**6)
         events = payloads(source, 10**6, RATE * LIVE_SECONDS)
-        sent, shown, covered = np.zeros(len(events)), np.zeros(len(events)), 0
+        sent = np.zeros(len(events))
+        shown = np.zeros(len(events))
+        covered = 0
         flags = ["--source", broker.url(topic), "--store", server.url, "--window", "100h"]
         with WorkerProcess(folder, *flags, "--every", f"{EVERY}s", "--partners-every", "1s") as worker:
             worker.until(lambda: client.recommend(["sku1"]) and worker.get("/readyz")[0] == 200, 300)
@@ -93,14 +103,16 @@ def _live_rows(broker, folder):
             while covered < len(events):
                 assert worker.is_running, worker.log
                 position = client.meta()["positions"].get(f"{topic}[0]", 0)
-                shown[covered:position], covered = time.monotonic(), position
+                shown[covered:position] = time.monotonic()
+                covered = position
                 time.sleep(0.05)
             producer.join()
             again = Stream()
             window = Counter(item for basket in again.baskets(10**6 + len(events))[-(10**6) :] for item in basket)
             if client.item_counts() != window:
                 sys.exit("the published item counts are not those of the last million baskets")
-            partners, quiet = worker.metric("partners_duration_seconds_count"), client.meta()["id"]
+            partners = worker.metric("partners_duration_seconds_count")
+            quiet = client.meta()["id"]
             time.sleep(2 * EVERY)
             if client.meta()["id"] != quiet:
                 sys.exit("a snapshot was published although nothing had changed")

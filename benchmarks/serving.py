@@ -18,7 +18,9 @@ from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST, RedisServer
 
-RATE, SECONDS, CONNECTIONS = 1_000, 30, 32
+RATE = 1_000
+SECONDS = 30
+CONNECTIONS = 32
 
 
 def _carts():
@@ -29,7 +31,10 @@ def _carts():
 def against_hmget(store):
     import redis
 
-    client, bare, own, raw = Client(store), redis.Redis.from_url(store), [], []
+    client = Client(store)
+    bare = redis.Redis.from_url(store)
+    own = []
+    raw = []
     for cart in _carts():
         fields = [f"item:{item}" for item in cart]
         started = time.perf_counter()
@@ -69,7 +74,8 @@ def load(port):
 
 
 def _http_row(title, server, miner, backfill):
-    done, swaps = threading.Event(), miner.metric("refresh_duration_seconds_count")
+    done = threading.Event()
+    swaps = miner.metric("refresh_duration_seconds_count")
 
     def feed():
         while not done.wait(4):

@@ -58,7 +58,8 @@ class Stream:
 
     def slide(self):
         lengths, items = self.numbers()
-        names, ends = self.names[items].tolist(), np.cumsum(lengths).tolist()
+        names = self.names[items].tolist()
+        ends = np.cumsum(lengths).tolist()
         return [names[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     def baskets(self, count):

@@ -28,8 +28,10 @@ def streamfim_algorithms() -> list[Algorithm]:
 def apriori(baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
     items = baskets.frequent_items(min_count)
     vertical = build_vertical(baskets.rows, ranks_of(items, len(baskets.item_counts)), len(items))
-    level, counts = np.arange(len(items), dtype=np.int32)[:, None], vertical.counts
-    found, room = [], budget.max_itemsets
+    level = np.arange(len(items), dtype=np.int32)[:, None]
+    counts = vertical.counts
+    found = []
+    room = budget.max_itemsets
     while len(level):
         found.append(Itemsets(Rows.from_matrix(items[level]), counts))
         room -= len(level)
@@ -55,7 +57,8 @@ def candidates(level: Array) -> Iterator[Array]:
 
 
 def _next_level(vertical: Vertical, level: Array, min_count: int, room: int) -> tuple[Array, Array]:
-    levels, all_counts = [], []
+    levels = []
+    all_counts = []
     for some in candidates(level):
         counts = count_itemsets(vertical, Rows.from_matrix(some))
         levels.append(some[counts >= min_count])
@@ -68,7 +71,8 @@ def _next_level(vertical: Vertical, level: Array, min_count: int, room: int) -> 
 
 def _frequent_pairs(vertical: Vertical, min_count: int, room: int) -> tuple[Array, Array]:
     """Every pair of frequent items is a candidate, so these are counted without being listed."""
-    size, threads = len(vertical.counts), threads_for(len(vertical.ranks))
+    size = len(vertical.counts)
+    threads = threads_for(len(vertical.ranks))
     most = min(room, size * size // 2, len(vertical.ranks) * vertical.longest // min_count)
 
     def work(share: int) -> Array:
@@ -104,7 +108,9 @@ def _count_pairs(vertical: Vertical, ranks: Array, min_count: int, projection: P
                 projection.tallies[other] = 0
         sort(seen[:kept])
         for other in seen[:kept]:
-            out[size, 0], out[size, 1], out[size, 2] = rank, other, projection.tallies[other]
+            out[size, 0] = rank
+            out[size, 1] = other
+            out[size, 2] = projection.tallies[other]
             projection.tallies[other] = 0
             size += 1
     return size

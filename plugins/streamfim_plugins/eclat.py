@@ -81,7 +81,8 @@ def eclat(baskets: Baskets, min_count: int, budget: Budget, target: int = FREQUE
 @helper
 def _add_column(stack: _Stack, depth: int, item: int, count: int, words: int, passed: bool) -> int:
     """File a frequent item, whose bitmap is at the top of the stack, under the class at `depth`."""
-    here, columns = stack.classes[depth], stack.columns
+    here = stack.classes[depth]
+    columns = stack.columns
     if count == here["count"]:
         if passed:
             return _COVERED
@@ -93,7 +94,9 @@ def _add_column(stack: _Stack, depth: int, item: int, count: int, words: int, pa
     while place > here["next"] and (passed or columns[place - 1]["count"] > count):
         columns[place] = columns[place - 1]
         place -= 1
-    columns[place]["item"], columns[place]["count"], columns[place]["offset"] = item, count, here["bits_end"]
+    columns[place]["item"] = item
+    columns[place]["count"] = count
+    columns[place]["offset"] = here["bits_end"]
     here["next"] += passed
     here["end"] += 1
     here["bits_end"] += words
@@ -102,9 +105,12 @@ def _add_column(stack: _Stack, depth: int, item: int, count: int, words: int, pa
 
 @helper
 def _open_class(stack: _Stack, depth: int, item: int, count: int) -> None:
-    here, parent = stack.classes[depth], stack.classes[depth - 1]
+    here = stack.classes[depth]
+    parent = stack.classes[depth - 1]
     here["start"] = here["next"] = here["end"] = parent["end"]
-    here["bits_end"], here["perfect"], here["count"] = parent["bits_end"], parent["perfect"], count
+    here["bits_end"] = parent["bits_end"]
+    here["perfect"] = parent["perfect"]
+    here["count"] = count
     stack.pattern.items[depth - 1] = item
 
 
@@ -134,10 +140,13 @@ def _first_class_of_dense(
 def _first_class_of_sparse(
     vertical: Vertical, items: Array, rank: int, below: int, min_count: int, stack: _Stack, projection: Projection
 ) -> int:
-    entries, words = gather(vertical, rank, below, projection), words_for(vertical.counts[rank])
-    seen, status = tally(entries, projection), DONE
+    entries = gather(vertical, rank, below, projection)
+    words = words_for(vertical.counts[rank])
+    seen = tally(entries, projection)
+    status = DONE
     for other in seen:
-        count, projection.tallies[other] = projection.tallies[other], 0
+        count = projection.tallies[other]
+        projection.tallies[other] = 0
         if other != rank and count >= min_count and status == DONE:
             if not _has_room(stack, 1, 1, words):
                 status = SCRATCH_FULL
@@ -167,7 +176,8 @@ def _next_class(stack: _Stack, depth: int, target: int, words: int, search: Sear
     bitmap = part(stack.bits, stack.columns[taken]["offset"], words)
     for other in range(taken + 1 if target == FREQUENT else parent["start"], parent["end"]):
         if other != taken:
-            column, out = stack.columns[other], part(stack.bits, stack.classes[depth]["bits_end"], words)
+            column = stack.columns[other]
+            out = part(stack.bits, stack.classes[depth]["bits_end"], words)
             count = intersect(bitmap, part(stack.bits, column["offset"], words), out)
             if count >= search.min_count and _add_column(stack, depth, column["item"], count, words, other < taken):
                 return _COVERED
@@ -180,10 +190,12 @@ def _take_whole_tail(stack: _Stack, depth: int, words: int, min_count: int) -> b
 
     Once that itemset is frequent, nothing else in the class can be maximal, and the class is closed.
     """
-    here, columns = stack.classes[depth], stack.columns
+    here = stack.classes[depth]
+    columns = stack.columns
     if here["next"] == here["end"]:
         return bool(here["start"] == here["end"])
-    tail, out = (part(stack.bits, columns[here["next"]]["offset"], words), part(stack.bits, here["bits_end"], words))
+    tail = part(stack.bits, columns[here["next"]]["offset"], words)
+    out = part(stack.bits, here["bits_end"], words)
     count = columns[here["next"]]["count"]
     for other in range(here["next"] + 1, here["end"]):
         count = intersect(tail, part(stack.bits, columns[other]["offset"], words), out)
@@ -193,7 +205,9 @@ def _take_whole_tail(stack: _Stack, depth: int, words: int, min_count: int) -> b
     for column in columns[here["next"] : here["end"]]:
         stack.pattern.perfect[here["perfect"]] = column["item"]
         here["perfect"] += 1
-    passed_end, here["next"], here["count"] = here["next"], here["end"], count
+    passed_end = here["next"]
+    here["next"] = here["end"]
+    here["count"] = count
     for column in columns[here["start"] : passed_end]:
         passed = part(stack.bits, column["offset"], words)
         if intersect(tail, passed, passed) >= min_count:
@@ -205,7 +219,8 @@ def _take_whole_tail(stack: _Stack, depth: int, words: int, min_count: int) -> b
 def _report_class(stack: _Stack, depth: int, target: int, words: int, search: Search) -> int:
     if target == MAXIMAL and not _take_whole_tail(stack, depth, words, search.min_count):
         return DONE
-    here, length = stack.classes[depth], depth
+    here = stack.classes[depth]
+    length = depth
     optional = stack.pattern.perfect[: here["perfect"]]
     if target != FREQUENT:
         for item in optional:

@@ -22,7 +22,9 @@ def explain_apriori(baskets: Baskets, min_count: int, budget: Budget) -> list[st
     frequent: list[Itemset] = [()]
     lines = []
     while joined and (length := len(joined[0])) <= budget.max_length:
-        known, frequent, steps = set(frequent), [], []
+        known = set(frequent)
+        frequent = []
+        steps = []
         pruned = 0
         for candidate in joined:
             missing = [subset for subset in combinations(candidate, length - 1) if subset not in known]
@@ -74,7 +76,8 @@ def explain_eclat(baskets: Baskets, min_count: int, budget: Budget) -> list[str]
 
     def descend(prefix: Itemset, columns: list[tuple[str, set[int]]]) -> Iterator[str]:
         for place, (item, numbers) in enumerate(columns):
-            itemset, is_frequent = (*prefix, item), len(numbers) >= min_count
+            itemset = (*prefix, item)
+            is_frequent = len(numbers) >= min_count
             listed = " ".join(map(str, sorted(numbers))) or "none"
             verdict = "" if is_frequent else "  too rare"
             yield f"{'  ' * len(itemset)}{_braced(itemset)}: {len(numbers)}  baskets {listed}{verdict}"

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array
-from streamfim.formats.chunk import Tree
 from streamfim.mining.baskets import Baskets, ranks_of, sort, sorted_rows
-from streamfim.mining.fptree import build_tree
+from streamfim.mining.fptree import Tree, build_tree
 from streamfim.mining.intrinsics import variable
 from streamfim.mining.jit import helper, kernel, threads_for
 from streamfim.mining.search import (
@@ -64,7 +63,8 @@ def fpgrowth(baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
     paths = sorted_rows(baskets.rows, ranks_of(items, len(baskets.item_counts)))
     shape, ends = build_tree(paths)
     tree = _Tree(np.zeros(len(items), _HEADER), np.zeros(len(shape.items), _NODE))
-    tree.header["item"], tree.header["count"] = items, baskets.item_counts[items]
+    tree.header["item"] = items
+    tree.header["count"] = baskets.item_counts[items]
     _count_and_link(shape, ends, tree)
     longest = int(paths.lengths.max(initial=0))
 
@@ -90,9 +90,12 @@ def _count_and_link(shape: Tree, ends: Array, tree: _Tree) -> None:
     for end in ends:
         tree.nodes[end]["count"] += 1
     for number in range(len(tree.nodes) - 1, _ROOT, -1):
-        node, entry = tree.nodes[number], tree.header[shape.items[number]]
-        node["parent"], node["row"] = shape.parents[number], shape.items[number]
-        node["link"], entry["link"] = entry["link"], number
+        node = tree.nodes[number]
+        entry = tree.header[shape.items[number]]
+        node["parent"] = shape.parents[number]
+        node["row"] = shape.items[number]
+        node["link"] = entry["link"]
+        entry["link"] = number
         tree.nodes[node["parent"]]["count"] += node["count"]
 
 
@@ -102,13 +105,15 @@ def _tally_pattern_base(tree: _Tree, row: int, stack: _Stack) -> tuple[Array, in
     size = steps = 0
     number = tree.header[row]["link"]
     while number != _ROOT:
-        count, above = tree.nodes[number]["count"], tree.nodes[number]["parent"]
+        count = tree.nodes[number]["count"]
+        above = tree.nodes[number]["parent"]
         while above != _ROOT:
             other = tree.nodes[above]["row"]
             stack.seen[size] = other
             size += stack.tallies[other] == 0
             stack.tallies[other] += count
-            above, steps = tree.nodes[above]["parent"], steps + 1
+            above = tree.nodes[above]["parent"]
+            steps = steps + 1
         number = tree.nodes[number]["link"]
     return stack.seen[:size], steps
 
@@ -125,10 +130,15 @@ def _insert(path: Array, count: int, level: Array, top: int, stack: _Stack) -> N
         if number == _ROOT:
             number = level["node_end"]
             level["node_end"] += 1
-            node, entry = stack.nodes[number], stack.header[level["header_start"] + row]
-            node["parent"], node["row"], node["count"] = parent, row, 0
-            node["link"], entry["link"] = entry["link"], number
-            stack.families[number]["child"], stack.families[number]["sibling"] = _ROOT, family["child"]
+            node = stack.nodes[number]
+            entry = stack.header[level["header_start"] + row]
+            node["parent"] = parent
+            node["row"] = row
+            node["count"] = 0
+            node["link"] = entry["link"]
+            entry["link"] = number
+            stack.families[number]["child"] = _ROOT
+            stack.families[number]["sibling"] = family["child"]
             family["child"] = number
         stack.nodes[number]["count"] += count
         parent = number
@@ -137,10 +147,13 @@ def _insert(path: Array, count: int, level: Array, top: int, stack: _Stack) -> N
 @helper
 def _conditional_tree(tree: _Tree, row: int, depth: int, search: Search, stack: _Stack) -> int:
     """Take an item into the pattern, and build at `depth` the tree of the baskets that hold the pattern."""
-    level, parent = stack.levels[depth], stack.levels[depth - 1]
+    level = stack.levels[depth]
+    parent = stack.levels[depth - 1]
     top = parent["node_end"]
     level["header_start"] = level["header_end"] = parent["header_end"]
-    level["node_end"], level["perfect"], level["left"] = top + 1, parent["perfect"], 0
+    level["node_end"] = top + 1
+    level["perfect"] = parent["perfect"]
+    level["left"] = 0
     stack.pattern.items[depth - 1] = tree.header[row]["item"]
     if depth == search.max_length:
         return DONE
@@ -161,7 +174,9 @@ def _conditional_tree(tree: _Tree, row: int, depth: int, search: Search, stack: 
     sort(seen[:kept])
     for new_row, other in enumerate(seen[:kept]):
         entry = stack.header[level["header_start"] + new_row]
-        entry["item"], entry["count"], entry["link"] = tree.header[other]["item"], stack.tallies[other], _ROOT
+        entry["item"] = tree.header[other]["item"]
+        entry["count"] = stack.tallies[other]
+        entry["link"] = _ROOT
         stack.tallies[other] = new_row + 1  # from here on, the item's row in the new header
     level["header_end"] += kept
     level["left"] = kept
@@ -169,7 +184,8 @@ def _conditional_tree(tree: _Tree, row: int, depth: int, search: Search, stack: 
     stack.families[top]["child"] = _ROOT
     number = tree.header[row]["link"]
     while number != _ROOT and kept and depth + 1 < search.max_length:
-        length, above = 0, tree.nodes[number]["parent"]
+        length = 0
+        above = tree.nodes[number]["parent"]
         while above != _ROOT:
             stack.path[length] = stack.tallies[tree.nodes[above]["row"]] - 1
             length += stack.path[length] >= 0
@@ -183,7 +199,8 @@ def _conditional_tree(tree: _Tree, row: int, depth: int, search: Search, stack: 
 
 @helper
 def _is_single_path(depth: int, stack: _Stack) -> bool:
-    first, end = stack.levels[depth - 1]["node_end"] + 1, stack.levels[depth]["node_end"]
+    first = stack.levels[depth - 1]["node_end"] + 1
+    end = stack.levels[depth]["node_end"]
     for number in range(first + 1, end):
         if stack.nodes[number]["parent"] != number - 1:
             return False
@@ -193,7 +210,8 @@ def _is_single_path(depth: int, stack: _Stack) -> bool:
 @helper
 def _report_single_path(depth: int, search: Search, stack: _Stack) -> int:
     """On a single path, an item makes an itemset with every choice of those above it."""
-    level, pattern = stack.levels[depth], stack.pattern
+    level = stack.levels[depth]
+    pattern = stack.pattern
     level["left"] = 0
     for above, entry in enumerate(stack.header[level["header_start"] : level["header_end"]]):
         optional = level["perfect"] + above
@@ -208,7 +226,9 @@ def _report_single_path(depth: int, search: Search, stack: _Stack) -> int:
 def _grow(whole: _Tree, search: Search, stack: _Stack) -> int:
     rank = first_rank(search)
     while rank >= 0:
-        tree, row, depth = whole, rank, variable(1)
+        tree = whole
+        row = rank
+        depth = variable(1)
         while True:
             status = _conditional_tree(tree, row, depth, search, stack)
             if status == DONE:
@@ -224,7 +244,8 @@ def _grow(whole: _Tree, search: Search, stack: _Stack) -> int:
                 break
             level = stack.levels[depth]
             level["left"] -= 1
-            tree, row = _Tree(stack.header[level["header_start"] :], stack.nodes), level["left"]
+            tree = _Tree(stack.header[level["header_start"] :], stack.nodes)
+            row = level["left"]
             depth += 1
         rank = next_rank(search)
     return DONE

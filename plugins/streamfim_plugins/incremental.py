@@ -28,7 +28,8 @@ from streamfim_plugins.eclat import eclat
 
 BORDER_BYTES = 256 * 2**20
 # Shares of the threshold. The gap between the two keeps noise from moving itemsets in and out.
-_ENTER, _STAY = 0.8, 0.65
+_ENTER = 0.8
+_STAY = 0.65
 
 
 class _BorderTooLargeError(Exception):
@@ -62,13 +63,17 @@ class Incremental:
             self._changes += [(added, 1), (removed, -1)]
 
     def mine(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
-        border, changes, self._border, self._changes = self._border, self._changes, None, []
+        border = self._border
+        changes = self._changes
+        self._border = None
+        self._changes = []
         self._wait -= 1
         if self._wait > 0:
             return eclat(baskets, min_count, budget)
         too_much_changed = sum(rows.size for rows, _ in changes) > len(baskets)
         if border is None or too_much_changed or not border.suits(baskets, min_count, budget.max_length):
-            border, changes = _Border(budget.max_length, self._border_bytes), []
+            border = _Border(budget.max_length, self._border_bytes)
+            changes = []
         try:
             border.apply(baskets, changes)
             if border.is_crossed(baskets, min_count):
@@ -77,7 +82,8 @@ class Incremental:
             self._failures += 1
             self._wait = 4 ** min(self._failures, 5)
             return eclat(baskets, min_count, budget)
-        self._border, self._failures = border, 0
+        self._border = border
+        self._failures = 0
         itemsets = border.frequent(baskets, min_count)
         if itemsets.size > budget.max_itemsets:
             raise OverBudget
@@ -88,7 +94,8 @@ class _Border:
     """Inner items are known by rank; the other items are the border's first level, and the window counts them."""
 
     def __init__(self, max_length: int, room: int) -> None:
-        self.max_length, self.room = max_length, room
+        self.max_length = max_length
+        self.room = room
         self.items = np.zeros(0, np.int32)  # by rank
         self.pairs = np.zeros(0, np.int32)  # all pairs of inner items, as `_pair_index` orders them
         self.inner_pairs = np.zeros(0, np.int64)  # indexes into `pairs`, rising
@@ -119,7 +126,8 @@ class _Border:
         )
 
     def move(self, baskets: Baskets, min_count: int) -> None:
-        enter, stay = ceil(_ENTER * min_count), ceil(_STAY * min_count)
+        enter = ceil(_ENTER * min_count)
+        stay = ceil(_STAY * min_count)
         known_items = len(self.items)
         new_items = baskets.frequent_items(enter)
         new_items = new_items[~np.isin(new_items, self.items)]
@@ -203,8 +211,10 @@ def _baskets_with_any(baskets: Baskets, itemsets: Rows) -> Rows:
     keys = np.minimum.reduceat(rarity, itemsets.starts) & 0xFFFFFFFF
     filed = itemsets.take(np.argsort(keys))
     bounds = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=len(baskets.item_counts)))])
-    is_key, rows = np.diff(bounds) > 0, baskets.rows
-    holds, threads = np.empty(rows.size, bool), threads_for(rows.size)
+    is_key = np.diff(bounds) > 0
+    rows = baskets.rows
+    holds = np.empty(rows.size, bool)
+    threads = threads_for(rows.size)
 
     def work(share: int) -> None:
         part = slice(rows.size * share // threads, rows.size * (share + 1) // threads)
@@ -217,7 +227,9 @@ def _baskets_with_any(baskets: Baskets, itemsets: Rows) -> Rows:
 @kernel
 def _mark_holders(rows: Rows, filed: Rows, bounds: Array, is_key: Array, last_basket: Array, holds: Array) -> None:
     for basket in range(len(holds)):
-        items, has_key, found = row(rows, basket), False, False
+        items = row(rows, basket)
+        has_key = False
+        found = False
         for item in items:
             has_key |= is_key[unsigned(item)]
         if has_key:

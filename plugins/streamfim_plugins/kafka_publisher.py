@@ -12,17 +12,18 @@ _PAGE_BYTES = 900_000  # a broker takes a megabyte unless told otherwise
 
 @hookimpl
 def streamfim_publishers() -> list[Publisher]:
-    return [Publisher("kafka", "Whole snapshots to a topic, in pages with an end marker.", KafkaOutlet)]
+    return [Publisher("kafka", "Whole snapshots to a topic, in pages with an end marker.", KafkaDestination)]
 
 
-class KafkaOutlet:
+class KafkaDestination:
     def __init__(self, address: str, options: Mapping[str, str]) -> None:
         from streamfim.kafka.topic import KafkaWriter, Topic  # only a worker that publishes loads the client
 
         self._writer = KafkaWriter(Topic.parse(address, options))
 
     def publish(self, snapshot: Snapshot) -> None:
-        meta, encode = snapshot.meta, msgspec.json.encode
+        meta = snapshot.meta
+        encode = msgspec.json.encode
         key = encode([meta["stream"], meta["window"], meta["segment"]])  # one partition, so in order
         pages = 0
         for kind, _, rows in snapshot.pages():

@@ -7,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from streamfim.analysis.config import GROUPS, Recipe
+from streamfim.analysis.config import GROUPS, MiningConfig
 from streamfim.analysis.counter import Finder
 from streamfim.analysis.result import Result
 from streamfim.config.options import options_of, refuse_unknown
-from streamfim.config.settings import Shaping, Windows
+from streamfim.config.settings import BasketSettings, WindowSettings
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch, Tally
+from streamfim.core.events import Batch, RowTally
 from streamfim.core.limits import MAX_AHEAD_MS
 from streamfim.core.rows import Array
 from streamfim.core.text import one_or_many, to_name
 from streamfim.core.times import now_ms, parse_instant
 from streamfim.events.frames import frame_batches, is_frame
-from streamfim.formats.chunk import Stamps, hash_ids
-from streamfim.formats.encoded_events import Entries, numbered
+from streamfim.formats.encoded_events import EncodedEvents, EventMetadata, hash_ids, numbered
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.encoding import encode
 from streamfim.window.window_set import Timeline
@@ -28,12 +27,12 @@ from streamfim.window.window_set import Timeline
 _KEYWORDS = {option.name for group in GROUPS for option in options_of(group)} - {"output"}
 
 
-def _recipe(settings: Mapping[str, Any]) -> Recipe:
+def _config(settings: Mapping[str, Any]) -> MiningConfig:
     refuse_unknown(settings, _KEYWORDS)
-    recipe = Recipe(settings)
-    if len(recipe.windows.sizes) > 1:
+    config = MiningConfig(settings)
+    if len(config.windows.sizes) > 1:
         raise InputError("give one window; several are for `streamfim run` and `streamfim changes`")
-    return recipe
+    return config
 
 
 def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Any) -> Result:
@@ -42,42 +41,44 @@ def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Any)
     The keywords are the flags of `streamfim mine`, with `from_` for `--from`. `columns` names a matrix's items.
     Raises InputError, and from the result's `itemsets` and `rules` also BudgetError.
     """
-    recipe, now, tally = _recipe(settings), now_ms(), Tally()
+    config = _config(settings)
+    now = now_ms()
+    tally = RowTally()
     if columns is not None and isinstance(baskets, np.ndarray) and baskets.dtype.kind in "iuf":
         baskets = baskets > 0  # quantities
     if columns is not None and not is_frame(baskets):
         raise InputError("columns names the items of a NumPy or SciPy matrix, and these baskets are none")
     if isinstance(baskets, str | PathLike):
-        entries = tallied(_file_batches(Path(baskets), recipe), now, tally)
+        entries = tallied(_file_batches(Path(baskets), config), now, tally)
     elif is_frame(baskets):
-        entries = tallied(frame_batches(baskets, recipe.fields, columns), now, tally)
-    elif recipe.windows != Windows() or recipe.reading.segment:
+        entries = tallied(frame_batches(baskets, config.fields, columns), now, tally)
+    elif config.windows != WindowSettings() or config.reading.segment:
         raise InputError("lists have no times or segments; give a data frame, or use streamfim.Window")
-    elif recipe.shaper.settings != Shaping():
-        entries = iter([_entries(baskets, np.datetime64(now, "ms"), None, None, recipe)])
+    elif config.item_mapper.settings != BasketSettings():
+        entries = iter([_entries(baskets, np.datetime64(now, "ms"), None, None, config)])
     else:
-        return Result(baskets if isinstance(baskets, Baskets) else Baskets(baskets), recipe, Finder(recipe))
-    timeline = Timeline(recipe)
+        return Result(baskets if isinstance(baskets, Baskets) else Baskets(baskets), config, Finder(config))
+    timeline = Timeline(config)
     for some in entries:
         timeline.add(some, now)
     tally.refuse_if_all_rejected()
     timeline.advance(now)
-    result = timeline.longest.result(recipe.reading.segment)
+    result = timeline.longest.result(config.reading.segment)
     result.notes[:0] = [*tally.notes(), *timeline.warnings()]
     return result
 
 
-def tallied(batches: Iterable[Batch], now: int, tally: Tally) -> Iterator[Entries]:
+def tallied(batches: Iterable[Batch], now: int, tally: RowTally) -> Iterator[EncodedEvents]:
     for batch in batches:
         timed = batch.timed(now)
         tally.add(timed)
-        yield Entries.of_events(timed.events)
+        yield EncodedEvents.of_events(timed.events)
 
 
-def _file_batches(path: Path, recipe: Recipe) -> Iterator[Batch]:
+def _file_batches(path: Path, config: MiningConfig) -> Iterator[Batch]:
     from streamfim.events.files import open_input  # slow to import
 
-    with open_input(path, recipe.fields, recipe.registry.decoders[recipe.fields.decoder].build) as opened:
+    with open_input(path, config.fields, config.registry.decoders[config.fields.decoder].build) as opened:
         yield from opened.batches()
 
 
@@ -85,9 +86,9 @@ class Window:
     """A sliding window in memory. The keywords are those of `mine`. It is not safe to share between threads."""
 
     def __init__(self, size: Any = "all", slide: Any = None, **settings: Any) -> None:
-        self._recipe = _recipe({"window": size, "slide": slide} | settings)
-        self._timeline = Timeline(self._recipe)
-        self._undated: list[Entries] = []
+        self._config = _config({"window": size, "slide": slide} | settings)
+        self._timeline = Timeline(self._config)
+        self._undated: list[EncodedEvents] = []
 
     def add(self, baskets: Any, time: Any = None, ids: Iterable[Any] | None = None, segment: Any = None) -> None:
         """Add all the baskets, or raise InputError and add none. Baskets with one id and segment are united.
@@ -95,13 +96,14 @@ class Window:
         `time` and `segment` are one value for all, or one for each basket. The default time is now.
         """
         now = now_ms()
-        self._timeline.add(_entries(baskets, now if time is None else time, ids, segment, self._recipe), now)
+        self._timeline.add(_entries(baskets, now if time is None else time, ids, segment, self._config), now)
         self._date_cancels()
 
     def cancel(self, ids: Any, time: Any = None, segment: Any = None) -> None:
         """Take these ids out for as long as `time` is in the window. The default time is the window's clock."""
-        ids, now = one_or_many(ids), now_ms()
-        entries = _entries([[]] * len(ids), now if time is None else time, ids, segment, self._recipe, cancel=True)
+        ids = one_or_many(ids)
+        now = now_ms()
+        entries = _entries([[]] * len(ids), now if time is None else time, ids, segment, self._config, cancel=True)
         if time is None:
             self._undated.append(entries)
         else:
@@ -114,13 +116,13 @@ class Window:
             self._timeline.advance(now := now_ms())
             if (present := self._timeline.present()) is None:
                 return
-            (entries := self._undated.pop()).stamps.times[:] = min(present, now)
+            (entries := self._undated.pop()).metadata.times[:] = min(present, now)
             self._timeline.add(entries, now)
 
     def result(self, segment: str | None = None) -> Result:
         """The itemsets and rules of the baskets now in the window. Later changes leave it as it is."""
         self._timeline.advance(now_ms())
-        result = self._timeline.longest.result(to_name(segment) or self._recipe.reading.segment)
+        result = self._timeline.longest.result(to_name(segment) or self._config.reading.segment)
         result.notes[:0] = self._timeline.warnings()
         return result.detach()
 
@@ -129,26 +131,28 @@ class Window:
         return self._timeline.longest.span.size
 
 
-def _entries(baskets: Any, time: Any, ids: Any, segment: Any, recipe: Recipe, cancel: bool = False) -> Entries:
+def _entries(
+    baskets: Any, time: Any, ids: Any, segment: Any, config: MiningConfig, cancel: bool = False
+) -> EncodedEvents:
     if is_frame(baskets):
         raise InputError("a window takes lists of items; `streamfim.mine` takes frames")
     names, rows = (baskets.names, baskets.rows) if isinstance(baskets, Baskets) else encode(baskets)
     segments = {"": 0}
-    stamps = Stamps(
-        _for_each("time", _times(one_or_many(time), recipe), rows.size),
+    metadata = EventMetadata(
+        _for_each("time", _times(one_or_many(time), config), rows.size),
         np.zeros((rows.size, 2), np.uint64) if ids is None else hash_ids(list(map(to_name, one_or_many(ids)))),
         _for_each("segment", numbered(map(to_name, one_or_many(segment)), segments), rows.size),
         np.full(rows.size, cancel),
     )
-    if len(stamps.ids) != rows.size or (cancel and not stamps.ids.any(axis=1).all()):
+    if len(metadata.ids) != rows.size or (cancel and not metadata.ids.any(axis=1).all()):
         raise InputError("ids: give one for each basket")
-    entries = Entries(names, list(segments), rows, np.arange(1, rows.size + 1), stamps)
+    entries = EncodedEvents(names, list(segments), rows, np.arange(1, rows.size + 1), metadata)
     return entries if cancel else entries.where(rows.lengths > 0)
 
 
-def _times(values: list[Any], recipe: Recipe) -> Array:
+def _times(values: list[Any], config: MiningConfig) -> Array:
     try:
-        known = {value: _instant(value, recipe) for value in set(values)}
+        known = {value: _instant(value, config) for value in set(values)}
     except (ValueError, TypeError) as error:
         raise InputError(f"time: {error}") from None
     if max(known.values(), default=0) > now_ms() + MAX_AHEAD_MS:
@@ -156,12 +160,12 @@ def _times(values: list[Any], recipe: Recipe) -> Array:
     return np.array([known[value] for value in values], np.int64)
 
 
-def _instant(value: Any, recipe: Recipe) -> int:
+def _instant(value: Any, config: MiningConfig) -> int:
     if value != value:
         raise ValueError("one is missing")
     if isinstance(value, np.datetime64):
         return int(value.astype("datetime64[ms]").astype(np.int64))
-    return parse_instant(value, recipe.fields.timezone)
+    return parse_instant(value, config.fields.timezone)
 
 
 def _for_each(name: str, values: Array, size: int) -> Array:

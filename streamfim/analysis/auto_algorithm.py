@@ -8,14 +8,16 @@ from streamfim.plugins import Algorithm, Budget, Itemsets, Rows, Tracker
 
 _WORTH_SAVING_S = 0.005
 _MOST_CHANGE = 0.15  # of the window, between two refreshes
-_ITEMSET_S, _PAIR_S = 1e-6, 1e-9  # about what tracking costs a refresh, its border included
+_ITEMSET_S = 1e-6
+_PAIR_S = 1e-9  # about what tracking costs a refresh, its border included
 _CREDIT = 4  # in minings from scratch: how far tracking may fall behind before it is given up
 _PATIENCE = 10  # after a loss, mine from scratch for this many times as long before trying again
 
 
 class Auto:
     def __init__(self, batch: Algorithm, incremental: Algorithm) -> None:
-        self._batch, self._new_tracker = batch.tracker(), incremental.tracker
+        self._batch = batch.tracker()
+        self._new_tracker = incremental.tracker
         self._tracker: Tracker | None = None
         self._changed = 0
         self._seconds_a_basket = 0.0  # from scratch
@@ -28,10 +30,15 @@ class Auto:
             self._tracker.update(added, removed)
 
     def mine(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
-        changed, self._changed = self._changed, 0
-        scratch, is_new = self._seconds_a_basket * len(baskets), False
+        changed = self._changed
+        self._changed = 0
+        scratch = self._seconds_a_basket * len(baskets)
+        is_new = False
         if self._tracker is None and self._promising and 0 < changed < _MOST_CHANGE * len(baskets):
-            self._tracker, self._credit, self._loss, is_new = self._new_tracker(), _CREDIT * scratch, 0.0, True
+            self._tracker = self._new_tracker()
+            self._credit = _CREDIT * scratch
+            self._loss = 0.0
+            is_new = True
         started = working_seconds()
         itemsets = (self._tracker or self._batch).mine(baskets, min_count, budget)
         spent = working_seconds() - started

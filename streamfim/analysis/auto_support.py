@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.config.settings import Mining
+from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import OverBudget
 from streamfim.core.rows import Itemsets
 from streamfim.mining.index import build_index
@@ -29,7 +29,7 @@ def segment_limit(baskets: int, all_baskets: int) -> int:
     return AUTO_LIMIT if 10 * baskets >= all_baskets else 10_000 if 100 * baskets >= all_baskets else 2_000
 
 
-def least_count(itemsets: Itemsets, limits: Limits, mining: Mining) -> int:
+def least_count(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> int:
     """The lowest threshold at which these itemsets and their rules are within the limits; 0 for any."""
     least = 0
     if (extra := itemsets.size - limits.itemsets) > 0:
@@ -40,23 +40,30 @@ def least_count(itemsets: Itemsets, limits: Limits, mining: Mining) -> int:
 
 
 def lowest_fitting(
-    mine: Callable[[int], Itemsets], thresholds: list[int], guess: int, limits: Limits, mining: Mining
+    mine: Callable[[int], Itemsets], thresholds: list[int], guess: int, limits: Limits, mining: MiningSettings
 ) -> tuple[Itemsets, int]:
     """The first of the rising thresholds that fits, and its itemsets. The guess affects only the time taken.
 
     Itemsets mined at one threshold settle all the higher ones, so a good guess is the one just below the answer.
     """
-    too_low, fits, found = -1, len(thresholds) - 1, Itemsets.join([])  # no basket reaches the last one
-    place, step, is_bounded = bisect_left(thresholds, guess), 1, False
+    too_low = -1
+    fits = len(thresholds) - 1
+    found = Itemsets.join([])  # no basket reaches the last one
+    place = bisect_left(thresholds, guess)
+    step = 1
+    is_bounded = False
     while fits - too_low > 1:
         place = min(max(place, too_low + 1), fits - 1)
         try:
             found = mine(thresholds[place])
         except OverBudget:
-            too_low, place = place, place + step
+            too_low = place
+            place = place + step
         else:
-            fits, is_bounded = max(place, bisect_left(thresholds, least_count(found, limits, mining))), True
-            too_low, place = fits - 1 if fits > place else too_low, place - step
+            fits = max(place, bisect_left(thresholds, least_count(found, limits, mining)))
+            is_bounded = True
+            too_low = fits - 1 if fits > place else too_low
+            place = place - step
         step *= 2
         if is_bounded and too_low >= 0:
             place = (too_low + fits) // 2

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.pruning import discovered
 from streamfim.analysis.result import Result
 from streamfim.analysis.scoring import spell
@@ -16,7 +16,7 @@ from streamfim.results.table import Table
 _Rule = tuple[frozenset[int], frozenset[int]]
 
 
-def find_changes(recent: Result, before: Result, recipe: Recipe) -> Table:
+def find_changes(recent: Result, before: Result, config: MiningConfig) -> Table:
     """The rules of either period whose confidence differs by Fisher's exact test, the surest first.
 
     Where the antecedent is too rare in one period to have a confidence there, its support is tested instead.
@@ -30,16 +30,18 @@ def find_changes(recent: Result, before: Result, recipe: Recipe) -> Table:
 
     by_support = (now[1] < recent.min_count) | (then[1] < before.min_count)
     trials = [np.where(by_support, counts[3], counts[1]) for counts in (now, then)]
-    rose, both, total = now[0] * trials[1] > then[0] * trials[0], now[0] + then[0], trials[0] + trials[1]
+    rose = now[0] * trials[1] > then[0] * trials[0]
+    both = now[0] + then[0]
+    total = trials[0] + trials[1]
     tail = hypergeometric_tail(np.where(rose, now[0], then[0]), np.where(rose, *trials), both, total)
     p_values = np.minimum(1, 2 * tail)
     items = int(np.count_nonzero(recent.source.item_counts + before.source.item_counts))
-    found = discovered(p_values, whole.lengths, items, recipe.mining.max_consequent)
+    found = discovered(p_values, whole.lengths, items, config.mining.max_consequent)
     found &= np.where(rose, holds_now, held)
 
     kinds = np.where(rose, np.where(held, "stronger", "new"), np.where(holds_now, "weaker", "gone"))
     columns = {"change": kinds.astype(object), **_figures("", now), **_figures("before_", then), "p_value": p_values}
-    spelt = spell(recent.source, Rows.join(sides), recipe.shaper)
+    spelt = spell(recent.source, Rows.join(sides), config.item_mapper)
     halves = {"antecedent": slice(len(rules)), "consequent": slice(len(rules), None)}
     rows = {side: spelt.rows.take(half) for side, half in halves.items()}
     notes = [] if found.any() else [_why_none(recent.baskets, before.baskets, len(rules))]
@@ -49,7 +51,8 @@ def find_changes(recent: Result, before: Result, recipe: Recipe) -> Table:
 
 
 def _rules_of(result: Result) -> set[_Rule]:
-    itemsets, rules = result.frequent.itemsets.rows, result.derived.rules
+    itemsets = result.frequent.itemsets.rows
+    rules = result.derived.rules
     sides = (map(frozenset, itemsets.take(numbers).lists()) for numbers in (rules.antecedents, rules.consequents))
     return set(zip(*sides, strict=True))
 

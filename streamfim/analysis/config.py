@@ -9,32 +9,43 @@ import numpy as np
 from streamfim.analysis.auto_algorithm import Auto
 from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
-from streamfim.config.settings import Constraints, Extensions, Mining, Reading, Shaping, Windows
+from streamfim.config.settings import (
+    BasketSettings,
+    Constraints,
+    MiningSettings,
+    OutputSettings,
+    PluginSettings,
+    WindowSettings,
+)
 from streamfim.core.budget import ANY_LENGTH
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.rows import Array
 from streamfim.plugins import Algorithm, Counts, Measure
 from streamfim.plugins.registry import load_registry
-from streamfim.window.item_mapper import Shaper
+from streamfim.window.item_mapper import ItemMapper
 
-GROUPS = (Windows, Fields, Shaping, Mining, Constraints, Reading, Extensions)
+GROUPS = (WindowSettings, Fields, BasketSettings, MiningSettings, Constraints, OutputSettings, PluginSettings)
 COUNT_FIELDS = ("count", "antecedent_count", "consequent_count", "baskets")
 _ALWAYS = ("support", "confidence", "lift")
 
 
-class Recipe:
+class MiningConfig:
     """With `climbs`, a result that is over budget is mined at a higher threshold, and not refused."""
 
     def __init__(self, raw: Mapping[str, Any], climbs: bool = False) -> None:
-        self.windows, self.fields, self.mining = build(Windows, raw), build(Fields, raw), build(Mining, raw)
-        self.constraints, self.reading = build(Constraints, raw), build(Reading, raw)
-        self.registry = load_registry(build(Extensions, raw).plugin)
-        self.shaper = Shaper(build(Shaping, raw), self.fields)
+        self.windows = build(WindowSettings, raw)
+        self.fields = build(Fields, raw)
+        self.mining = build(MiningSettings, raw)
+        self.constraints = build(Constraints, raw)
+        self.reading = build(OutputSettings, raw)
+        self.registry = load_registry(build(PluginSettings, raw).plugin)
+        self.item_mapper = ItemMapper(build(BasketSettings, raw), self.fields)
         self.climbs = climbs
         self.measures = self._choose_measures()
         algorithms = self.registry.algorithms
         if self.mining.algorithm == "auto":
-            batch, incremental = algorithms["eclat"], algorithms["incremental"]
+            batch = algorithms["eclat"]
+            incremental = algorithms["incremental"]
             self.algorithm = Algorithm("auto", "", lambda: Auto(batch, incremental), batch.direct, batch.explain)
         else:
             self.algorithm = algorithms[self.mining.algorithm]
@@ -42,7 +53,8 @@ class Recipe:
         self.trusts_algorithm = origin.startswith("streamfim_plugins.")
 
     def _choose_measures(self) -> list[Measure]:
-        shelf, chosen = self.registry.measures, dict[str, Measure]()
+        shelf = self.registry.measures
+        chosen = dict[str, Measure]()
         needed = [self.reading.sort, *(name for name, _ in self.constraints.min_measure)]
         for wish in (*_ALWAYS, *self.mining.measures):
             if wish == "all":
@@ -63,7 +75,8 @@ class Recipe:
     def score(self, both: Array, antecedent: Array, consequent: Array, baskets: int) -> dict[str, Array]:
         """The columns of rules: their four counts, and each measure."""
         counts = (both, antecedent, consequent, np.full(len(both), baskets))
-        columns, floats = dict(zip(COUNT_FIELDS, counts, strict=True)), Counts(*np.array(counts, np.float64))
+        columns = dict(zip(COUNT_FIELDS, counts, strict=True))
+        floats = Counts(*np.array(counts, np.float64))
         for array in floats:
             array.flags.writeable = False
         for measure in self.measures:
@@ -79,7 +92,7 @@ class Recipe:
         """The settings that shape the rules, as JSON holds them."""
         settings = {
             option.name: _plain(getattr(group, option.name))
-            for group in (self.mining, self.shaper.settings, self.constraints)
+            for group in (self.mining, self.item_mapper.settings, self.constraints)
             for option in options_of(type(group))
         }
         settings["measures"] = [measure.name for measure in self.measures]

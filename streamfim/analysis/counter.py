@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.analysis.auto_support import AUTO_LIMIT, RUNGS, Limits, least_count, lowest_fitting
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import BudgetError, PluginError
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.index import closed_or_maximal
@@ -29,9 +29,10 @@ class Found(NamedTuple):
 class Finder:
     """Follows one window and segment."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe, self._mining = recipe, recipe.mining
-        self._limits = Limits(recipe.mining.max_itemsets, recipe.mining.max_rules)
+    def __init__(self, config: MiningConfig) -> None:
+        self._config = config
+        self._mining = config.mining
+        self._limits = Limits(config.mining.max_itemsets, config.mining.max_rules)
         self._tracker: Tracker | None = None
         self._last_count: int | None = None
         self._room = 0  # for changes; with more of them than baskets, a new tracker is cheaper
@@ -40,7 +41,8 @@ class Finder:
 
     def limit_to(self, auto_limit: int) -> None:
         if auto_limit != self._auto_limit:
-            self._auto_limit, self.version = auto_limit, next(_versions)
+            self._auto_limit = auto_limit
+            self.version = next(_versions)
 
     def forget(self) -> None:
         self._tracker = None
@@ -62,7 +64,7 @@ class Finder:
             limits = self._limits.within(self._auto_limit)
             room = min(limits.itemsets * _HEADROOM, self._limits.itemsets)
             found = Found(*self._climb(baskets, RUNGS[0], limits, room))
-        elif self._recipe.climbs:
+        elif self._config.climbs:
             itemsets, min_count = self._climb(baskets, asked, self._limits, self._limits.itemsets)
             found = Found(itemsets, min_count, asked if min_count > asked else None)
         else:
@@ -75,7 +77,8 @@ class Finder:
 
     def condensed(self, baskets: Baskets, kind: str, frequent: Callable[[], Found]) -> Found:
         """The closed or maximal itemsets, without listing the frequent ones wherever that can be done."""
-        asked, direct = self._mining.threshold(len(baskets)), self._recipe.algorithm.direct.get(kind)
+        asked = self._mining.threshold(len(baskets))
+        direct = self._config.algorithm.direct.get(kind)
         can_go_direct = asked is not None and self._mining.max_length >= baskets.rows.lengths.max(initial=0)
         if not (direct and can_go_direct):
             try:
@@ -85,7 +88,8 @@ class Finder:
                 if not can_go_direct:
                     raise
         assert asked is not None
-        direct, budget = direct or self._recipe.registry.algorithms["eclat"].direct[kind], Budget(self._limits[0])
+        direct = direct or self._config.registry.algorithms["eclat"].direct[kind]
+        budget = Budget(self._limits[0])
         try:
             with self._guarded():
                 return Found(self._checked(direct(baskets, asked, budget), baskets, asked, budget), asked)
@@ -127,11 +131,12 @@ class Finder:
         return lowest_fitting(lambda count: self._mine(baskets, count, room), thresholds, guess, limits, self._mining)
 
     def _mine(self, baskets: Baskets, min_count: int, room: int, max_length: int | None = None) -> Itemsets:
-        budget, self._room = Budget(room, max_length or self._mining.max_length), len(baskets)
+        budget = Budget(room, max_length or self._mining.max_length)
+        self._room = len(baskets)
         if not len(baskets):
             return Itemsets.join([])
         with self._guarded():
-            self._tracker = self._tracker or self._recipe.algorithm.tracker()
+            self._tracker = self._tracker or self._config.algorithm.tracker()
             return self._checked(self._tracker.mine(baskets, min_count, budget), baskets, min_count, budget)
 
     @contextmanager
@@ -142,16 +147,18 @@ class Finder:
             raise
         except Exception as error:
             self.forget()
-            name = self._recipe.algorithm.name
+            name = self._config.algorithm.name
             raise PluginError(f"the algorithm {name} failed: {type(error).__name__}: {error}") from error
 
     def _checked(self, itemsets: Itemsets, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
         """Kernels follow these numbers without looking, so a stranger's are checked."""
-        if not self._recipe.trusts_algorithm:
+        if not self._config.trusts_algorithm:
             if not isinstance(itemsets, Itemsets):
                 raise TypeError(f"it returned {type(itemsets).__name__}, not Itemsets")
             itemsets = Itemsets.join([itemsets])
-            lengths, items, counts = itemsets.rows.lengths, itemsets.rows.items, itemsets.counts.astype(np.int64)
+            lengths = itemsets.rows.lengths
+            items = itemsets.rows.items
+            counts = itemsets.counts.astype(np.int64)
             if len(lengths) != len(counts) or ((items < 0) | (items >= len(baskets.item_counts))).any():
                 raise ValueError("it returned an item that is not in the baskets")
             if (lengths < 1).any() or (counts > len(baskets)).any() or (baskets.item_counts[items] < min_count).any():

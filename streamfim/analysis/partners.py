@@ -7,16 +7,21 @@ import numpy as np
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.partners import find_partners
 from streamfim.results.recommendations import BEST_SELLERS, BestSeller, Partner
-from streamfim.window.item_mapper import Shaper
+from streamfim.window.item_mapper import ItemMapper
 
 
-class Suggestions:
-    def __init__(self, baskets: Baskets, shaper: Shaper, go_on: Callable[[], None] = lambda: None) -> None:
-        found, self._labels = find_partners(baskets, go_on), shaper.labels
+class PartnerLists:
+    def __init__(
+        self, baskets: Baskets, item_mapper: ItemMapper, check_stop: Callable[[], None] = lambda: None
+    ) -> None:
+        found = find_partners(baskets, check_stop)
+        self._labels = item_mapper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
-        places, item_counts = np.flatnonzero(found.counts[:, 0]), baskets.item_counts[found.items]
+        places = np.flatnonzero(found.counts[:, 0])
+        item_counts = baskets.item_counts[found.items]
         self._places = {self._names[place]: row for row, place in enumerate(places.tolist())}
-        partners, counts = found.partners[places], found.counts[places]
+        partners = found.partners[places]
+        counts = found.counts[places]
         lifts = counts * (len(baskets) / (item_counts[places, None] * item_counts[partners]))
         # Rounded, so that a published figure is short.
         self._columns = partners, found.scores[places].round(8), counts, lifts.round(3)

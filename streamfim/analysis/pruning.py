@@ -41,7 +41,8 @@ def _general_rules(itemsets: Itemsets, index: Index, rules: Rules, alive: Array)
             these = these[alive[these]]
             if not len(these):
                 break
-            antecedents, both = rules.antecedents[these], rules.both[these]
+            antecedents = rules.antecedents[these]
+            both = rules.both[these]
             starts = itemsets.rows.starts[antecedents]
             less = Rows.from_matrix(itemsets.rows.items[np.add.outer(starts, dropped)])
             yield _Rivals(these, look_up(index, less, antecedents), look_up(index, less, both))
@@ -49,7 +50,8 @@ def _general_rules(itemsets: Itemsets, index: Index, rules: Rules, alive: Array)
 
 def not_redundant(itemsets: Itemsets, index: Index, rules: Rules) -> Array:
     """Whether each rule is more confident than every more general one."""
-    alive, counts = np.ones(rules.size, bool), itemsets.counts
+    alive = np.ones(rules.size, bool)
+    counts = itemsets.counts
     for rival in _general_rules(itemsets, index, rules, alive):
         own = rules.take(rival.rules)
         alive[rival.rules] = counts[own.both] * counts[rival.antecedents] > counts[rival.both] * counts[own.antecedents]
@@ -78,8 +80,10 @@ def significant(baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules
     is a sum of hypergeometric ones, whose tail the binomial with the same mean bounds (Hoeffding, 1956).
     """
     counts = np.append(itemsets.counts, len(baskets))
-    lengths, items = itemsets.rows.take(rules.both).lengths, int(np.count_nonzero(baskets.item_counts))
-    p_values, alive = np.zeros(rules.size), np.ones(rules.size, bool)
+    lengths = itemsets.rows.take(rules.both).lengths
+    items = int(np.count_nonzero(baskets.item_counts))
+    p_values = np.zeros(rules.size)
+    alive = np.ones(rules.size, bool)
 
     def test(rival: _Rivals, expected: Array) -> None:
         own = rules.take(rival.rules)

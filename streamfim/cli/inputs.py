@@ -6,7 +6,7 @@ from pathlib import Path
 
 from streamfim.cli.output import progress_bar, say
 from streamfim.config.fields import Fields
-from streamfim.core.events import NO_TIME, Batch, Decode, Tally
+from streamfim.core.events import NO_TIME, Batch, Decode, RowTally
 from streamfim.core.times import now_ms
 from streamfim.events.files import open_input
 from streamfim.events.files.input import blaming
@@ -18,7 +18,9 @@ def read_batches(
     """Every event has a time. Raises InputError for a file of which every row is rejected."""
     now = now_ms()
     for file in dict.fromkeys(files):
-        tally, name, has_times = Tally(), "standard input" if file == "-" else file, False
+        tally = RowTally()
+        name = "standard input" if file == "-" else file
+        has_times = False
         with open_input(sys.stdin.buffer if file == "-" else Path(file), fields, decoder) as opened:
             say(opened.description)
             with progress_bar(name) as show_share:

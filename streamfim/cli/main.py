@@ -31,7 +31,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
     from streamfim.cli.group import streamfim
 
-    log, is_debugging = _Log(), bool(os.environ.get("STREAMFIM_DEBUG"))
+    log = _Log()
+    is_debugging = bool(os.environ.get("STREAMFIM_DEBUG"))
     logging.getLogger().addHandler(log)
     logging.getLogger("streamfim").setLevel(logging.INFO)
     # kafka-python logs every retry; what matters comes back as an exception, and is said once.

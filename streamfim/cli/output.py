@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from streamfim.config.options import build
-from streamfim.config.settings import Mining, Reading
+from streamfim.config.settings import MiningSettings, OutputSettings
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
 from streamfim.results.exports import csv_parts, jsonl_parts, write_parquet
@@ -41,14 +41,14 @@ def progress_bar(name: str) -> Iterator[Callable[[float | None], None]]:
 
 def check_output(raw: Mapping[str, Any]) -> None:
     """Before the work, so that none is wasted."""
-    if raw.get("output") and build(Reading, raw).output == "parquet" and sys.stdout.isatty():
+    if raw.get("output") and build(OutputSettings, raw).output == "parquet" and sys.stdout.isatty():
         raise InputError("--output parquet is not for a terminal; add > FILE.parquet")
 
 
 def write(listing: Listing, raw: Mapping[str, Any]) -> None:
-    reading = build(Reading, raw)
+    reading = build(OutputSettings, raw)
     if reading.output == "table":
-        _write_table(listing, reading, build(Mining, raw).measures if "measures" in raw else ())
+        _write_table(listing, reading, build(MiningSettings, raw).measures if "measures" in raw else ())
     elif reading.output == "parquet":
         write_parquet(listing, sys.stdout.buffer)
     else:
@@ -57,7 +57,7 @@ def write(listing: Listing, raw: Mapping[str, Any]) -> None:
     say(*listing.notes)
 
 
-def _write_table(listing: Listing, reading: Reading, measures: tuple[str, ...]) -> None:
+def _write_table(listing: Listing, reading: OutputSettings, measures: tuple[str, ...]) -> None:
     from streamfim.cli.tables import print_listing
 
     shown = listing[:TABLE_ROWS] if reading.limit is None else listing

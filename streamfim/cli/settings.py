@@ -18,17 +18,17 @@ from streamfim.core.errors import InputError
 
 Raw = dict[str, Any]
 GROUPS = (
-    settings.Place,
-    settings.Windows,
-    settings.Service,
+    settings.StoreSettings,
+    settings.WindowSettings,
+    settings.ServiceSettings,
     Fields,
-    settings.Shaping,
-    settings.Mining,
+    settings.BasketSettings,
+    settings.MiningSettings,
     settings.Constraints,
-    settings.Reading,
-    settings.Serving,
-    settings.Kafka,
-    settings.Extensions,
+    settings.OutputSettings,
+    settings.HttpSettings,
+    settings.KafkaSettings,
+    settings.PluginSettings,
 )
 OPTIONS = {option.name: option for group in GROUPS for option in options_of(group)}
 DEFAULT_FILE = Path("streamfim.toml")

@@ -19,8 +19,12 @@ from streamfim.results.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Lis
 _TOO_FINE = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
 _HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
 # The figures that a narrow terminal keeps longest. A change may lie in the count or in the confidence.
-_OF_A_RULE, _OF_A_CHANGE = ("count", "lift", "confidence"), ("before_count", "count", "before_confidence", "confidence")
-_GAP, _NARROWEST_TEXT, _ROOMY_TEXT, _UNBOUNDED = 2, 10, 22, 100_000
+_OF_A_RULE = ("count", "lift", "confidence")
+_OF_A_CHANGE = ("before_count", "count", "before_confidence", "confidence")
+_GAP = 2
+_NARROWEST_TEXT = 10
+_ROOMY_TEXT = 22
+_UNBOUNDED = 100_000
 
 
 def print_listing(listing: Listing, fields: Sequence[str] | None = None, wanted: Collection[str] = ()) -> list[str]:
@@ -41,11 +45,13 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], is_text:
     table = Table(
         box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, show_header=any(headings)
     )
-    rows, least = list(rows), -_GAP
+    rows = list(rows)
+    least = -_GAP
     for at, (heading, text) in enumerate(zip(headings, is_text, strict=True)):
         width = max(cell_len(cells[at]) for cells in (headings, *rows))
         is_word = width <= _ROOMY_TEXT and not any(" " in cells[at] for cells in rows)
-        wraps, justify = text and not is_word, "left" if text else "right"
+        wraps = text and not is_word
+        justify = "left" if text else "right"
         table.add_column(Text(printable(heading)), justify=justify, no_wrap=not wraps, overflow="fold")  # type: ignore[arg-type]
         least += _GAP + (min(width, _NARROWEST_TEXT) if wraps else width)
     for row in rows:

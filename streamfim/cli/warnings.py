@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from streamfim.core.text import counted
 
 if TYPE_CHECKING:
-    from streamfim.window.item_mapper import Shaper
+    from streamfim.window.item_mapper import ItemMapper
 
 
-def doubts_about(items: Sequence[str], shaper: "Shaper") -> Iterator[str]:
+def warnings_about(items: Sequence[str], item_mapper: "ItemMapper") -> Iterator[str]:
     spellings: dict[str, list[str]] = {}
     for item in items:
         plain = " ".join(unicodedata.normalize("NFKC", item).casefold().split()).rstrip(".")
@@ -19,8 +19,8 @@ def doubts_about(items: Sequence[str], shaper: "Shaper") -> Iterator[str]:
         first, second, *_ = min(alike)
         others = f", as are the spellings of {counted(len(alike) - 1, 'more item')}" if len(alike) > 1 else ""
         yield f"{first!r} and {second!r} look alike but are counted apart{others}."
-    catalogue = shaper.settings.catalogue
-    if catalogue and items and not shaper.settings.level and shaper.labels.keys().isdisjoint(items):
+    catalogue = item_mapper.settings.catalogue
+    if catalogue and items and not item_mapper.settings.level and item_mapper.labels.keys().isdisjoint(items):
         yield (
             f"{catalogue} names none of the items, such as {min(items)!r}; "
             "it needs them in its SKU column, and a column headed name."

@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from streamfim.core.errors import InputError
+from streamfim.core.errors import InputError, SettingError
 
 Group = TypeVar("Group")
 Parser = Callable[[Any], Any]
@@ -37,7 +37,7 @@ class Option(NamedTuple):
             # A parser returns a list where one value holds several, as "a,b" does.
             return tuple(one for value in parsed for one in (value if isinstance(value, list) else [value]))
         except (ValueError, TypeError, ArithmeticError) as error:
-            raise InputError(f"{self.flag}: {error}") from None
+            raise SettingError(self.flag, str(error)) from None
 
 
 def setting(metavar: str, help: str, parse: Parser = str, default: Any = None, repeated: bool = False) -> Any:

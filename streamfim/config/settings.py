@@ -16,7 +16,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.text import name_matcher, to_name
 from streamfim.core.times import FOREVER, format_duration, parse_duration, parse_instant, parse_window
 
-SHOP = {
+SERVICE_DEFAULTS = {
     "window": "30d",
     "min_confidence": "0.1",
     "max_length": "3",
@@ -84,7 +84,7 @@ def _instant(raw: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Place:
+class StoreSettings:
     """Where"""
 
     store: str = setting("URL|PATH", "A Redis address, or the path of a SQLite file.", default="streamfim.db")
@@ -92,7 +92,7 @@ class Place:
 
 
 @dataclass(frozen=True)
-class Windows:
+class WindowSettings:
     """Time"""
 
     window: tuple[int, ...] = setting(
@@ -112,7 +112,8 @@ class Windows:
             raise InputError("--window: name at least one")
         for size in self.sizes:
             if size != FOREVER and size % self.slide_ms:
-                window, slide = format_duration(size), format_duration(self.slide_ms)
+                window = format_duration(size)
+                slide = format_duration(self.slide_ms)
                 raise InputError(f"--window {window} is not a whole number of slides of {slide}; change --slide")
 
     @property
@@ -135,7 +136,7 @@ class Windows:
 
 
 @dataclass(frozen=True)
-class Shaping:
+class BasketSettings:
     """Baskets"""
 
     ignore_item: tuple[str, ...] = setting(
@@ -151,7 +152,7 @@ class Shaping:
 
 
 @dataclass(frozen=True)
-class Mining:
+class MiningSettings:
     """Mining"""
 
     algorithm: str = setting("NAME", "auto, apriori, fpgrowth, eclat, incremental, or a plugin's.", default="auto")
@@ -214,7 +215,7 @@ class Constraints:
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutputSettings:
     """Reading"""
 
     find: str | None = setting(
@@ -229,14 +230,14 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Extensions:
+class PluginSettings:
     """Plugins"""
 
     plugin: tuple[Path, ...] = setting("FILE.py", "Load the plugins of this file.", _path, repeated=True)
 
 
 @dataclass(frozen=True)
-class Kafka:
+class KafkaSettings:
     """Kafka"""
 
     kafka_option: tuple[tuple[str, str], ...] = setting(
@@ -245,7 +246,7 @@ class Kafka:
 
 
 @dataclass(frozen=True)
-class Serving:
+class HttpSettings:
     """HTTP"""
 
     listen: tuple[str, int] | None = setting(
@@ -255,7 +256,7 @@ class Serving:
 
 
 @dataclass(frozen=True)
-class Service:
+class ServiceSettings:
     """Life"""
 
     source: tuple[str, ...] = setting(

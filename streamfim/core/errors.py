@@ -13,6 +13,18 @@ class InputError(StreamfimError, ValueError):
     exit_status = 2
 
 
+class SettingError(InputError):
+    """One setting has a bad value. Each interface names the setting in its own way: as a flag, a key or a parameter."""
+
+    def __init__(self, flag: str, reason: str) -> None:
+        super().__init__(flag, reason)
+        self.flag = flag
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.flag}: {self.reason}"
+
+
 class BudgetError(InputError):
     """The result would hold more itemsets or rules than the budget allows."""
 
@@ -35,6 +47,18 @@ class KafkaUnavailableError(UnavailableError):
 
 class DamageError(StreamfimError):
     """Going on would lose data or publish a wrong result."""
+
+
+class NewerFormatError(DamageError):
+    """A later release wrote what is stored, so the way forward is an upgrade and not a repair."""
+
+    def __init__(self, subject: str, version: int) -> None:
+        super().__init__(subject, version)
+        self.subject = subject
+        self.version = version
+
+    def __str__(self) -> str:
+        return f"{self.subject} has format version {self.version}; upgrade streamfim"
 
 
 class NoSnapshotError(StreamfimError, LookupError):

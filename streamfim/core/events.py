@@ -34,12 +34,15 @@ class Events:
     def where(self, keep: Array) -> "Events":
         if keep.all():
             return self
-        ids, segments = list(compress(self.ids, keep)), list(compress(self.segments, keep))
-        rows, offsets, times = self.rows.take(keep), self.offsets[keep], self.times[keep]
+        ids = list(compress(self.ids, keep))
+        segments = list(compress(self.segments, keep))
+        rows = self.rows.take(keep)
+        offsets = self.offsets[keep]
+        times = self.times[keep]
         return Events(self.names, rows, offsets, times, ids, segments, self.cancels[keep])
 
 
-class Note(NamedTuple):
+class DroppedRecord(NamedTuple):
     """Why the record at an offset gave no event. The reason never quotes the payload."""
 
     offset: int
@@ -52,8 +55,8 @@ class Batch:
 
     events: Events
     end: int  # the offset at which reading goes on
-    rejected: list[Note] = field(default_factory=list)  # malformed, in the order of their offsets
-    skipped: list[Note] = field(default_factory=list)  # well formed but no purchase: a return, a tombstone
+    rejected: list[DroppedRecord] = field(default_factory=list)  # malformed, in the order of their offsets
+    skipped: list[DroppedRecord] = field(default_factory=list)  # well formed but no purchase: a return, a tombstone
 
     def between(self, start: int, end: int) -> "Batch":
         """The part with offsets from `start` up to `end`."""
@@ -70,7 +73,7 @@ class Batch:
         times = np.where(self.events.times == NO_TIME, now_ms, self.events.times)
         ahead = times > now_ms + MAX_AHEAD_MS
         reason = "the time is more than 26 hours ahead"
-        too_early = [Note(offset, reason) for offset in self.events.offsets[ahead].tolist()]
+        too_early = [DroppedRecord(offset, reason) for offset in self.events.offsets[ahead].tolist()]
         events = replace(self.events, times=times).where(~ahead)
         return Batch(events, self.end, sorted(self.rejected + too_early), self.skipped)
 
@@ -78,7 +81,7 @@ class Batch:
         return Counter(note.reason for note in (*self.rejected, *self.skipped))
 
 
-class Tally:
+class RowTally:
     """What became of the rows of one input."""
 
     def __init__(self) -> None:

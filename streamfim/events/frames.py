@@ -12,7 +12,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
-from streamfim.events.rejections import NO_ITEM, Verdicts
+from streamfim.events.rejections import NO_ITEM, Rejections
 from streamfim.events.tables.columns import BATCH_ROWS, Block, Column, ColumnBlock
 from streamfim.events.tables.headers import matching_columns, recognise
 from streamfim.events.tables.layouts import TableReader
@@ -56,7 +56,8 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     if library == "polars":
         data = data.collect() if hasattr(data, "collect") else data
     if len(data.shape) == 1:
-        data, fields = data.to_frame("items"), replace(fields, items_field="items")
+        data = data.to_frame("items")
+        fields = replace(fields, items_field="items")
     if library == "pandas" and all(str(kind) in ("bool", "boolean", "Sparse[bool, False]") for kind in data.dtypes):
         fields = replace(fields, layout=fields.layout or "onehot")
     header, blocks = _pandas_blocks(data, fields) if library == "pandas" else _arrow_blocks(data)
@@ -119,7 +120,7 @@ def _matrix_batches(matrix: Any, columns: Sequence[str] | None) -> Iterator[Batc
         owners, items = (matrix[start : start + size] > 0).nonzero()
         rows = Rows.from_lengths(np.bincount(owners, minlength=size), items)
         offsets = np.arange(start + 1, start + size + 1)
-        verdicts = Verdicts(offsets)
-        verdicts.skip(rows.lengths == 0, NO_ITEM)
+        rejections = Rejections(offsets)
+        rejections.skip(rows.lengths == 0, NO_ITEM)
         events = Events(names, rows, offsets, np.full(size, NO_TIME), [""] * size, [""] * size, np.zeros(size, bool))
-        yield verdicts.batch(events, start + size + 1)
+        yield rejections.batch(events, start + size + 1)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch, Events, Note
+from streamfim.core.events import Batch, DroppedRecord, Events
 from streamfim.core.limits import MAX_EVENT_ITEMS
 from streamfim.core.rows import Array
 from streamfim.events.tables.columns import Column
@@ -19,14 +19,14 @@ NOT_WANTED = "does not match --where"
 NOT_A_PURCHASE = "the quantity is zero or negative"
 
 
-class Verdicts:
+class Rejections:
     """Records are named by position, or by a mask. The first verdict on a record stands."""
 
     def __init__(self, offsets: Array) -> None:
         self._offsets = offsets
         self._kept = np.ones(len(offsets), bool)
-        self._rejected: list[Note] = []
-        self._skipped: list[Note] = []
+        self._rejected: list[DroppedRecord] = []
+        self._skipped: list[DroppedRecord] = []
 
     def reject(self, which: Array | int, reason: str) -> None:
         self._rejected += self._leave_out(which, reason)
@@ -34,12 +34,12 @@ class Verdicts:
     def skip(self, which: Array | int, reason: str) -> None:
         self._skipped += self._leave_out(which, reason)
 
-    def _leave_out(self, which: Array | int, reason: str) -> list[Note]:
+    def _leave_out(self, which: Array | int, reason: str) -> list[DroppedRecord]:
         positions = np.atleast_1d(which)
         positions = np.flatnonzero(positions) if positions.dtype == bool else np.unique(positions)
         positions = positions[self._kept[positions]]
         self._kept[positions] = False
-        return [Note(offset, reason) for offset in self._offsets[positions].tolist()]
+        return [DroppedRecord(offset, reason) for offset in self._offsets[positions].tolist()]
 
     def read_each(self, values: Iterable[Any], read: Callable[[Any], Value], blank: Value) -> list[Value]:
         """Read one value for each record. Where that raises InputError, reject the record and use `blank`."""

@@ -1,4 +1,4 @@
-"""The chunk: one partition's run of events as an FP-tree, and its stored form.
+"""The chunk: one partition's run of events, stored as an FP-tree with nothing pruned.
 
     magic "SFIM" | version u16 | checksum u64 | zstd( header length u32 | header JSON | columns | ids )
 
@@ -7,52 +7,28 @@ and segment names and the lengths of the columns. Each column is stored byte pla
 """
 
 import struct
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import msgspec
 import numpy as np
 import xxhash
 import zstandard
 
-from streamfim.core.errors import DamageError
+from streamfim.core.errors import DamageError, NewerFormatError
 from streamfim.core.rows import Array
+from streamfim.formats.encoded_events import EncodedEvents, EventMetadata
+from streamfim.formats.state import ChunkName
+from streamfim.mining.baskets import count_items, ranks_of, sorted_rows
+from streamfim.mining.fptree import Tree, build_tree, paths_to
 
 VERSION = 1
 MAX_CHUNK_BYTES = 2**30  # decompressed
 _MAGIC = b"SFIM"
 _PREFIX = struct.Struct("<4sHQ")
-_NODE_COLUMNS = ("<i4", "<i4")
-_EVENT_COLUMNS = ("<i4", "<i8", "<i8", "<i4", "u1")
-
-
-class Tree(NamedTuple):
-    """Node 0 is the root, and a parent comes before its children."""
-
-    parents: Array  # int32
-    items: Array  # int32
-
-
-class Stamps(NamedTuple):
-    """What is kept of each event besides its items."""
-
-    times: Array  # int64 Unix milliseconds
-    ids: Array  # uint64 [event, 2]: the id's XXH3-128, or zeros for none
-    segments: Array  # int32 index into the segment names, where "" is none
-    cancels: Array  # bool
-
-    def take(self, which: Array | slice) -> "Stamps":
-        return Stamps(*(column[which] for column in self))
-
-
-@dataclass(frozen=True)
-class Chunk:
-    names: list[str]
-    segment_names: list[str]
-    tree: Tree
-    nodes: Array  # int32, by event: where its path ends
-    offsets: Array  # int64, by event
-    stamps: Stamps
+_HEADER_LENGTH = struct.Struct("<I")
+_ID_BYTES = 16
+# The columns in their stored order, with their types. A step is the difference from the previous event.
+_NODE_COLUMNS = {"link": "<i4", "item": "<i4"}
+_EVENT_COLUMNS = {"node_step": "<i4", "offset_step": "<i8", "time_step": "<i8", "segment": "<i4", "cancel": "u1"}
 
 
 class _Header(msgspec.Struct):
@@ -62,79 +38,115 @@ class _Header(msgspec.Struct):
     events: int
 
 
-def hash_ids(ids: list[str]) -> Array:
-    digest, none = xxhash.xxh3_128_digest, bytes(16)
-    hashes = bytearray().join([digest(text.encode()) if text else none for text in ids])
-    return np.frombuffer(hashes, "<u8").reshape(-1, 2)
+def named_chunk(events: EncodedEvents, start: int, end: int) -> dict[ChunkName, bytes]:
+    """The events as a chunk, under the name that says that it covers the offsets from `start` up to `end`."""
+    times = events.metadata.times
+    name = ChunkName(start, end, len(events), int(times.min()), int(times.max()))
+    return {name: encode_chunk(events)}
 
 
-def encode_chunk(chunk: Chunk) -> bytes:
-    tree, stamps = chunk.tree, chunk.stamps
-    header = msgspec.json.encode(_Header(chunk.names, chunk.segment_names, len(tree.items), len(chunk.nodes)))
-    follows = tree.parents == np.arange(len(tree.parents)) - 1
-    columns = (
-        np.where(follows, 0, tree.parents + 1),  # most nodes are the child of the one before
-        tree.items,
-        np.diff(chunk.nodes, prepend=0),
-        np.diff(chunk.offsets, prepend=0),
-        np.diff(stamps.times, prepend=0),
-        stamps.segments,
-        stamps.cancels,
+def encode_chunk(events: EncodedEvents) -> bytes:
+    """The stored form of some events. It holds only the item and segment names that they use."""
+    metadata = events.metadata
+    counts = count_items(events.rows, len(events.names))
+    used_items = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    used_segments = np.flatnonzero(np.bincount(metadata.segments))
+    tree, nodes = build_tree(sorted_rows(events.rows, ranks_of(used_items, len(counts))))
+    header = _Header(
+        names=[events.names[item] for item in used_items.tolist()],
+        segments=[events.segment_names[segment] for segment in used_segments.tolist()],
+        nodes=len(tree.items),
+        events=len(events),
     )
-    parts = [struct.pack("<I", len(header)) + header]
-    for column, kind in zip(columns, _NODE_COLUMNS + _EVENT_COLUMNS, strict=True):
-        planes = np.ascontiguousarray(column, kind).view(np.uint8).reshape(-1, np.dtype(kind).itemsize).T
-        parts += [plane.tobytes() for plane in planes]
-    parts.append(stamps.ids.astype("<u8").tobytes())
-    compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(map(len, parts)))
-    # A block for each plane gives each its own entropy table.
-    blocks = [compressor.compress(part) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in parts]
-    body = b"".join([*blocks, compressor.flush()])
+    follows_parent = tree.parents == np.arange(header.nodes) - 1  # true of most nodes
+    columns = {
+        "link": np.where(follows_parent, 0, tree.parents + 1),
+        "item": tree.items,
+        "node_step": np.diff(nodes, prepend=0),
+        "offset_step": np.diff(events.offsets, prepend=0),
+        "time_step": np.diff(metadata.times, prepend=0),
+        "segment": ranks_of(used_segments, len(events.segment_names))[metadata.segments],
+        "cancel": metadata.cancels,
+    }
+    encoded_header = msgspec.json.encode(header)
+    parts = [_HEADER_LENGTH.pack(len(encoded_header)) + encoded_header]
+    for name, dtype in (_NODE_COLUMNS | _EVENT_COLUMNS).items():
+        parts += _byte_planes(columns[name], np.dtype(dtype))
+    parts.append(metadata.ids.astype("<u8").tobytes())
+    body = _compress(parts)
     return _PREFIX.pack(_MAGIC, VERSION, xxhash.xxh3_64_intdigest(body)) + body
 
 
-def decode_chunk(stored: bytes) -> Chunk:
-    """Raises DamageError, with the reason, unless every index in the chunk is safe for a kernel to follow."""
+def _byte_planes(column: Array, dtype: np.dtype) -> list[bytes]:
+    values = np.ascontiguousarray(column, dtype).view(np.uint8).reshape(-1, dtype.itemsize)
+    return [plane.tobytes() for plane in values.T]
+
+
+def _compress(parts: list[bytes]) -> bytes:
+    """One zstd frame with a block for each part, which gives each byte plane its own entropy table."""
+    compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(map(len, parts)))
+    blocks = [compressor.compress(part) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in parts]
+    return b"".join([*blocks, compressor.flush()])
+
+
+def decode_chunk(stored: bytes) -> EncodedEvents:
+    """The events of a stored chunk.
+
+    Raises DamageError, with the reason, unless every index in the chunk is safe for a kernel to follow.
+    """
     if len(stored) < _PREFIX.size or not stored.startswith(_MAGIC):
         raise DamageError("it is not a chunk")
     _, version, checksum = _PREFIX.unpack_from(stored)
     if version != VERSION:
-        raise DamageError(f"it has format version {version}, and this streamfim reads {VERSION}; upgrade streamfim")
+        raise NewerFormatError("it", version)
     body = stored[_PREFIX.size :]
     if xxhash.xxh3_64_intdigest(body) != checksum:
         raise DamageError("its checksum is wrong")
     try:
         if not 0 < zstandard.frame_content_size(body) <= MAX_CHUNK_BYTES:
             raise ValueError("too large")
-        return _parse(zstandard.decompress(body))
+        header, columns = _read_columns(zstandard.decompress(body))
+        return _events_of(header, columns)
     except (ValueError, struct.error, zstandard.ZstdError, msgspec.MsgspecError) as error:
         raise DamageError(f"it is malformed ({error})") from None
 
 
-def _parse(plain: bytes) -> Chunk:
-    position = 4 + struct.unpack_from("<I", plain)[0]
-    header = msgspec.json.decode(plain[4:position], type=_Header)
-    shapes = [(np.dtype(kind), header.nodes) for kind in _NODE_COLUMNS]
-    shapes += [(np.dtype(kind), header.events) for kind in _EVENT_COLUMNS]
-    size = sum(kind.itemsize * length for kind, length in shapes) + 16 * header.events
+def _read_columns(plain: bytes) -> tuple[_Header, dict[str, Array]]:
+    position = _HEADER_LENGTH.size + _HEADER_LENGTH.unpack_from(plain)[0]
+    header = msgspec.json.decode(plain[_HEADER_LENGTH.size : position], type=_Header)
+    layout = [(name, np.dtype(dtype), header.nodes) for name, dtype in _NODE_COLUMNS.items()]
+    layout += [(name, np.dtype(dtype), header.events) for name, dtype in _EVENT_COLUMNS.items()]
+    size = sum(dtype.itemsize * length for _, dtype, length in layout) + _ID_BYTES * header.events
     if header.nodes < 1 or header.events < 0 or position + size != len(plain):
         raise ValueError("the columns do not fit the header")
-    columns = []
-    for kind, length in shapes:
-        planes = np.frombuffer(plain, np.uint8, kind.itemsize * length, position)
-        columns.append(np.stack(list(planes.reshape(kind.itemsize, length)), axis=1).view(kind)[:, 0])
-        position += len(planes)
-    links, items, node_steps, offset_steps, time_steps, segments, cancels = columns
-    ids = np.frombuffer(plain, "<u8", offset=position).reshape(-1, 2)
+    columns = {}
+    for name, dtype, length in layout:
+        planes = np.frombuffer(plain, np.uint8, dtype.itemsize * length, position).reshape(dtype.itemsize, length)
+        columns[name] = np.stack(list(planes), axis=1).view(dtype)[:, 0]
+        position += planes.size
+    columns["id"] = np.frombuffer(plain, "<u8", offset=position).reshape(-1, 2)
+    return header, columns
+
+
+def _events_of(header: _Header, columns: dict[str, Array]) -> EncodedEvents:
     numbers = np.arange(header.nodes, dtype=np.int32)
-    parents, nodes = np.where(links == 0, numbers - 1, links - 1), np.cumsum(node_steps, dtype=np.int32)
-    for indexes, limit in (
-        (parents[1:], numbers[1:]),
-        (items[1:], len(header.names)),
-        (nodes, header.nodes),
-        (segments, len(header.segments)),
-    ):
-        if ((indexes < 0) | (indexes >= limit)).any():
-            raise ValueError("an index is out of range")
-    stamps = Stamps(np.cumsum(time_steps), ids, segments, cancels != 0)
-    return Chunk(header.names, header.segments, Tree(parents, items), nodes, np.cumsum(offset_steps), stamps)
+    links = columns["link"]
+    tree = Tree(np.where(links == 0, numbers - 1, links - 1), columns["item"])
+    nodes = np.cumsum(columns["node_step"], dtype=np.int32)
+    _check_indexes(tree.parents[1:], numbers[1:])
+    _check_indexes(tree.items[1:], len(header.names))
+    _check_indexes(nodes, header.nodes)
+    _check_indexes(columns["segment"], len(header.segments))
+    metadata = EventMetadata(
+        times=np.cumsum(columns["time_step"]),
+        ids=columns["id"],
+        segments=columns["segment"],
+        cancels=columns["cancel"] != 0,
+    )
+    offsets = np.cumsum(columns["offset_step"])
+    return EncodedEvents(header.names, header.segments, paths_to(tree, nodes), offsets, metadata)
+
+
+def _check_indexes(indexes: Array, limit: Array | int) -> None:
+    if ((indexes < 0) | (indexes >= limit)).any():
+        raise ValueError("an index is out of range")

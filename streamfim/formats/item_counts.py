@@ -11,7 +11,8 @@ from streamfim.core.rows import Array
 class ItemCounts(Mapping[str, int]):
     def __init__(self, names: Sequence[str], counts: Array) -> None:
         """Both are by item number. `names` may grow later."""
-        self._names, self._catalogue_size = names, len(counts)
+        self._names = names
+        self._catalogue_size = len(counts)
         self._items = np.flatnonzero(counts).astype(np.int32)
         self._counts = counts[self._items].astype(np.uint32)
 
@@ -39,6 +40,7 @@ class ItemCounts(Mapping[str, int]):
         if earlier._names is not self._names:
             return None
         now, before = np.zeros((2, max(self._catalogue_size, earlier._catalogue_size)), np.uint32)
-        now[self._items], before[earlier._items] = self._counts, earlier._counts
+        now[self._items] = self._counts
+        before[earlier._items] = earlier._counts
         changed = np.flatnonzero(now != before)
         return self._named(changed, now[changed]) if len(changed) <= most else None

@@ -1,19 +1,17 @@
 """The snapshot: what the miner publishes for one window and segment, as JSON fields."""
 
-import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from streamfim.core.errors import DamageError
-from streamfim.results.listing import Listing, Record
+from streamfim.formats.meta import Meta, PartnersMeta, WithdrawnMeta
+from streamfim.results.listing import Listing
 
-VERSION = 1
 PAGE_SIZE = 1_000
 META = "meta"
 BEST_SELLERS_FIELD = "best_sellers"
@@ -36,25 +34,19 @@ def page_field(kind: str, number: int) -> str:
 @dataclass(frozen=True)
 class Snapshot:
     view: View
-    meta: Record
+    meta: Meta | PartnersMeta | WithdrawnMeta
     fields: Mapping[str, bytes]  # JSON, `meta` included
     item_counts: Mapping[str, int]
 
     def pages(self) -> Iterator[tuple[str, int, bytes]]:
         """The kind ("rules", "itemsets" or "changes"), number and JSON array of every page."""
-        for kind, pages in self.meta["pages"].items():
+        for kind, pages in cast(Meta, self.meta)["pages"].items():
             yield from ((kind, number, self.fields[page_field(kind, number)]) for number in range(pages))
 
 
-def new_meta(facts: Mapping[str, Any]) -> Record:
-    return {"version": VERSION, "id": secrets.token_hex(8), **facts}
-
-
-def decode_meta(stored: bytes) -> Record:
-    meta: Record = msgspec.json.decode(stored)
-    if meta["version"] > VERSION:
-        raise DamageError(f"the snapshot has format version {meta['version']}; upgrade streamfim to read it")
-    return meta
+def page_count(rows: int) -> int:
+    """How many pages so many rows fill."""
+    return -(-rows // PAGE_SIZE)
 
 
 @cache
@@ -64,9 +56,9 @@ def _row_type(fields: tuple[str, ...]) -> Any:
     return msgspec.defstruct("Row", list(names), rename=names, gc=False)
 
 
-def build_snapshot(
+def encode_snapshot(
     view: View,
-    facts: Mapping[str, Any],
+    meta: Meta,
     listings: Mapping[str, Listing],
     item_counts: Mapping[str, int],
     labels: Mapping[str, str],
@@ -74,16 +66,16 @@ def build_snapshot(
     encode = msgspec.json.Encoder().encode
     fields: dict[str, bytes] = {}
     by_item: defaultdict[str, list[Any]] = defaultdict(list)
-    meta = new_meta({**facts, "pages": {}, "fields": {}})
     for kind, listing in listings.items():
-        row, pages = _row_type(listing.fields), 0
+        row = _row_type(listing.fields)
+        pages = 0
         rows = chain.from_iterable(map(row, *columns.values()) for columns in listing.json_columns())
         while page := list(islice(rows, PAGE_SIZE)):
-            fields[page_field(kind, pages)], pages = encode(page), pages + 1
+            fields[page_field(kind, pages)] = encode(page)
+            pages = pages + 1
             for rule in page if kind == "rules" else ():
                 for item in rule.field0:  # the antecedent
                     by_item[item].append(rule)
-        meta[kind], meta["pages"][kind], meta["fields"][kind] = len(listing), pages, listing.fields
     fields |= {item_field(item): encode(rules) for item, rules in by_item.items()}
     if labels and view == View():  # this view holds the items of all the others
         fields[NAMES_FIELD] = encode({item: labels[item] for item in sorted(item_counts) if item in labels})

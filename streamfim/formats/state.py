@@ -31,7 +31,7 @@ class Gap(msgspec.Struct, array_like=True):
     time: int
 
 
-class Run(msgspec.Struct):
+class RejectionStreak(msgspec.Struct):
     """What has been read since the last accepted event."""
 
     start: int
@@ -45,7 +45,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
 
     position: int  # the source's next offset
     covered: int  # the chunks reach from the floor to here
-    run: Run
+    streak: RejectionStreak = msgspec.field(name="run")
     shift: int = 0  # a chunk's offsets less the source's; above 0 once Kafka has used offsets twice
     revision: int = 0  # rises when a chunk is taken back
     lag: int = 0

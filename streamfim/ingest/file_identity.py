@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 import xxhash
 
-from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.store.partition import Partition, partitions_of
 from streamfim.store.stream import Stream
 
@@ -22,8 +22,10 @@ class Identity(NamedTuple):
     known_files: int
 
     def create(self) -> None:
-        """Raises Superseded if another worker has listed a file meanwhile: it may be this one, a little longer."""
-        self.partition.create(Cursor(1, 1, Run(1), lag=1, size=self.size, digest=self.digest), self.known_files)
+        """Raises FencedError if another worker has listed a file meanwhile: it may be this one, a little longer."""
+        self.partition.create(
+            Cursor(1, 1, RejectionStreak(1), lag=1, size=self.size, digest=self.digest), self.known_files
+        )
 
 
 def identify(path: Path, size: int, stream: Stream) -> Identity:
@@ -44,7 +46,8 @@ def identify(path: Path, size: int, stream: Stream) -> Identity:
 
 
 def _digests(file: BinaryIO, sizes: list[int]) -> dict[int, str]:
-    hasher, digests = xxhash.xxh3_128(), {}
+    hasher = xxhash.xxh3_128()
+    digests = {}
     for size in sizes:
         while piece := file.read(min(size - file.tell(), 1 << 20)):
             hasher.update(piece)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from streamfim.analysis.config import Recipe
-from streamfim.core.events import Batch, Tally
+from streamfim.analysis.config import MiningConfig
+from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import counted, printable
 from streamfim.core.times import FOREVER, format_instant, now_ms
 from streamfim.events.files import Input, open_input
@@ -19,7 +19,7 @@ from streamfim.ingest.file_identity import Identity, identify
 from streamfim.ingest.writer import Writer, no_events
 from streamfim.runtime.context import QUIET_CHECK_S, Context
 from streamfim.store.partition import partitions_of
-from streamfim.store.stream import Superseded
+from streamfim.store.stream import FencedError
 from streamfim.window.window_set import Timeline
 
 log = logging.getLogger(__name__)
@@ -28,19 +28,27 @@ _REST = 4  # a grown file is parsed from its start, so rest this many times as l
 
 
 class FileIngester:
-    def __init__(self, path: Path, recipe: Recipe, context: Context, part: str) -> None:
-        self.part, self.name = part, printable(str(path))
-        self._path, self._recipe, self._context = path, recipe, context
+    def __init__(self, path: Path, config: MiningConfig, context: Context, component: str) -> None:
+        self.component = component
+        self.name = printable(str(path))
+        self._path = path
+        self._config = config
+        self._context = context
         self._is_first_pass = True
         with blaming(str(path)):
             path.open("rb").close()
 
     def run(self) -> None:
-        context, writer, read, next_check = self._context, None, None, 0.0
+        context = self._context
+        writer = None
+        read = None
+        next_check = 0.0
         while not context.stopping.is_set():
-            started, state = time.monotonic(), self._state()
+            started = time.monotonic()
+            state = self._state()
             if state != read:
-                writer, read = self._read(state) if state and state[0] else None, state
+                writer = self._read(state) if state and state[0] else None
+                read = state
                 self._is_first_pass = False
                 if context.settings.until_end:
                     if writer:
@@ -48,9 +56,9 @@ class FileIngester:
                     return
             elif started >= next_check:
                 if writer and not (writer.is_current() and writer.partition.is_listed()):
-                    raise Superseded
+                    raise FencedError
                 next_check = started + QUIET_CHECK_S
-            context.health.well(self.part)
+            context.health.mark_healthy(self.component)
             context.stopping.wait(max(_LOOK_EVERY_S, min(60, _REST * (time.monotonic() - started))))
 
     def _state(self) -> tuple[int, int, int] | tuple[()]:
@@ -67,11 +75,13 @@ class FileIngester:
         if writer and (writer.cursor.size > identity.size or not writer.cursor.lag):
             log.info("%s: the store already has all its rows.", self.name)
             return writer
-        fields, tally, panes = self._recipe.fields, Tally(), Counter[int]()
-        decoder = self._recipe.registry.decoders[fields.decoder].build
+        fields = self._config.fields
+        tally = RowTally()
+        panes = Counter[int]()
+        decoder = self._config.registry.decoders[fields.decoder].build
         with open_input(self._path, fields, decoder, byte_limit=identity.size) as opened:
             if self._state()[2:] != state[2:]:  # another file has taken the name since the digest
-                raise Superseded
+                raise FencedError
             if writer is None:  # only now, so that a file that cannot be read leaves no backlog behind
                 identity.create()
                 writer = Writer(identity.partition, self._context)
@@ -79,8 +89,10 @@ class FileIngester:
                 log.info("%s", opened.description)
             for batch in self._commit_each(opened, writer):
                 tally.add(batch)
-                times = batch.events.times // self._recipe.windows.slide_ms
-                panes.update(dict(zip(*(part.tolist() for part in np.unique(times, return_counts=True)), strict=True)))
+                times = batch.events.times // self._config.windows.slide_ms
+                panes.update(
+                    dict(zip(*(component.tolist() for component in np.unique(times, return_counts=True)), strict=True))
+                )
         self._context.progress.pop(self.name, None)
         if self._is_first_pass and not self._context.stopping.is_set():
             log.info("%s", " ".join([f"{self.name}: added {counted(tally.accepted, 'event')}.", *tally.notes()]))
@@ -90,7 +102,7 @@ class FileIngester:
     def _resume(self, identity: Identity) -> Writer:
         writer = Writer(identity.partition, self._context)
         if writer.cursor != identity.cursor:
-            raise Superseded
+            raise FencedError
         if writer.cursor.size < identity.size:
             self._note_growth(writer, identity)
         if writer.cursor.size == identity.size:
@@ -99,12 +111,13 @@ class FileIngester:
 
     def _note_growth(self, writer: Writer, identity: Identity) -> None:
         """A last row that was not yet sure is taken back, to be read again."""
-        cursor, drop = writer.cursor, []
+        cursor = writer.cursor
+        drop = []
         if cursor.settled:
-            drop = [chunk for chunk in writer.partition.survey().chunks if chunk.start >= cursor.settled.covered]
+            drop = [chunk for chunk in writer.partition.state().chunks if chunk.start >= cursor.settled.covered]
             cursor = replace(cursor.settled, revision=cursor.revision + bool(drop))
         if not writer.amend(replace(cursor, size=identity.size, digest=identity.digest, lag=1), drop=drop):
-            raise Superseded
+            raise FencedError
 
     def _commit_each(self, opened: Input, writer: Writer) -> Iterator[Batch]:
         """Each batch waits for the next, because only then is it known not to hold the last row."""
@@ -133,15 +146,17 @@ class FileIngester:
         position = writer.cursor.position
         new = batch.between(position, FOREVER).timed(now_ms()) if batch.end > position else no_events(position)
         writer.commit_or_restart(new, lag, **more)
-        self._context.health.well(self.part)
+        self._context.health.mark_healthy(self.component)
         return new
 
     def _report_outside(self, writer: Writer, panes: Counter[int], added: int) -> None:
-        stream, timeline, now = self._context.stream, Timeline(self._recipe), now_ms()
+        stream = self._context.stream
+        timeline = Timeline(self._config)
+        now = now_ms()
         for partition in partitions_of(stream, writer.partition.generation, stream.open().partitions):
-            timeline.expect(partition.survey().chunks, now)
+            timeline.expect(partition.state().chunks, now)
         if bounds := timeline.bounds(timeline.sizes[0]):
-            slide = self._recipe.windows.slide_ms
+            slide = self._config.windows.slide_ms
             outside = sum(
                 count for pane, count in panes.items() if not bounds[0] < (pane + 1) * slide < bounds[1] + slide
             )

@@ -21,7 +21,8 @@ from streamfim.runtime.context import QUIET_CHECK_S, Context
 log = logging.getLogger(__name__)
 _LINGER_S = 0.25  # how long records wait for others to share their chunk
 _POLL_MS = 100
-_MOST_RECORDS, _MOST_BYTES = 40_000, 32 * 2**20  # waiting to be committed
+_MOST_RECORDS = 40_000
+_MOST_BYTES = 32 * 2**20  # waiting to be committed
 _UNASSIGNED = (errors.IllegalStateError, KeyError, ValueError)
 _VALUE, _OFFSET, _TIME, _SIZE = map(attrgetter, ("value", "offset", "timestamp", "serialized_value_size"))
 
@@ -30,7 +31,8 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
     """Runs on kafka-python's own thread, where nothing may block or fail. So it only holds the partitions back."""
 
     def __init__(self, consumer: Any) -> None:
-        self.epoch, self.is_stable = 0, False
+        self.epoch = 0
+        self.is_stable = False
         self._consumer = consumer
 
     def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
@@ -47,14 +49,18 @@ class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
 
 class KafkaIngester:
     def __init__(self, topic: Topic, decode: Decode, context: Context) -> None:
-        self.part = f"reader of {topic.name}"
-        self._topic, self._decode, self._context = topic, decode, context
+        self.component = f"reader of {topic.name}"
+        self._topic = topic
+        self._decode = decode
+        self._context = context
         self._ends: dict[str, dict[int, int]] = {}  # by topic id: where --until-end stops
 
     def run(self) -> None:
         """Any failure discards the consumer: after some, kafka-python's next poll never returns."""
-        context, topic = self._context, self._topic
-        manifest, takeover = context.stream.open(), context.settings.takeover
+        context = self._context
+        topic = self._topic
+        manifest = context.stream.open()
+        takeover = context.settings.takeover
         with ExitStack() as stack, topic.translated():
             admin = topic.client(KafkaAdminClient, request_timeout_ms=TIMEOUT_MS)
             stack.callback(admin.close)
@@ -69,7 +75,7 @@ class KafkaIngester:
             stack.callback(_close, consumer)
             state = TopicState(topic, admin, consumer, manifest, context)
             ends = self._ends.setdefault(state.topic_id, state.ends()) if context.settings.until_end else None
-            session = _Session(self.part, state, consumer, self._decode, context)
+            session = _Session(self.component, state, consumer, self._decode, context)
             stack.callback(session.let_go)
             consumer.subscribe([topic.name], listener=session.listener)
             session.consume(ends)
@@ -83,9 +89,13 @@ def _close(consumer: Any) -> None:
 class _Session:
     """The life of one consumer."""
 
-    def __init__(self, part: str, state: TopicState, consumer: Any, decode: Decode, context: Context) -> None:
+    def __init__(self, component: str, state: TopicState, consumer: Any, decode: Decode, context: Context) -> None:
         self.listener = _Listener(consumer)
-        self._part, self._state, self._consumer, self._decode, self._context = part, state, consumer, decode, context
+        self._component = component
+        self._state = state
+        self._consumer = consumer
+        self._decode = decode
+        self._context = context
         self._epoch = -1
         self._writers: dict[TopicPartition, Writer] = {}
         self._waiting: dict[TopicPartition, list[Any]] = {}
@@ -95,7 +105,7 @@ class _Session:
     def consume(self, ends: dict[int, int] | None) -> None:
         next_check = 0.0
         while not self._context.stopping.is_set():
-            self._context.health.pulse(self._part)
+            self._context.health.pulse(self._component)
             with collector_paused():
                 self._gather()
                 self._commit()
@@ -105,7 +115,9 @@ class _Session:
                 return
             if is_due:
                 self._check()
-                next_check = time.monotonic() + (QUIET_CHECK_S if self._context.health.is_well(self._part) else 0.5)
+                next_check = time.monotonic() + (
+                    QUIET_CHECK_S if self._context.health.is_healthy(self._component) else 0.5
+                )
 
     def _is_assigned(self) -> bool:
         """Whether `_writers` are those of the partitions that the group has given this worker."""
@@ -180,11 +192,16 @@ class _Session:
     def let_go(self) -> None:
         for at in self._writers:
             self._context.metrics.drop("consumer_lag", self._label(at))
-        self._writers, self._waiting, self._positions = {}, {}, {}
+        self._writers = {}
+        self._waiting = {}
+        self._positions = {}
 
     def _commit(self) -> None:
         moved = {at: end for at, end in self._positions.items() if end != self._writers[at].cursor.position}
-        waiting, self._waiting, self._positions, self._bytes = self._waiting, {}, {}, 0
+        waiting = self._waiting
+        self._waiting = {}
+        self._positions = {}
+        self._bytes = 0
         if moved:
             self._state.check_topic()  # these records must not be those of a new topic with the old name
         for at, end in moved.items():
@@ -195,7 +212,7 @@ class _Session:
             if not self._writers[at].commit(batch, self._lag(at, end)):
                 self._seek(at)
         if moved:
-            self._context.health.well(self._part)
+            self._context.health.mark_healthy(self._component)
 
     def _highwater(self, at: TopicPartition) -> int | None:
         """None until the broker has answered a fetch."""
@@ -220,7 +237,7 @@ class _Session:
             if not (writer.is_current() and writer.note_lag(self._lag(at, position))):
                 self._seek(at)
         if self._is_assigned() and None not in map(self._highwater, self._writers):
-            self._context.health.well(self._part)
+            self._context.health.mark_healthy(self._component)
         if self._writers:
             offsets = {at: OffsetAndMetadata(writer.cursor.position, "", -1) for at, writer in self._writers.items()}
             self._consumer.commit_async(offsets)

@@ -6,13 +6,13 @@ import secrets
 import threading
 from pathlib import Path
 
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import DamageError
-from streamfim.core.events import Batch, Tally
+from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import counted
 from streamfim.core.times import now_ms
 from streamfim.events.files import open_input
-from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
@@ -23,21 +23,25 @@ log = logging.getLogger(__name__)
 class PipeIngester:
     """A pipe cannot be read again, so a batch is held until the store is known to have it."""
 
-    def __init__(self, path: Path | None, recipe: Recipe, context: Context, part: str) -> None:
-        self.part, self._label = part, str(path or "standard input")
-        self._path, self._recipe, self._context = path, recipe, context
+    def __init__(self, path: Path | None, config: MiningConfig, context: Context, component: str) -> None:
+        self.component = component
+        self._label = str(path or "standard input")
+        self._path = path
+        self._config = config
+        self._context = context
         self._name = f"pipe-{secrets.token_hex(8)}"
         self._arrivals: queue.Queue[Batch | Exception | None] = queue.Queue(1)
         self._held: Batch | None = None
-        self._position, self._tally = 1, Tally()
+        self._position = 1
+        self._tally = RowTally()
         # A blocked read cannot be interrupted, so it gets a thread that nobody waits for.
         self._reader = threading.Thread(target=self._read, daemon=True)
 
     def _read(self) -> None:
-        fields = self._recipe.fields
+        fields = self._config.fields
         try:
             source = self._path or open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
-            with open_input(source, fields, self._recipe.registry.decoders[fields.decoder].build) as opened:
+            with open_input(source, fields, self._config.registry.decoders[fields.decoder].build) as opened:
                 log.info("%s", opened.description)
                 for batch in opened.batches():
                     self._arrivals.put(batch.timed(now_ms()))
@@ -48,12 +52,13 @@ class PipeIngester:
             self._arrivals.put(error)
 
     def run(self) -> None:
-        context, manifest = self._context, self._context.stream.open()
+        context = self._context
+        manifest = self._context.stream.open()
         partition = Partition(context.stream, manifest.generation, self._name, Origin(self._label))
         if self._name not in manifest.partitions:
             if self._position > 1:
                 log.warning("The store no longer has the rows of %s before row %d.", self._label, self._position)
-            partition.create(Cursor(self._position, self._position, Run(self._position)))
+            partition.create(Cursor(self._position, self._position, RejectionStreak(self._position)))
         writer = Writer(partition, context, is_pipe=True)
         if self._reader.ident is None:
             self._reader.start()
@@ -67,8 +72,9 @@ class PipeIngester:
                 writer.commit_or_restart(self._held, 0)
             if self._held:
                 self._tally.add(self._held)
-                self._position, self._held = self._held.end, None
-            context.health.well(self.part)
+                self._position = self._held.end
+                self._held = None
+            context.health.mark_healthy(self.component)
         context.reach(partition, writer.cursor)
         log.info(
             "%s", " ".join([f"{self._label}: added {counted(self._tally.accepted, 'event')}.", *self._tally.notes()])

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from streamfim.core.errors import DamageError, InputError, KafkaUnavailableError
 from streamfim.core.times import now_ms
-from streamfim.formats.state import Cursor, Gap, Origin, Run
+from streamfim.formats.state import Cursor, Gap, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.kafka.topic import TIMEOUT_MS, Layout, Topic
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
-from streamfim.store.stream import Manifest, Superseded
+from streamfim.store.stream import FencedError, Manifest
 
 log = logging.getLogger(__name__)
 _KEPT_GAPS = 20
@@ -22,7 +22,10 @@ _WAYS_ON = "Give --accept-gap to go on without them; `streamfim status` will sho
 
 class TopicState:
     def __init__(self, topic: Topic, admin: Any, consumer: Any, manifest: Manifest, context: Context) -> None:
-        self._topic, self._admin, self._consumer, self._context = topic, admin, consumer, context
+        self._topic = topic
+        self._admin = admin
+        self._consumer = consumer
+        self._context = context
         self._generation = manifest.generation
         self.topic_id, self._numbers = self._describe()
         for name, origin in manifest.partitions.items():
@@ -52,11 +55,13 @@ class TopicState:
         self.check_topic()
         manifest = self._context.stream.manifest()
         if manifest is None or manifest.generation != self._generation:
-            raise Superseded
+            raise FencedError
         for number in self._numbers:
             if (partition := self.partition(number)).name not in manifest.partitions:
                 first, end = self._range(TopicPartition(self._topic.name, number))
-                partition.create(Cursor(first, first, Run(first), lag=max(0, end - first), after_loss=first > 0))
+                partition.create(
+                    Cursor(first, first, RejectionStreak(first), lag=max(0, end - first), after_loss=first > 0)
+                )
 
     def partition(self, number: int) -> Partition:
         origin = Origin(f"{self._topic.name}[{number}]", self._topic.name, self.topic_id)
@@ -86,9 +91,12 @@ class TopicState:
     def pass_gap(self, writer: Writer, at: TopicPartition, truncated: bool, divergence: Any) -> None:
         """Kafka cannot serve the stored offset. Raises DamageError unless the user accepts the gap."""
         self.check_topic()
-        cursor, label, (first, end) = writer.cursor, writer.partition.origin.label, self._range(at)
+        cursor = writer.cursor
+        label = writer.partition.origin.label
+        (first, end) = self._range(at)
         if cursor.position < first:
-            resumed, loss = first, f"dropped offsets {cursor.position} to {first - 1} before they were read"
+            resumed = first
+            loss = f"dropped offsets {cursor.position} to {first - 1} before they were read"
         elif truncated or cursor.position > end:
             resumed = max(first, min(divergence.offset if divergence else end, cursor.position))
             loss = f"lost the records from offset {resumed} on, and will use their offsets again"
@@ -99,4 +107,6 @@ class TopicState:
         log.warning("%s: Kafka has %s. Going on, as --accept-gap says.", label, loss)
         gaps = [*cursor.gaps, Gap(cursor.position, resumed, now_ms())][-_KEPT_GAPS:]
         shift = cursor.shift + max(0, cursor.position - resumed)
-        writer.amend(replace(cursor, position=resumed, run=Run(resumed), shift=shift, gaps=gaps, after_loss=True))
+        writer.amend(
+            replace(cursor, position=resumed, streak=RejectionStreak(resumed), shift=shift, gaps=gaps, after_loss=True)
+        )

@@ -199,7 +199,8 @@ class KafkaWriter:
             self.flush()
 
     def flush(self) -> None:
-        sent, self._unconfirmed = self._unconfirmed, []
+        sent = self._unconfirmed
+        self._unconfirmed = []
         with self._topic.translated():
             self._producer.flush()
             for record in sent:

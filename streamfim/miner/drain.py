@@ -12,7 +12,7 @@ Positions = Mapping[str, tuple[int, int]]  # by partition: its revision and its 
 _NOTHING = (-1, 0)
 
 
-class Ending:
+class Drain:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._goals: dict[tuple[str, str], tuple[int, int]] = {}
@@ -26,7 +26,8 @@ class Ending:
 
     def is_reached_by_another(self, manifest: Manifest) -> bool:
         """Whether the worker that holds the lease has published everything."""
-        stream, generation = self._context.stream, manifest.generation
+        stream = self._context.stream
+        generation = manifest.generation
         cursors = {at.name: at.cursor() for at in partitions_of(stream, generation, manifest.partitions)}
         stored = {name: (cursor.revision, cursor.covered) for name, cursor in cursors.items()}
         self.confirm(generation, stored)

@@ -11,7 +11,8 @@ from streamfim.store.protocol import Lease, Store
 @contextmanager
 def renewing(store: Store, lease: Lease, milliseconds: int) -> Iterator[threading.Event]:
     """Yields an event that is set once the lease is lost. On exit the lease is given up, for a standby to take."""
-    done, lost = threading.Event(), threading.Event()
+    done = threading.Event()
+    lost = threading.Event()
 
     def renew() -> None:
         while not lost.is_set() and not done.wait(milliseconds / 4000):

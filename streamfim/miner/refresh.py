@@ -10,11 +10,11 @@ from streamfim.analysis.changes import find_changes
 from streamfim.analysis.result import Result
 from streamfim.core.text import counted
 from streamfim.core.times import FOREVER, format_duration
-from streamfim.formats.snapshot import Snapshot, View, new_meta
+from streamfim.formats.snapshot import Snapshot, View
 from streamfim.formats.state import ViewEntry
 from streamfim.miner.loader import Replica
-from streamfim.miner.sink import Courier
-from streamfim.miner.snapshots import bounds_facts, measure_facts, partners_snapshot, rules_snapshot
+from streamfim.miner.sink import Sink
+from streamfim.miner.snapshots import bounds_facts, measure_facts, new_meta, partners_snapshot, rules_snapshot
 from streamfim.mining.baskets import Baskets
 from streamfim.results.listing import Record
 from streamfim.runtime.context import Context
@@ -34,26 +34,34 @@ class _Target(NamedTuple):
 class Publishing:
     """Lives as long as its replica and its lease."""
 
-    def __init__(self, replica: Replica, lease: Lease, couriers: Sequence[Courier], context: Context) -> None:
-        self._replica, self._lease, self._couriers, self._context = replica, lease, couriers, context
-        self._timeline, self._recipe = replica.timeline, replica.timeline.recipe
+    def __init__(self, replica: Replica, lease: Lease, sinks: Sequence[Sink], context: Context) -> None:
+        self._replica = replica
+        self._lease = lease
+        self._sinks = sinks
+        self._context = context
+        self._timeline = replica.timeline
+        self._config = replica.timeline.config
         self._published: dict[str, tuple[str, Hashable]] = {}  # by key: the snapshot's id and its target's state
         self._raised: dict[View, int | None] = {}
         # Partners take long, so they are made from a copy of the baskets while the rules go on.
         self._pool = ThreadPoolExecutor(1, "partners")
         self._job: Future[None] | None = None
-        self._partners_due, self._partners_baskets, self._partners_incomplete = 0.0, 0, False
+        self._partners_due = 0.0
+        self._partners_baskets = 0
+        self._partners_incomplete = False
         self._is_closed = False
 
     def close(self) -> None:
         self._is_closed = True
         self._pool.shutdown()
 
-    def refresh(self, go_on: Callable[[], None], final: bool) -> bool:
+    def refresh(self, check_stop: Callable[[], None], final: bool) -> bool:
         """Whether anything had changed. With `final`, the partners too are up to date on return."""
         if self._job and (final or self._job.done()):
-            self._await_partners(go_on)
-        stream, known, targets = self._context.stream, dict(self._published), list(self._targets())
+            self._await_partners(check_stop)
+        stream = self._context.stream
+        known = dict(self._published)
+        targets = list(self._targets())
         stored = stream.views()
 
         def is_stale(kind: str, target: _Target) -> bool:
@@ -64,7 +72,7 @@ class Publishing:
         results: dict[LiveWindow, Result] = {}
         for target in stale:
             self._publish_rules(target, results)
-            go_on()
+            check_stop()
         partnered = [at for at in targets if at.view.segment is None or self._context.settings.segment_partners]
         wanted = {stream.keys.view("rules", target.view) for target in targets}
         wanted |= {stream.keys.view("partners", target.view) for target in partnered}
@@ -76,77 +84,88 @@ class Publishing:
         if self._job is None and (final or is_missing or self._are_partners_due(targets[0])):
             self._start_partners([target for target in partnered if is_stale("partners", target)], targets[0])
         if final:
-            self._await_partners(go_on)
+            self._await_partners(check_stop)
         return bool(stale)
 
-    def _await_partners(self, go_on: Callable[[], None]) -> None:
-        job, self._job = self._job, None
+    def _await_partners(self, check_stop: Callable[[], None]) -> None:
+        job = self._job
+        self._job = None
         while job and wait([job], 0.1).not_done:
-            go_on()
+            check_stop()
         if job:
             job.result()
 
     def _targets(self) -> Iterator[_Target]:
         """The overall views first, since most readers wait for those."""
-        timeline, most = self._timeline, self._context.settings.max_segments
+        timeline = self._timeline
+        most = self._context.settings.max_segments
         common: Record = {
             "stream": self._context.stream.name,
             "windows": list(map(format_duration, timeline.sizes)),
-            "slide": format_duration(self._recipe.windows.slide_ms),
-            "settings": self._recipe.in_force(),
-            "measures": measure_facts(self._recipe),
-            "positions": {at.origin.label: survey.cursor.position for at, survey in self._replica.surveys.items()},
+            "slide": format_duration(self._config.windows.slide_ms),
+            "settings": self._config.in_force(),
+            "measures": measure_facts(self._config),
+            "positions": {at.origin.label: state.cursor.position for at, state in self._replica.states.items()},
         }
         by_segment = []
         for size, window in timeline.windows.items():
-            segments, bounds = list(window.span.segment_sizes()), timeline.bounds(size)
+            segments = list(window.span.segment_sizes())
+            bounds = timeline.bounds(size)
             incomplete = self._replica.incomplete(bounds[0] if bounds else -FOREVER)
             unlisted = [f"{counted(len(segments) - most, 'smaller segment')} left out by --max-segments."]
             notes = {"segments": unlisted if len(segments) > most else [] if segments else ["No basket has a segment."]}
             facts = common | bounds_facts(bounds) | {"window": format_duration(size), "incomplete": incomplete}
-            name, state = None if window is timeline.longest else format_duration(size), (bounds, *incomplete)
+            name = None if window is timeline.longest else format_duration(size)
+            state = (bounds, *incomplete)
             overall = (window.finder().version, *state, *notes["segments"], *window.span.left_out().values())
             if name is None and timeline.before:
                 overall += (timeline.windows[timeline.sizes[-1]].finder().version, timeline.before.finder().version)
             yield _Target(View(name), window, facts | {"segment": None, "notes": notes}, overall)
             window.keep_finders(segments[:most])
             for segment in segments[:most]:
-                its_facts, version = facts | {"segment": segment, "notes": {}}, window.finder(segment).version
+                its_facts = facts | {"segment": segment, "notes": {}}
+                version = window.finder(segment).version
                 by_segment.append(_Target(View(name, segment), window, its_facts, (version, *state)))
         yield from by_segment
 
     def _publish_rules(self, target: _Target, results: dict[LiveWindow, Result]) -> None:
-        view, window, facts, timeline = target.view, target.window, target.facts, self._timeline
+        view = target.view
+        window = target.window
+        facts = target.facts
+        timeline = self._timeline
 
         def overall(window: LiveWindow) -> Result:
             if window not in results:
                 results[window] = window.result()
             return results[window]
 
-        result, changes = window.result(view.segment) if view.segment else overall(window), None
+        result = window.result(view.segment) if view.segment else overall(window)
+        changes = None
         if view == View() and timeline.before:
-            recent, before = overall(timeline.windows[timeline.sizes[-1]]), overall(timeline.before)
-            changes = find_changes(recent, before, self._recipe).listing()
+            recent = overall(timeline.windows[timeline.sizes[-1]])
+            before = overall(timeline.before)
+            changes = find_changes(recent, before, self._config).listing()
             periods = {"recent": (recent, timeline.bounds(timeline.sizes[-1])), "before": (before, timeline.earlier())}
             compared = {
                 name: bounds_facts(bounds) | {"baskets": its.baskets} for name, (its, bounds) in periods.items()
             }
             facts = facts | {"compared": compared}
-        snapshot = rules_snapshot(view, facts, result, changes, self._recipe)
+        snapshot = rules_snapshot(view, facts, result, changes, self._config)
         self._swap_in("rules", target, snapshot)
-        for courier in self._couriers:
-            courier.offer(snapshot)
+        for sink in self._sinks:
+            sink.offer(snapshot)
         if view.segment is None:
-            self._record(view, snapshot.meta)
+            self._record(view, dict(snapshot.meta))
 
     def _withdraw(self, entry: ViewEntry) -> None:
         self._context.stream.withdraw(entry, self._lease)
-        window, segment = entry.facts["window"], entry.facts["segment"]
+        window = entry.facts["window"]
+        segment = entry.facts["segment"]
         view = View(None if window == format_duration(self._timeline.sizes[0]) else window, segment)
         if entry.kind == "rules" and self._context.stream.keys.view("rules", view) == entry.keys[0]:
             facts = {"stream": self._context.stream.name, "window": window, "segment": segment}
-            for courier in self._couriers:
-                courier.offer(Snapshot(view, new_meta(facts | {"withdrawn": True, "pages": {}}), {}, {}))
+            for sink in self._sinks:
+                sink.offer(Snapshot(view, new_meta(facts | {"withdrawn": True, "pages": {}}), {}, {}))
 
     def _swap_in(self, kind: str, target: _Target, snapshot: Snapshot) -> None:
         stream = self._context.stream
@@ -154,7 +173,8 @@ class Publishing:
         self._published[stream.keys.view(kind, target.view)] = snapshot.meta["id"], target.state
 
     def _record(self, view: View, meta: Record) -> None:
-        metrics, window = self._context.metrics, meta["window"]
+        metrics = self._context.metrics
+        window = meta["window"]
         for name in ("baskets", "itemsets", "rules", "min_count"):
             metrics(name, window).set(meta[name])
         metrics("threshold_raised", window).set(bool(meta["raised_from"]))
@@ -172,7 +192,8 @@ class Publishing:
 
     def _are_partners_due(self, longest: _Target) -> bool:
         """Ahead of their schedule while a window fills or drains, and once a backlog has been read."""
-        baskets, before = longest.window.span.size, self._partners_baskets
+        baskets = longest.window.span.size
+        before = self._partners_baskets
         is_now_complete = self._partners_incomplete and not longest.facts["incomplete"]
         return time.monotonic() >= self._partners_due or is_now_complete or not before / 2 <= baskets <= 2 * before
 
@@ -184,7 +205,7 @@ class Publishing:
             work = [(target, target.window.baskets(target.view.segment).copy()) for target in targets]
             self._job = self._pool.submit(self._publish_partners, work)
 
-    def _go_on(self) -> None:
+    def _check_stop(self) -> None:
         if self._is_closed:
             raise CancelledError
 
@@ -196,5 +217,5 @@ class Publishing:
                     name: target.facts[name] for name in ("stream", "window", "segment", "start", "end", "incomplete")
                 }
                 self._swap_in(
-                    "partners", target, partners_snapshot(target.view, facts, baskets, self._recipe, self._go_on)
+                    "partners", target, partners_snapshot(target.view, facts, baskets, self._config, self._check_stop)
                 )

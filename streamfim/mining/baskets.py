@@ -34,7 +34,8 @@ class Baskets:
     ) -> Self:
         """From rows without repeats. A caller that knows the counts or the size saves a pass."""
         self = cls.__new__(cls)
-        self.names, self.rows = names, rows
+        self.names = names
+        self.rows = rows
         self.item_counts = count_items(rows, len(names)) if item_counts is None else item_counts
         self._size = int(np.count_nonzero(rows.lengths)) if size is None else size
         return self
@@ -81,7 +82,8 @@ def add_counts(rows: Rows, counts: Array, sign: int) -> Array:
 
 def sorted_rows(rows: Rows, ranks: Array) -> Rows:
     """The rows as their items' ranks, rising, without repeats and without items of negative rank."""
-    lengths, items = np.empty(rows.size, np.int64), np.empty(int(rows.lengths.sum()) + 1, np.int32)
+    lengths = np.empty(rows.size, np.int64)
+    items = np.empty(int(rows.lengths.sum()) + 1, np.int32)
     _sort_rows(rows, ranks, lengths, items)
     return Rows.from_lengths(lengths, items)
 
@@ -99,7 +101,8 @@ def sort(values: Array) -> None:
         gap = 3 * gap + 1
     while gap:
         for start in range(gap, len(values)):
-            value, place = values[unsigned(start)], start
+            value = values[unsigned(start)]
+            place = start
             while place >= gap and values[unsigned(place - gap)] > value:
                 values[unsigned(place)] = values[unsigned(place - gap)]
                 place -= gap
@@ -137,7 +140,8 @@ def _sort_rows(rows: Rows, ranks: Array, lengths: Array, out: Array) -> None:
             end += ranks[unsigned(item)] >= 0
         ranked = out[unsigned(start) : unsigned(end)]
         sort(ranked)
-        length, previous = 0, -1
+        length = 0
+        previous = -1
         for rank in ranked:
             ranked[unsigned(length)] = rank
             length += rank != previous

@@ -35,7 +35,8 @@ def count_itemsets(vertical: Vertical, itemsets: Rows, strata: Array | None = No
     An itemset lists its ranks falling. Those with the same first rank should be neighbours, since they
     share one projection; it also pays when neighbours differ only in their last rank.
     """
-    baskets, size = len(vertical.basket_starts), len(vertical.counts)
+    baskets = len(vertical.basket_starts)
+    size = len(vertical.counts)
     ends = np.array([baskets]) if strata is None else strata.astype(np.int64)
     counts = np.zeros((itemsets.size, len(ends)), np.int32)
     is_start = np.diff(itemsets.items[itemsets.starts], prepend=-1) != 0
@@ -92,7 +93,8 @@ def _bitmap(vertical: Vertical, projection: Projection, bits: Array, first: int,
 
 @helper
 def _cut_strata(vertical: Vertical, rank: int, ends: Array, cuts: Array) -> None:
-    starts, place = baskets_of(vertical, rank), 0
+    starts = baskets_of(vertical, rank)
+    place = 0
     for stratum, end in enumerate(ends):
         while place < len(starts) and end and starts[place] <= vertical.basket_starts[end - 1]:
             place += 1
@@ -107,7 +109,8 @@ def _count_strata(bitmap: Array, cuts: Array, counts: Array) -> None:
             in_whole_words += popcount(bitmap[unsigned(word)])
             word += 1
         total = in_whole_words + (popcount(bitmap[word] << unsigned(64 - (cut & 63))) if cut & 63 else 0)
-        counts[stratum], before = total - before, total
+        counts[stratum] = total - before
+        before = total
 
 
 @helper
@@ -143,7 +146,8 @@ def _count_runs(
             _project(vertical, itemsets, run, projection, room.bits)
         if len(ends) > 1:
             _cut_strata(vertical, first, ends, room.cuts)
-        prefix, whole = room.bits[:words], part(room.bits, words, words)
+        prefix = room.bits[:words]
+        whole = part(room.bits, words, words)
         for index in run:
             ranks = row(itemsets, index)
             if index == run.start or not _share_prefix(ranks, row(itemsets, index - 1)):

@@ -17,7 +17,9 @@ from streamfim.core.text import to_name
 from streamfim.mining.intrinsics import load_word, unsigned
 from streamfim.mining.jit import helper, kernel
 
-_TABLE_FULL, _NOT_A_BASKET, _NOT_AN_ITEM = -1, -2, -3
+_TABLE_FULL = -1
+_NOT_A_BASKET = -2
+_NOT_AN_ITEM = -3
 _BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"
 _ITEMS_ARE_NAMES = "an item must be text or a number"
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -48,7 +50,8 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
     # A stream's basket is copied at once: `groupby` empties it, and a generator may refill it, on the next step.
     lists = baskets if isinstance(baskets, list) else list(map(_listed, baskets))
     packed = _pack(lists)
-    lengths, items = np.empty(len(lists), np.int64), np.empty(len(packed), np.int32)
+    lengths = np.empty(len(lists), np.int64)
+    items = np.empty(len(packed), np.int32)
     slots = 1 << min(len(packed).bit_length(), 17)
     while True:
         values = _Values(np.zeros(slots, np.uint64), *np.empty((3, slots), np.int64))
@@ -182,8 +185,10 @@ def _number_values(packed: Array, values: _Values, lengths: Array, items: Array)
                 if values.keys[slot] == 0:
                     if 2 * distinct > mask:
                         return _TABLE_FULL
-                    values.keys[slot], values.numbers[slot] = key, distinct
-                    values.starts[distinct], values.sizes[distinct] = position, size
+                    values.keys[slot] = key
+                    values.numbers[slot] = distinct
+                    values.starts[distinct] = position
+                    values.sizes[distinct] = size
                     distinct += 1
                     break
                 slot = (slot + unsigned(1)) & unsigned(mask)

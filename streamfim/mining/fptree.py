@@ -1,12 +1,20 @@
 """The FP-tree: baskets as paths from a root, most frequent item first, with common prefixes shared."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
-from streamfim.formats.chunk import Tree
 from streamfim.mining.baskets import row
 from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import kernel
+
+
+class Tree(NamedTuple):
+    """An FP-tree as two columns by node. Node 0 is the root, and a parent comes before its children."""
+
+    parents: Array  # int32
+    items: Array  # int32
 
 
 def build_tree(paths: Rows) -> tuple[Tree, Array]:
@@ -48,7 +56,8 @@ def _insert_paths(paths: Rows, tree: Tree, ends: Array, branches: Array) -> int:
                 if child == 0:
                     child = branches[slot] = size
             if child == size:
-                tree.parents[size], tree.items[size] = node, item
+                tree.parents[size] = node
+                tree.items[size] = item
                 size += 1
             node = child
         ends[index] = node
@@ -64,7 +73,8 @@ def _measure_depths(tree: Tree, depths: Array) -> None:
 @kernel
 def _read_paths(tree: Tree, nodes: Array, rows: Rows) -> None:
     for index in range(len(nodes)):
-        node, position = nodes[index], rows.ends[index]
+        node = nodes[index]
+        position = rows.ends[index]
         while node:
             position -= 1
             rows.items[unsigned(position)] = tree.items[unsigned(node)]

@@ -74,7 +74,8 @@ def _source_digest(module_name: str) -> str:
 
     Numba checks only a kernel's own file, and would go on running an old copy of a helper from another.
     """
-    sources, pending = {}, [module_name]
+    sources = {}
+    pending = [module_name]
     while pending:
         name = pending.pop()
         if name not in sources:

@@ -15,15 +15,16 @@ from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import Baskets, ranks_of, row
 from streamfim.mining.intrinsics import prefetch, unsigned
 from streamfim.mining.jit import helper, kernel
-from streamfim.results.recommendations import MIN_PARTNER_COUNT, PARTNERS_PER_ITEM
 
+PARTNERS_PER_ITEM = 20
+MIN_PARTNER_COUNT = 3
 SHRINKAGE = 10  # three sales in three are less sure than 300 in 300
 DAMPING = 0.3  # a best seller goes with everything
 _UNIT = 2**30
 _LISTED_AT_ONCE = 1 << 23  # places of items in baskets; this runs beside a refresh, and must add little memory
 
 
-class Partners(NamedTuple):
+class PartnerArrays(NamedTuple):
     """[place of the item in `items`, place among its partners], best first; a count of 0 pads a row."""
 
     items: Array
@@ -43,25 +44,29 @@ class _Items(NamedTuple):
     seen: Array
 
 
-def find_partners(baskets: Baskets, go_on: Callable[[], None]) -> Partners:
+def find_partners(baskets: Baskets, check_stop: Callable[[], None]) -> PartnerArrays:
     """The work grows with the square of a basket's size, so `go_on` is called often, and may raise to stop it."""
-    rows, counts = baskets.rows, baskets.item_counts
+    rows = baskets.rows
+    counts = baskets.item_counts
     named = np.array(sorted(baskets.frequent_items(MIN_PARTNER_COUNT).tolist(), key=baskets.names.__getitem__), int)
     sizes = np.bincount(rows.lengths, minlength=1)
     weights = np.append(0, _UNIT / np.sqrt(np.arange(1, len(sizes)))).astype(np.int64)
-    mean, own = max(1, int(sizes @ weights)) / max(1, len(baskets)), np.zeros(len(counts), np.int64)
+    mean = max(1, int(sizes @ weights)) / max(1, len(baskets))
+    own = np.zeros(len(counts), np.int64)
     _weigh_items(rows, weights, own)
     factors = 1 / (own + SHRINKAGE * mean), (own.clip(1) / mean) ** -DAMPING
     room = np.zeros((len(counts), 2), np.int64), np.empty(len(counts) + 1, np.int32)
-    items, shape = _Items(ranks_of(named, len(counts)), counts, *factors, *room), (len(named), PARTNERS_PER_ITEM)
-    found = Partners(named, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
+    items = _Items(ranks_of(named, len(counts)), counts, *factors, *room)
+    shape = (len(named), PARTNERS_PER_ITEM)
+    found = PartnerArrays(named, np.zeros(shape, np.int32), np.zeros(shape, np.int32), np.zeros(shape))
     passes = np.cumsum(counts[named]) // _LISTED_AT_ONCE
     for some in np.split(named, np.flatnonzero(np.diff(passes)) + 1):
-        ends, holders = np.full(len(counts), -1), np.empty(counts[some].sum(), np.int32)
+        ends = np.full(len(counts), -1)
+        holders = np.empty(counts[some].sum(), np.int32)
         ends[some] = np.cumsum(counts[some]) - counts[some]
         _list_holders(rows, ends, holders)
         for few in np.array_split(some, 1 + len(sizes) // 50):
-            go_on()
+            check_stop()
             _find(rows, few, ends, holders, len(baskets), weights, items, found)
     return found
 
@@ -84,24 +89,38 @@ def _list_holders(rows: Rows, ends: Array, holders: Array) -> None:
 
 
 @helper
-def _offer(found: Partners, rank: int, other: int, count: int, score: float) -> None:
-    partners, counts, scores = found.partners[rank], found.counts[rank], found.scores[rank]
+def _offer(found: PartnerArrays, rank: int, other: int, count: int, score: float) -> None:
+    partners = found.partners[rank]
+    counts = found.counts[rank]
+    scores = found.scores[rank]
     place = len(scores)
     while place and (scores[place - 1], -partners[place - 1]) < (score, -other):
         place -= 1
         if place + 1 < len(scores):
-            partners[place + 1], counts[place + 1], scores[place + 1] = partners[place], counts[place], scores[place]
+            partners[place + 1] = partners[place]
+            counts[place + 1] = counts[place]
+            scores[place + 1] = scores[place]
     if place < len(scores):
-        partners[place], counts[place], scores[place] = other, count, score
+        partners[place] = other
+        counts[place] = count
+        scores[place] = score
 
 
 @kernel
 def _find(
-    rows: Rows, some: Array, ends: Array, holders: Array, baskets: int, weights: Array, items: _Items, found: Partners
+    rows: Rows,
+    some: Array,
+    ends: Array,
+    holders: Array,
+    baskets: int,
+    weights: Array,
+    items: _Items,
+    found: PartnerArrays,
 ) -> None:
     tallies = items.tallies
     for item in some:
-        last, size = ends[item] - 1, 0
+        last = ends[item] - 1
+        size = 0
         for place in range(ends[item] - items.counts[item], ends[item]):
             prefetch(rows.starts, holders[min(place + 16, last)])
             prefetch(rows.ends, holders[min(place + 16, last)])
@@ -113,7 +132,8 @@ def _find(
                 tallies[unsigned(other), 0] += 1
                 tallies[unsigned(other), 1] += weights[len(basket)]
         for other in items.seen[:size]:
-            count, score = tallies[other, 0], tallies[other, 1] * items.as_item[item] * items.as_partner[other]
+            count = tallies[other, 0]
+            score = tallies[other, 1] * items.as_item[item] * items.as_partner[other]
             tallies[other, 0] = tallies[other, 1] = 0
             has_lift = count * baskets > items.counts[item] * items.counts[other]
             if other != item and count >= MIN_PARTNER_COUNT and has_lift:

@@ -94,14 +94,16 @@ def _derive(
             if antecedent < 0:
                 return _SUBSET_MISSING
             if itemsets.counts[antecedent] <= ceilings[turn]:
-                out.both[size], out.antecedents[size] = both, antecedent
+                out.both[size] = both
+                out.antecedents[size] = antecedent
                 out.consequents[size] = find(index, key)
                 if out.consequents[size] < 0:
                     return _SUBSET_MISSING
                 size += 1
                 if size == len(out.both):
                     return size
-                stack.places[depth], stack.keys[depth + 1] = place, key
+                stack.places[depth] = place
+                stack.keys[depth + 1] = key
                 depth += 1
             place += 1
     return size

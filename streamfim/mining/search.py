@@ -16,7 +16,8 @@ from streamfim.mining.jit import helper, on_threads
 
 DONE, OUTPUT_FULL, SCRATCH_FULL, OVER_BUDGET = range(4)
 _FIRST_ROOM = 1 << 19  # itemsets; pages that are never touched cost nothing
-_TAKEN, _FOUND = 0, 8  # in `shared`, a cache line apart
+_TAKEN = 0
+_FOUND = 8  # in `shared`, a cache line apart
 _RANK, _SIZE, _SETTLED = range(3)  # in `own`
 
 
@@ -54,13 +55,17 @@ def run_search(
     def work(share: int) -> tuple[Array, Array, Array]:
         own = np.zeros(16, np.int64)
         own[_RANK] = -1
-        room, scale = min(_FIRST_ROOM, budget.max_itemsets + 1), 1
-        bounds, items, counts = np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, np.int64)
+        room = min(_FIRST_ROOM, budget.max_itemsets + 1)
+        scale = 1
+        bounds = np.zeros(1, np.int64)
+        items = np.empty(0, np.int32)
+        counts = np.empty(0, np.int64)
         while True:
             if len(counts) < room:
                 size = own[_SETTLED]
                 items = _enlarged(items[: bounds[size]], room * 8)
-                bounds, counts = _enlarged(bounds[: size + 1], room + 1), _enlarged(counts[:size], room)
+                bounds = _enlarged(bounds[: size + 1], room + 1)
+                counts = _enlarged(counts[:size], room)
             limits = (min_count, min(budget.max_length, rank_count), budget.max_itemsets, rank_count)
             status = explore(Search(*limits, shared, own, bounds, items, counts), scale)
             if status == DONE:
@@ -104,7 +109,9 @@ def next_rank(search: Search) -> int:
 def report(search: Search, items: Array, optional: Array, count: int) -> int:
     """Write the itemset with every choice of the optional items that fits the length cap."""
     first = search.own[_SIZE]
-    itemsets, entries, choices = 1.0, float(len(items)), 1.0  # floats, since 2^40 must be refused, not wrap
+    itemsets = 1.0
+    entries = float(len(items))
+    choices = 1.0  # floats, since 2^40 must be refused, not wrap
     for chosen in range(1, min(len(optional), search.max_length - len(items)) + 1):
         choices = choices * (len(optional) - chosen + 1) / chosen
         itemsets += choices
@@ -118,18 +125,22 @@ def report(search: Search, items: Array, optional: Array, count: int) -> int:
     for item in items:
         search.items[unsigned(end)] = item
         end += 1
-    search.bounds[first + 1], search.counts[first] = end, count
+    search.bounds[first + 1] = end
+    search.counts[first] = count
     size = first + 1
     for extra in optional if len(items) < search.max_length else optional[:0]:
         for earlier in range(first, size):
-            start, stop = search.bounds[unsigned(earlier)], search.bounds[unsigned(earlier + 1)]
+            start = search.bounds[unsigned(earlier)]
+            stop = search.bounds[unsigned(earlier + 1)]
             if stop - start < search.max_length:
                 while start < stop:
                     search.items[unsigned(end)] = search.items[unsigned(start)]
-                    start, end = start + 1, end + 1
+                    start = start + 1
+                    end = end + 1
                 search.items[unsigned(end)] = extra
                 end += 1
-                search.bounds[unsigned(size + 1)], search.counts[unsigned(size)] = end, count
+                search.bounds[unsigned(size + 1)] = end
+                search.counts[unsigned(size)] = count
                 size += 1
     search.own[_SIZE] = size
     return DONE

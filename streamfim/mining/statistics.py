@@ -26,12 +26,16 @@ def _log_choose(n: Array, k: Array) -> Array:
 
 def _sum_falling(first: Array, start: Array, ratio: Callable[[Array, Array], Array], rows: Array) -> Array:
     """first + the terms after it, where `ratio(rows, k)` is term k + 1 over term k. Only for `rows`."""
-    total, term, k = first.copy(), first[rows], start[rows].astype(np.float64)
+    total = first.copy()
+    term = first[rows]
+    k = start[rows].astype(np.float64)
     while len(rows):
         term = term * ratio(rows, k)
         total[rows] += term
         going = term > total[rows] * 1e-17
-        rows, term, k = rows[going], term[going], k[going] + 1
+        rows = rows[going]
+        term = term[going]
+        k = k[going] + 1
     return total
 
 
@@ -39,9 +43,12 @@ def binomial_tail(successes: Array, trials: Array, expected: Array, ceiling: flo
     """P(at least `successes`), or 1 where they are no more than expected or that is surely above `ceiling`."""
     tail = np.ones(len(successes))
     above = np.flatnonzero(successes > expected)
-    k, n, chance = successes[above], trials[above], expected[above] / trials[above]
+    k = successes[above]
+    n = trials[above]
+    chance = expected[above] / trials[above]
     first = np.exp(_log_choose(n, k) + k * np.log(chance) + (n - k) * np.log1p(-chance))
-    odds, wanted = chance / (1 - chance), np.flatnonzero(first <= ceiling)
+    odds = chance / (1 - chance)
+    wanted = np.flatnonzero(first <= ceiling)
     total = _sum_falling(first, k, lambda rows, at: (n[rows] - at) / (at + 1) * odds[rows], wanted)
     tail[above[wanted]] = total[wanted]
     return tail
@@ -51,7 +58,8 @@ def hypergeometric_tail(both: Array, first: Array, second: Array, total: Array) 
     """Fisher's one-sided test: P(two sets of these sizes, drawn from `total`, share at least `both`)."""
     # Terms must fall, so below the mean the other tail is summed: that of `first` with all but `second`.
     flip = both * total <= first * second
-    shared, other = np.where(flip, first - both + 1, both), np.where(flip, total - second, second)
+    shared = np.where(flip, first - both + 1, both)
+    other = np.where(flip, total - second, second)
     possible = shared <= np.minimum(first, other)
     logarithm = _log_choose(other, shared) + _log_choose(total - other, first - shared) - _log_choose(total, first)
     neither = total - first - other

@@ -101,7 +101,8 @@ def baskets_of(vertical: Vertical, rank: int) -> Array:
 @helper
 def gather(vertical: Vertical, rank: int, below: int, projection: Projection) -> Array:
     """The entries for the items with a rank under `below` in the baskets of a sparse item."""
-    starts, size = baskets_of(vertical, rank), 0
+    starts = baskets_of(vertical, rank)
+    size = 0
     for place in range(len(starts)):
         prefetch(vertical.ranks, starts[unsigned(min(place + _LOOK_AHEAD, len(starts) - 1))])
         for other in basket_at(vertical, starts[place]):

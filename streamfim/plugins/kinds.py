@@ -105,7 +105,7 @@ class Decoder:
     build: Callable[[Fields], Decode]
 
 
-class Outlet(Protocol):
+class Destination(Protocol):
     def publish(self, snapshot: "Snapshot") -> None:
         """Return once the snapshot is delivered. If this raises, the view's newest snapshot is offered again."""
 
@@ -118,4 +118,4 @@ class Publisher:
 
     name: str
     summary: str
-    open: Callable[[str, Mapping[str, str]], Outlet]
+    open: Callable[[str, Mapping[str, str]], Destination]

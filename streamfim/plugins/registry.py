@@ -19,7 +19,7 @@ import pluggy
 from streamfim.config.fields import Fields
 from streamfim.config.options import refuse_unknown
 from streamfim.core.errors import InputError, PluginError
-from streamfim.core.events import Batch, Decode, Events, Note, Records
+from streamfim.core.events import Batch, Decode, DroppedRecord, Events, Records
 from streamfim.core.rows import Rows
 from streamfim.plugins import hooks
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _RESERVED = {"algorithm": {"auto"}, "measure": {"all", "none"}}
 
 
-class Shelf(Generic[Kind]):
+class Offers(Generic[Kind]):
     """The plugins' objects of one kind, by name."""
 
     def __init__(self, kind: type[Kind]) -> None:
@@ -54,16 +54,17 @@ class Shelf(Generic[Kind]):
         if offered.name in self.objects or offered.name in _RESERVED.get(self.noun, ()) or is_a_field:
             owner = self.origins.get(offered.name, "streamfim")
             raise ValueError(f"its {self.noun} {offered.name!r} has a name that {owner} already uses")
-        self.objects[offered.name], self.origins[offered.name] = offered, origin
+        self.objects[offered.name] = offered
+        self.origins[offered.name] = origin
 
 
 class Registry:
     def __init__(self, files: Iterable[Path] = ()) -> None:
-        self.algorithms = Shelf(Algorithm)
-        self.measures = Shelf(Measure)
-        self.decoders = Shelf(Decoder)
-        self.publishers = Shelf(Publisher)
-        self.shelves: list[Shelf[Any]] = [self.algorithms, self.measures, self.decoders, self.publishers]
+        self.algorithms = Offers(Algorithm)
+        self.measures = Offers(Measure)
+        self.decoders = Offers(Decoder)
+        self.publishers = Offers(Publisher)
+        self.shelves: list[Offers[Any]] = [self.algorithms, self.measures, self.decoders, self.publishers]
         self.problems: list[str] = []
         # Built-ins first, so that in a clash they keep their names.
         points = sorted(entry_points(group="streamfim"), key=lambda point: not _is_built_in(point.module))
@@ -127,13 +128,14 @@ class _GuardedDecode:
     def __call__(self, records: Records) -> Batch:
         with suppress(Exception):
             return self._checked(records)
-        faults, good = [], []
+        faults = []
+        good = []
         for at, offset in enumerate(records.offsets.tolist()):
             try:
                 self._checked(_some_of(records, [at]))
                 good.append(at)
             except Exception as error:  # its text may quote the record
-                faults.append(Note(offset, f"the decoder {self._name} raised {type(error).__name__}"))
+                faults.append(DroppedRecord(offset, f"the decoder {self._name} raised {type(error).__name__}"))
         none = np.zeros(0, np.int64)
         nothing = Batch(Events([], Rows.from_lists([]), none, none, [], [], none.astype(bool)), records.end)
         with naming_failures(f"the decoder {self._name}"):

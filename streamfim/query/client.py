@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from streamfim.config.options import build, options_of, refuse_unknown
-from streamfim.config.settings import Constraints, Place, Reading
+from streamfim.config.settings import Constraints, OutputSettings, StoreSettings
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_name, to_names
 from streamfim.core.times import format_duration, format_instant, parse_window
+from streamfim.formats.meta import Meta
 from streamfim.formats.snapshot import View
 from streamfim.query.lookup import counted_rule, row_of
-from streamfim.query.partners import Partners, cart_of, read_partners
+from streamfim.query.partners import StoredPartners, cart_of, read_partners
 from streamfim.query.snapshots import Snapshots
 from streamfim.query.status import cursors_of, status_of
 from streamfim.query.thinning import thinned
@@ -31,7 +32,7 @@ class Client:
     """
 
     def __init__(self, store: str | Path = "streamfim.db", stream: str = "default") -> None:
-        self._stream = Stream(open_store(store), build(Place, {"stream": stream}).stream)
+        self._stream = Stream(open_store(store), build(StoreSettings, {"stream": stream}).stream)
         self._snapshots = Snapshots(self._stream)
 
     def __enter__(self) -> Self:
@@ -55,7 +56,7 @@ class Client:
         cart = cart_of(items, limit)
         return self.partners(cart, window, segment).recommend(cart, limit, to_names(exclude))
 
-    def partners(self, items: Collection[str], window: str | None = None, segment: str | None = None) -> Partners:
+    def partners(self, items: Collection[str], window: str | None = None, segment: str | None = None) -> StoredPartners:
         """What `recommend` reads, for a caller who answers many carts from one round trip."""
         asked = _view(window, segment)
         if (found := read_partners(self._stream, asked, items)) is None:
@@ -68,7 +69,7 @@ class Client:
 
     def itemsets(self, find: str | None = None, **choice: Any) -> Listing:
         """`find` is frequent, closed or maximal. The other keywords are those of `rules`."""
-        if (kind := build(Reading, {"find": find}).find) == "rules":
+        if (kind := build(OutputSettings, {"find": find}).find) == "rules":
             raise InputError("--find: itemsets are frequent, closed or maximal")
         return self._select("itemsets" if kind in (None, "frequent") else str(kind), **choice)
 
@@ -112,7 +113,8 @@ class Client:
             raise InputError("an overview needs at least one point")
         meta, table = self._chosen("rules", **choice)
         listing = thinned(table, points).listing()
-        listing.meta, listing.total = meta, len(table)
+        listing.meta = meta
+        listing.total = len(table)
         return listing
 
     def items(
@@ -128,7 +130,7 @@ class Client:
         """The catalogue's name for each item of the longest window that has one."""
         return self._snapshots.names()
 
-    def meta(self, window: str | None = None, segment: str | None = None) -> Record:
+    def meta(self, window: str | None = None, segment: str | None = None) -> Meta:
         """The snapshot's id, bounds, baskets, threshold, settings and time."""
         return self._snapshots.find(_view(window, segment))[1]
 
@@ -167,13 +169,13 @@ class Client:
         meta, table = self._chosen(kind, **choice)
         listing = table.listing()
         listing.meta = meta
-        return listing[: build(Reading, choice).limit]
+        return listing[: build(OutputSettings, choice).limit]
 
     def _chosen(
         self, kind: str, window: str | None = None, search: str = "", reverse: bool = False, **choice: Any
-    ) -> tuple[Record, Table]:
+    ) -> tuple[Meta, Table]:
         refuse_unknown(choice, ["segment", "sort", "limit", *(option.name for option in options_of(Constraints))])
-        reading = build(Reading, choice)
+        reading = build(OutputSettings, choice)
         meta, table = self._snapshots.table(_view(window, reading.segment), kind)
         return meta, table.where(build(Constraints, choice), search).sorted_by(reading.sort, reverse)
 

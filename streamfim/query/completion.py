@@ -8,7 +8,8 @@ from streamfim.results.listing import Record
 
 class ItemIndex:
     def __init__(self, counts: Mapping[str, int], labels: Mapping[str, str]) -> None:
-        self._counts, self._labels = counts, labels
+        self._counts = counts
+        self._labels = labels
         ranked = sorted(counts, key=lambda item: (-counts[item], item))
         # Each spelling has a line of its own, so that "\n" marks where one begins and ends.
         self._texts = {item: f"\n{item}\n{labels.get(item, item)}\n".casefold() for item in ranked}
@@ -19,7 +20,8 @@ class ItemIndex:
         found = list(self._texts)
         for word in typed.split():
             found = [item for item in found if word in self._texts[item]]
-        equal, begun = f"\n{typed}\n", f"\n{typed}"
+        equal = f"\n{typed}\n"
+        begun = f"\n{typed}"
         return sorted(found, key=lambda item: (equal not in self._texts[item], begun not in self._texts[item]))
 
     def record(self, item: str) -> Record:

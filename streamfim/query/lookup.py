@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from streamfim.core.errors import NoSnapshotError
+from streamfim.formats.meta import Meta
 from streamfim.results.listing import NAME_FIELDS, Record, show
 from streamfim.results.table import Table
 
@@ -13,12 +14,13 @@ def row_of(table: Table, sides: Mapping[str, list[str]]) -> int | None:
     """The row whose sides hold exactly these items."""
     found = np.ones(len(table), bool)
     for side, items in sides.items():
-        wanted, rows = np.fromiter(map(set(items).__contains__, table.items), bool), table.sides[side]
+        wanted = np.fromiter(map(set(items).__contains__, table.items), bool)
+        rows = table.sides[side]
         found &= (rows.lengths == len(items)) & (rows.sums(wanted[rows.flat()]) == len(items))
     return int(found.argmax()) if found.any() else None
 
 
-def counted_rule(meta: Record, itemsets: Table, first: list[str], second: list[str]) -> Record:
+def counted_rule(meta: Meta, itemsets: Table, first: list[str], second: list[str]) -> Record:
     """The four counts of a rule, from those of its itemsets."""
     rule: Record = {"antecedent": first, "consequent": second}
     for field, items in {"count": first + second, "antecedent_count": first, "consequent_count": second}.items():

@@ -7,7 +7,8 @@ import msgspec
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_names
-from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View, decode_meta, item_field
+from streamfim.formats.meta import decode_meta
+from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View, item_field
 from streamfim.query.snapshots import candidates
 from streamfim.results.recommendations import BestSeller, Partner, Recommendation, recommend
 from streamfim.store.stream import Stream
@@ -17,7 +18,7 @@ _decode_partners = msgspec.json.Decoder(list[Partner]).decode
 _decode_best_sellers = msgspec.json.Decoder(list[BestSeller]).decode
 
 
-class Partners(NamedTuple):
+class StoredPartners(NamedTuple):
     version: tuple[bytes | None, ...]  # equal for two reads of the same snapshots
     best_sellers: bytes  # JSON
     of_item: dict[str, bytes]  # JSON
@@ -35,7 +36,7 @@ def cart_of(items: Iterable[Any], limit: int) -> list[str]:
     return cart
 
 
-def read_partners(stream: Stream, asked: View, items: Collection[str]) -> Partners | None:
+def read_partners(stream: Stream, asked: View, items: Collection[str]) -> StoredPartners | None:
     """In one round trip. A segment falls back to the overall partners. None if there are none."""
     views = [*(candidates(asked) if asked.segment else ()), *candidates(View(asked.window))]
     fields = [META, BEST_SELLERS_FIELD, *map(item_field, items)]
@@ -46,4 +47,4 @@ def read_partners(stream: Stream, asked: View, items: Collection[str]) -> Partne
         return None
     metas, *columns = zip(*replies, strict=True)
     best_sellers, *partners = (next(filter(None, values), b"[]") for values in columns)
-    return Partners(metas, best_sellers, dict(zip(items, partners, strict=True)))
+    return StoredPartners(metas, best_sellers, dict(zip(items, partners, strict=True)))

@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from streamfim.core.errors import NoSnapshotError, NoSuchViewError
-from streamfim.formats.snapshot import META, NAMES_FIELD, View, decode_meta, page_field
+from streamfim.formats.meta import Meta, decode_meta
+from streamfim.formats.snapshot import META, NAMES_FIELD, View, page_field
 from streamfim.query.completion import ItemIndex
 from streamfim.query.decoding import table_of
-from streamfim.results.listing import Record
 from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
@@ -25,11 +25,11 @@ class Snapshots:
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self._tables: OrderedDict[tuple[View, str], tuple[Record, Table]] = OrderedDict()
+        self._tables: OrderedDict[tuple[View, str], tuple[Meta, Table]] = OrderedDict()
         self._decoding = threading.Lock()
         self._indexed: tuple[str, ItemIndex] | None = None  # the last, with its snapshot's id
 
-    def find(self, asked: View) -> tuple[View, Record]:
+    def find(self, asked: View) -> tuple[View, Meta]:
         """The view under which a window and segment are stored, and its meta."""
         for view in candidates(asked):
             stored = self._stream.store.get(self._stream.keys.view("rules", view), [META])[0]
@@ -37,7 +37,7 @@ class Snapshots:
                 return view, meta
         raise self.missing("rules", asked)
 
-    def table(self, asked: View, kind: str) -> tuple[Record, Table]:
+    def table(self, asked: View, kind: str) -> tuple[Meta, Table]:
         """`kind` is rules, itemsets, closed, maximal or changes."""
         view, meta = self.find(asked)
         with self._decoding:
@@ -70,7 +70,7 @@ class Snapshots:
             return NoSuchViewError(f"there is no window {view.window}; the worker keeps {', '.join(windows)}")
         return NoSuchViewError(f"there is no segment {view.segment!r} in the window; see `streamfim segments`")
 
-    def _read(self, view: View, kind: str) -> tuple[Record, Table]:
+    def _read(self, view: View, kind: str) -> tuple[Meta, Table]:
         stored_kind = "itemsets" if kind in ("closed", "maximal") else kind
         while (found := self._read_pages(view, stored_kind)) is None:
             pass
@@ -87,9 +87,11 @@ class Snapshots:
         )
         return meta, table if kind == stored_kind else table.take(_not_extended(table, kind))
 
-    def _read_pages(self, view: View, kind: str) -> tuple[Record, list[bytes]] | None:
+    def _read_pages(self, view: View, kind: str) -> tuple[Meta, list[bytes]] | None:
         """None if another snapshot came in between."""
-        key, first_id, pages = self._stream.keys.view("rules", view), None, []
+        key = self._stream.keys.view("rules", view)
+        first_id = None
+        pages = []
         for first in count(0, _PAGES_AT_ONCE):
             fields = [page_field(kind, number) for number in range(first, first + _PAGES_AT_ONCE)]
             stored, *more = self._stream.store.get(key, [META, *fields])
@@ -112,7 +114,8 @@ def candidates(view: View) -> Iterator[View]:
 
 
 def _not_extended(table: Table, kind: str) -> np.ndarray:
-    itemsets, counts = list(map(tuple, table.sides["items"].lists())), table.columns["count"]
+    itemsets = list(map(tuple, table.sides["items"].lists()))
+    counts = table.columns["count"]
     best_superset: dict[tuple[int, ...], int] = {}
     for itemset, its_count in zip(itemsets[::-1], counts[::-1].tolist(), strict=True):  # the best is written last
         best_superset |= dict.fromkeys(combinations(itemset, len(itemset) - 1), its_count)

@@ -4,16 +4,17 @@ from contextlib import suppress
 
 from streamfim.core.errors import NoSnapshotError
 from streamfim.core.times import format_duration, format_instant, now_ms
-from streamfim.formats.snapshot import META, View, decode_meta
+from streamfim.formats.meta import decode_meta
+from streamfim.formats.snapshot import META, View
 from streamfim.formats.state import Cursor, Origin
 from streamfim.results.listing import Record
 from streamfim.store.partition import partitions_of
-from streamfim.store.stream import Manifest, Stream, Superseded
+from streamfim.store.stream import FencedError, Manifest, Stream
 
 
 def cursors_of(stream: Stream) -> tuple[Manifest, list[tuple[Origin, Cursor]]]:
     while manifest := stream.manifest():
-        with suppress(Superseded):
+        with suppress(FencedError):
             partitions = partitions_of(stream, manifest.generation, manifest.partitions)
             return manifest, [(partition.origin, partition.cursor()) for partition in partitions]
     raise NoSnapshotError(f"there is no stream {stream.name!r} in {stream.store.address}; start `streamfim run`")
@@ -22,7 +23,9 @@ def cursors_of(stream: Stream) -> tuple[Manifest, list[tuple[Origin, Cursor]]]:
 def status_of(stream: Stream) -> Record:
     manifest, cursors = cursors_of(stream)
     stored = stream.store.get(stream.keys.view("rules", View()), [META])[0]
-    meta, report, now = decode_meta(stored) if stored else None, stream.report(), now_ms()
+    meta = decode_meta(stored) if stored else None
+    report = stream.report()
+    now = now_ms()
     workers = {name: beat for name, beat in stream.workers().items() if now - beat.time < beat.lasts_ms}
     warnings = [*(report.warnings if report else ()), *(meta["incomplete"] if meta else ())]
     warnings += [f"{name}: {problem}" for name, beat in workers.items() for problem in beat.problems]
@@ -63,8 +66,8 @@ def _losses(origin: Origin, cursor: Cursor) -> list[str]:
         losses.append(
             f"{origin.label} has a gap: its topic was re-created, and offsets from {cursor.position} are lost."
         )
-    if cursor.run.rejected >= 20 and not cursor.run.passed:
+    if cursor.streak.rejected >= 20 and not cursor.streak.passed:
         losses.append(
-            f"{origin.label}: the last {cursor.run.rejected:,} events were rejected; see `streamfim rejected`."
+            f"{origin.label}: the last {cursor.streak.rejected:,} events were rejected; see `streamfim rejected`."
         )
     return losses

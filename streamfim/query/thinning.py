@@ -15,13 +15,15 @@ def thinned(rules: Table, most: int) -> Table:
     """The first rule in each cell of the finest grid that gives at most so many, each with its `position`."""
     kept = np.arange(len(rules))
     if len(rules) > most:
-        across, up = _from_0_to_1(np.log(rules.columns["support"])), _from_0_to_1(rules.columns["confidence"])
+        across = _from_0_to_1(np.log(rules.columns["support"]))
+        up = _from_0_to_1(rules.columns["confidence"])
         cells = _FINEST
         while len(kept) > most:
             cell = _cell(across, cells) * cells + _cell(up, cells)
             first = np.full(cells * cells, len(rules))
             np.minimum.at(first, cell, np.arange(len(rules)))
-            kept, cells = np.sort(first[first < len(rules)]), cells * 3 // 4
+            kept = np.sort(first[first < len(rules)])
+            cells = cells * 3 // 4
     rules = rules.take(kept)
     return replace(rules, columns={name: rules.columns[name] for name in _PLOTTED} | {"position": kept})
 

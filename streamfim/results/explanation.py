@@ -17,7 +17,9 @@ def sides_of(antecedent: Iterable[Any], consequent: Iterable[Any]) -> tuple[list
 
 def contingency(rule: Mapping[str, Any]) -> list[list[int]]:
     """Rows: with and without the antecedent. Columns: with and without the consequent."""
-    both, antecedent, consequent = rule["count"], rule["antecedent_count"], rule["consequent_count"]
+    both = rule["count"]
+    antecedent = rule["antecedent_count"]
+    consequent = rule["consequent_count"]
     return [[both, antecedent - both], [consequent - both, rule["baskets"] - antecedent - consequent + both]]
 
 
@@ -26,10 +28,14 @@ def in_words(rule: Mapping[str, Any]) -> list[str]:
     first, second = (
         " and ".join(map(show, rule.get(f"{side}_names", rule[side]))) for side in ("antecedent", "consequent")
     )
-    both, antecedent, consequent = rule["count"], rule["antecedent_count"], rule["consequent_count"]
+    both = rule["count"]
+    antecedent = rule["antecedent_count"]
+    consequent = rule["consequent_count"]
     if not both:
         return [f"No basket holds {first} together with {second}."]
-    forward, backward, usual = both / antecedent, both / consequent, consequent / rule["baskets"]
+    forward = both / antecedent
+    backward = both / consequent
+    usual = consequent / rule["baskets"]
     kulczynski = (forward + backward) / 2
     imbalance = abs(antecedent - consequent) / (antecedent + consequent - both)
     if imbalance >= 0.5:

@@ -54,11 +54,13 @@ class Listing:
         total: int | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.noun, self.fields = noun, tuple(fields)
+        self.noun = noun
+        self.fields = tuple(fields)
         self.total = size if total is None else total  # before any limit
         self.notes = list(notes)  # what a reader should know, such as the filter that left nothing
-        self.meta: Record = {}  # of the snapshot that a Client read the rows from
-        self._size, self._fetch = size, fetch
+        self.meta: Mapping[str, Any] = {}  # of the snapshot that a Client read the rows from
+        self._size = size
+        self._fetch = fetch
 
     @classmethod
     def of_records(

@@ -5,8 +5,6 @@ from math import sqrt
 
 import msgspec
 
-PARTNERS_PER_ITEM = 20
-MIN_PARTNER_COUNT = 3
 BEST_SELLERS = 100
 
 
@@ -53,7 +51,8 @@ def recommend(
         for partner in its_partners:
             if partner.item in chosen:
                 found = chosen[partner.item]
-                found.because, found.name = [*(found.because or ()), reason], partner.name
+                found.because = [*(found.because or ()), reason]
+                found.name = partner.name
     for seller in best_sellers() if len(chosen) < limit else ():
         if len(chosen) < limit and seller.item not in chosen and seller.item not in unwanted:
             chosen[seller.item] = Recommendation(seller.item, 0.0, None, seller.name)

@@ -29,7 +29,8 @@ class Table:
         """From rows as JSON holds them."""
         numbers: dict[str, int] = {}
         labels: dict[str, str] = {}
-        sides, columns = {}, {}
+        sides = {}
+        columns = {}
         for name in fields:
             values = [record[name] for record in records]
             if name in NAME_FIELDS:

@@ -6,25 +6,28 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from streamfim.config.settings import Service
+from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import KafkaUnavailableError, UnavailableError
 from streamfim.formats.state import Cursor
+from streamfim.runtime.clock import Clock
 from streamfim.runtime.health import Health
 from streamfim.runtime.metrics import Metrics
 from streamfim.runtime.sweeper import Sweeper
 from streamfim.store.partition import Partition
-from streamfim.store.stream import Stream, Superseded
+from streamfim.store.stream import FencedError, Stream
 
 log = logging.getLogger(__name__)
 QUIET_CHECK_S = 3.0  # how often a part with nothing to write compares notes with the store
-_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.2, 3.0
+_FIRST_WAIT_S = 0.2
+_LONGEST_WAIT_S = 3.0
 
 
 @dataclass
 class Context:
     stream: Stream
-    settings: Service
+    settings: ServiceSettings
     metrics: Metrics
+    clock: Clock = field(default_factory=Clock)
     health: Health = field(default_factory=Health)
     stopping: threading.Event = field(default_factory=threading.Event)
     ingested: threading.Event = field(default_factory=threading.Event)  # every source has reached its end
@@ -33,25 +36,26 @@ class Context:
     reached: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict)
     outcomes: Counter[str] = field(default_factory=Counter)  # of the events that this worker committed
 
-    def keep_running(self, part: str, work: Callable[[], None]) -> None:
+    def keep_running(self, component: str, work: Callable[[], None]) -> None:
         """Run `work` until it returns. After an outage or a reset it starts again, from what the store says."""
-        wait, sweeper = _FIRST_WAIT_S, Sweeper()
+        wait = _FIRST_WAIT_S
+        sweeper = Sweeper()
         while not self.stopping.is_set():
             try:
                 work()
                 return
-            except Superseded:
-                log.info("The %s starts again, after a reset, a fail-over or another worker's write.", part)
+            except FencedError:
+                log.info("The %s starts again, after a reset, a fail-over or another worker's write.", component)
                 wait = _FIRST_WAIT_S
             except UnavailableError as error:
-                wait = _FIRST_WAIT_S if self.health.is_well(part) else min(2 * wait, _LONGEST_WAIT_S)
-                self.failed(part, error)
+                wait = _FIRST_WAIT_S if self.health.is_healthy(component) else min(2 * wait, _LONGEST_WAIT_S)
+                self.failed(component, error)
             sweeper.sweep()
             self.stopping.wait(wait)
 
     def reach(self, partition: Partition, cursor: Cursor) -> None:
         self.reached[partition.generation, partition.name] = cursor.revision, cursor.covered
 
-    def failed(self, part: str, error: UnavailableError) -> None:
+    def failed(self, component: str, error: UnavailableError) -> None:
         self.metrics("errors_total", "kafka" if isinstance(error, KafkaUnavailableError) else "store").inc()
-        self.health.ill(part, str(error))
+        self.health.mark_failing(component, str(error))

@@ -13,33 +13,33 @@ class Health:
         self._starting: set[str] = set()
         self._pulses: dict[str, float] = {}
 
-    def starting(self, part: str) -> None:
-        self._starting.add(part)
-        self.pulse(part)
+    def starting(self, component: str) -> None:
+        self._starting.add(component)
+        self.pulse(component)
 
-    def pulse(self, part: str) -> None:
-        self._pulses[part] = time.monotonic()
+    def pulse(self, component: str) -> None:
+        self._pulses[component] = time.monotonic()
 
-    def well(self, part: str) -> None:
-        self.pulse(part)
-        self._starting.discard(part)
-        if self._problems.pop(part, None):
-            log.info("The %s works again.", part)
+    def mark_healthy(self, component: str) -> None:
+        self.pulse(component)
+        self._starting.discard(component)
+        if self._problems.pop(component, None):
+            log.info("The %s works again.", component)
 
-    def ill(self, part: str, problem: str) -> None:
-        self.pulse(part)
-        self._starting.discard(part)
-        if self._problems.get(part) != problem:
+    def mark_failing(self, component: str, problem: str) -> None:
+        self.pulse(component)
+        self._starting.discard(component)
+        if self._problems.get(component) != problem:
             log.warning("%s. Trying again.", problem.rstrip("."))
-        self._problems[part] = problem
+        self._problems[component] = problem
 
-    def is_well(self, part: str) -> bool:
-        return part not in self._problems and part not in self._starting
+    def is_healthy(self, component: str) -> bool:
+        return component not in self._problems and component not in self._starting
 
-    def finished(self, part: str) -> None:
-        self._starting.discard(part)
-        self._problems.pop(part, None)
-        self._pulses.pop(part, None)
+    def finished(self, component: str) -> None:
+        self._starting.discard(component)
+        self._problems.pop(component, None)
+        self._pulses.pop(component, None)
 
     def problems(self) -> list[str]:
         return list(dict.fromkeys(self._problems.copy().values()))
@@ -47,9 +47,11 @@ class Health:
     def not_alive(self) -> list[str]:
         """Reasons to restart the process. An outage is none: a restart would not end it."""
         now = time.monotonic()
-        return [f"the {part} has stalled" for part, at in self._pulses.copy().items() if now - at > _STALLED_S]
+        return [
+            f"the {component} has stalled" for component, at in self._pulses.copy().items() if now - at > _STALLED_S
+        ]
 
     def not_ready(self) -> list[str]:
         """These are served without a token, so they name the part and leave the cause to the log."""
-        starting = [f"the {part} is starting" for part in sorted(self._starting.copy())]
-        return [*self.not_alive(), *starting, *(f"the {part} is failing" for part in self._problems.copy())]
+        starting = [f"the {component} is starting" for component in sorted(self._starting.copy())]
+        return [*self.not_alive(), *starting, *(f"the {component} is failing" for component in self._problems.copy())]

@@ -42,7 +42,8 @@ _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300
 
 class Metrics:
     def __init__(self, stream: str) -> None:
-        self.registry, self._stream = CollectorRegistry(), stream
+        self.registry = CollectorRegistry()
+        self._stream = stream
         self._families = {}
         ProcessCollector(namespace="streamfim", registry=self.registry)
         for name, metric in METRICS.items():

@@ -12,7 +12,7 @@ class Lease(NamedTuple):
     token: str
 
 
-class Swap(NamedTuple):
+class CompareAndSet(NamedTuple):
     """A compare-and-set on one record."""
 
     expect: Mapping[str, bytes | None] = {}  # None: the field is absent
@@ -23,7 +23,7 @@ class Swap(NamedTuple):
     even_if_full: bool = False  # for what frees space, or is tiny and needed in order to free it
 
 
-class Edition(NamedTuple):
+class SnapshotWrite(NamedTuple):
     """The whole new content of some keys, and their line in a directory. A key with no content is deleted."""
 
     directory: str
@@ -51,10 +51,10 @@ class Store(Protocol):
 
     def get_all(self, key: str) -> dict[str, bytes]: ...
 
-    def survey(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
+    def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
         """The names of all fields and the values of some, as they were at one moment."""
 
-    def swap(self, key: str, swap: Swap) -> bool:
+    def compare_and_set(self, key: str, swap: CompareAndSet) -> bool:
         """Do all of it and return True, or none of it."""
 
     def delete(self, key: str) -> None: ...
@@ -65,7 +65,7 @@ class Store(Protocol):
     def renew(self, lease: Lease, milliseconds: int) -> bool:
         """Extend a lease that is still held. Zero gives it up."""
 
-    def publish(self, edition: Edition, lease: Lease) -> bool:
+    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
         """Swap the edition in, in one step. False if the lease is not held, or the base is not what is stored."""
 
     def score(self, key: str, member: str) -> int: ...

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from streamfim.core.errors import DamageError, NoSnapshotError, StoreSettingsError, UnavailableError
 from streamfim.core.times import now_ms
-from streamfim.store.protocol import Edition, Lease, Swap
+from streamfim.store.protocol import CompareAndSet, Lease, SnapshotWrite
 
 VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"SFIM")
@@ -27,7 +27,8 @@ _Connection = sqlite3.Connection
 class SqliteStore:
     def __init__(self, path: Path, create: bool) -> None:
         self.address = str(path)
-        self._path, self._create = path.expanduser().absolute(), create
+        self._path = path.expanduser().absolute()
+        self._create = create
         self._idle: list[_Connection] = []
         self._inode: int | None = None
         self._writing = threading.Lock()  # SQLite's own wait for a lock is a poll
@@ -111,12 +112,12 @@ class SqliteStore:
         with self._transaction() as db:
             return dict(db.execute("SELECT field, value FROM records WHERE key = ?", [key]))
 
-    def survey(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
+    def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
         with self._transaction() as db:
             names = [name for (name,) in db.execute("SELECT field FROM records WHERE key = ?", [key])]
             return names, [_value(db, key, field) for field in fields]
 
-    def swap(self, key: str, swap: Swap) -> bool:
+    def compare_and_set(self, key: str, swap: CompareAndSet) -> bool:
         with self._write() as db:
             if (
                 (swap.lease and not _holds(db, swap.lease))
@@ -146,22 +147,22 @@ class SqliteStore:
                 db.execute("UPDATE leases SET expires = ? WHERE key = ?", [now_ms() + milliseconds, lease.key])
             return held
 
-    def publish(self, edition: Edition, lease: Lease) -> bool:
+    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
         with self._write() as db:
-            if not _holds(db, lease) or (edition.base and edition.base != _base(db, edition)):
+            if not _holds(db, lease) or (write.base and write.base != _base(db, write)):
                 return False
             started = now_ms()
-            _delete(db, edition.key)
-            if not edition.base:
-                _delete(db, edition.scores_key)
-            db.executemany(_PUT, ((edition.key, *pair) for pair in edition.fields.items()))
-            scores = ((edition.scores_key, *pair) for pair in edition.scores.items())
+            _delete(db, write.key)
+            if not write.base:
+                _delete(db, write.scores_key)
+            db.executemany(_PUT, ((write.key, *pair) for pair in write.fields.items()))
+            scores = ((write.scores_key, *pair) for pair in write.scores.items())
             db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", scores)
-            db.execute("DELETE FROM scores WHERE key = ? AND score = 0", [edition.scores_key])
-            if edition.entry:
-                db.execute(_PUT, [edition.directory, edition.key, edition.entry])
+            db.execute("DELETE FROM scores WHERE key = ? AND score = 0", [write.scores_key])
+            if write.entry:
+                db.execute(_PUT, [write.directory, write.key, write.entry])
             else:
-                db.execute(_DROP, [edition.directory, edition.key])
+                db.execute(_DROP, [write.directory, write.key])
             # Nobody could renew the lease while this held the lock.
             db.execute("UPDATE leases SET expires = expires + ? WHERE key = ?", [now_ms() - started, lease.key])
             return True
@@ -177,7 +178,9 @@ class SqliteStore:
             return db.execute(query, [key, -1 if limit is None else limit]).fetchall()
 
     def close(self) -> None:
-        idle, self._idle, self._inode = self._idle, [], None
+        idle = self._idle
+        self._idle = []
+        self._inode = None
         with suppress(IndexError):
             while True:
                 idle.pop().close()
@@ -195,9 +198,9 @@ def _value(db: _Connection, key: str, field: str) -> bytes | None:
     return row[0] if row else None
 
 
-def _base(db: _Connection, edition: Edition) -> tuple[bytes | None, int]:
-    (size,) = db.execute("SELECT count(*) FROM scores WHERE key = ?", [edition.scores_key]).fetchone()
-    return _value(db, edition.directory, edition.key), size
+def _base(db: _Connection, write: SnapshotWrite) -> tuple[bytes | None, int]:
+    (size,) = db.execute("SELECT count(*) FROM scores WHERE key = ?", [write.scores_key]).fetchone()
+    return _value(db, write.directory, write.key), size
 
 
 def _holds(db: _Connection, lease: Lease) -> bool:

@@ -18,12 +18,15 @@ _ROOMY = 10**6
 def check_algorithm(algorithm: Algorithm, seeds: int = 30) -> None:
     """Holds it equal to brute force while baskets come and go and the threshold moves, and checks its budget."""
     for seed in range(seeds):
-        chance, tracker, window = random.Random(seed), algorithm.tracker(), list[list[int]]()
+        chance = random.Random(seed)
+        tracker = algorithm.tracker()
+        window = list[list[int]]()
         max_length = chance.choice([None, None, 1, 2, 3])
         for step, (added, removed) in enumerate(_history(chance, window)):
             if step:  # a tracker is made when the window may already hold baskets
                 tracker.update(Rows.from_lists(added), Rows.from_lists(removed))
-            baskets, min_count = _encoded(window), chance.randint(1, 2 + len(window) // 5)
+            baskets = _encoded(window)
+            min_count = chance.randint(1, 2 + len(window) // 5)
             case = f"{algorithm.name}, at a count of {min_count} and a length of {max_length}, on {list(baskets)}"
             expected = oracle.itemsets(baskets, min_count, max_length)
             budget = Budget(max(1, len(expected)), *filter(None, [max_length]))
@@ -83,7 +86,8 @@ def check_measure(measure: Measure) -> None:
             table = cells[holds.argmin()].astype(int).tolist()
             raise AssertionError(f"{measure.name} {what} for the table {table}: both, each side alone, neither")
 
-    values, (low, high) = values_of(cells), measure.range
+    values = values_of(cells)
+    (low, high) = measure.range
     if values.shape != (len(cells),):
         raise AssertionError(f"{measure.name} must give one value for each rule")
     require(~((values < low - 1e-12) | (values > high + 1e-12)), f"leaves its range {measure.range}")

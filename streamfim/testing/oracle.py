@@ -30,7 +30,8 @@ def baskets(
 def itemsets(baskets: Iterable[Iterable[str]], min_count: int = 1, max_length: int | None = None) -> dict[Itemset, int]:
     """Counts every subset of every basket's frequent items."""
     sets = [set(basket) for basket in baskets]
-    singles, counts = Counter(item for basket in sets for item in basket), Counter[tuple[str, ...]]()
+    singles = Counter(item for basket in sets for item in basket)
+    counts = Counter[tuple[str, ...]]()
     for basket in sets:
         items = sorted(item for item in basket if singles[item] >= min_count)
         for length in range(1, min(len(items), max_length or len(items)) + 1):

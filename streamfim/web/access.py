@@ -18,11 +18,12 @@ _CHALLENGE = {"www-authenticate": 'Bearer realm="streamfim"'}
 _ON_EVERY_REPLY = [(b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin")]
 
 
-class Gate:
+class AuthMiddleware:
     """An ASGI application in front of `site`. `address` is the IP address listened on, and `host` its name."""
 
     def __init__(self, site: App, address: str, host: str, token: str | None) -> None:
-        self._site, self._host = site, host.lower()
+        self._site = site
+        self._host = host.lower()
         self._checks_host = ipaddress.ip_address(address).is_loopback
         if token is not None and not token.strip():
             raise InputError("--token is blank; give a long random text")
@@ -49,7 +50,8 @@ class Gate:
             return problem(403, "this server answers only to localhost, 127.0.0.1 or [::1] in the Host header")
         if (sessions := self._sessions) is None:
             return None
-        method, path = scope["method"], scope["path"]
+        method = scope["method"]
+        path = scope["path"]
         if (method, path) == ("POST", "/"):
             return await _signed_in(sessions, scope, receive)
         if (method, path) == ("POST", "/sign-out"):
@@ -72,10 +74,12 @@ def _names_loopback(host_header: bytes, own_name: str) -> bool:
 
 
 async def _signed_in(sessions: Sessions, scope: Scope, receive: Receive) -> Reply:
-    form, has_more = b"", True
+    form = b""
+    has_more = True
     while has_more:
         message = await receive()
-        form, has_more = form + message.get("body", b""), message.get("more_body", False)
+        form = form + message.get("body", b"")
+        has_more = message.get("more_body", False)
         if len(form) > _MAX_FORM_BYTES:
             return problem(413, "the form is too large to hold a token")
     offered = parse_qs(form.decode("latin-1"), encoding="latin-1").get("token", [""])[0]

@@ -65,7 +65,8 @@ def status(request: Request, asked: Annotated[parameters.Parameters, Query()]) -
 @router.get("/rule", response_model=schemas.RuleInFull)
 def rule(request: Request, asked: Annotated[parameters.OneRule, Query()]) -> Response:
     """One rule in full. Any rule whose items are frequent together can be asked for, published or not."""
-    client, which = _client(request), asked.model_dump()
+    client = _client(request)
+    which = asked.model_dump()
     published = client.measured_rule(**which)
     found = published or _with_basic_measures(client.rule(**which))
     body = {"rule": found, "published": bool(published), "table": contingency(found), "in_words": in_words(found)}
@@ -96,7 +97,7 @@ def segments(request: Request, asked: Annotated[parameters.InWindow, Query()]) -
 @router.get("/snapshot", response_model=schemas.Meta)
 def snapshot(request: Request, asked: Annotated[parameters.InView, Query()]) -> Response:
     """The id, bounds, threshold, settings and measures of the current snapshot. Cheap enough to poll."""
-    return _json(request, _client(request).meta(asked.window, asked.segment))
+    return _json(request, dict(_client(request).meta(asked.window, asked.segment)))
 
 
 @router.get("/rejected", response_model=schemas.RejectionList)
@@ -167,6 +168,8 @@ def _whole(request: Request, kind: str, listing: Listing) -> Response:
 
 def _with_basic_measures(rule: Record) -> Record:
     """The others are plugins, which a reader does not have."""
-    both, antecedent, baskets = rule["count"], rule["antecedent_count"], rule["baskets"]
+    both = rule["count"]
+    antecedent = rule["antecedent_count"]
+    baskets = rule["baskets"]
     lift = both * baskets / (antecedent * rule["consequent_count"])
     return rule | {"support": both / baskets, "confidence": both / antecedent, "lift": lift}

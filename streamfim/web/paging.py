@@ -30,7 +30,8 @@ def snapshot_reply(listing: Listing, body: Record) -> Response:
 
 
 def paged(request: Request, paging: Paging, listing: Listing, **more: Record) -> Response:
-    meta, kind = listing.meta, f"{listing.noun}s"
+    meta = listing.meta
+    kind = f"{listing.noun}s"
     if paging.snapshot not in (None, meta["id"]):
         return response_of(problem(409, "a newer snapshot has been published; start again from the first page"))
     rest = listing[paging.offset :]

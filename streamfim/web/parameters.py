@@ -8,7 +8,8 @@ from streamfim.config.options import options_of
 from streamfim.config.settings import Constraints
 from streamfim.web.recommending import DEFAULT_LIMIT, MAX_LIMIT
 
-PAGE_SIZE, MAX_PAGE_SIZE = 100, 10_000
+PAGE_SIZE = 100
+MAX_PAGE_SIZE = 10_000
 _MAX_REPEATS = 100
 _HELP = {option.name: f"{option.help} Form: {option.metavar}." for option in options_of(Constraints)}
 

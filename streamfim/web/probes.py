@@ -22,7 +22,8 @@ class Probes:
         not_ready: Callable[[], list[str]],
         rest: App | None = None,
     ) -> None:
-        self._registry, self._rest = registry, rest
+        self._registry = registry
+        self._rest = rest
         self._checks = {"/healthz": not_alive, "/readyz": not_ready}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

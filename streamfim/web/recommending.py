@@ -18,17 +18,18 @@ from streamfim.config.options import refuse_unknown
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_names
 from streamfim.query.client import Client
-from streamfim.query.partners import MAX_CART_ITEMS, Partners, cart_of
+from streamfim.query.partners import MAX_CART_ITEMS, StoredPartners, cart_of
 from streamfim.web.replies import Reply, Scope, tagged
 
-DEFAULT_LIMIT, MAX_LIMIT = 10, 1_000
+DEFAULT_LIMIT = 10
+MAX_LIMIT = 1_000
 _PARAMETERS = frozenset({"item", "exclude", "limit", "window", "segment"})
 _CHECK_AFTER_S = 0.1  # then the snapshot is checked in the background
 _TRUST_FOR_S = 0.25  # then a cart waits for the check
 _MAX_KEPT_ITEMS = 50_000  # of all views together; about 1.5 kB each
 _MAX_VIEWS = 2_000
 
-_Waiter = tuple[Collection[str], "asyncio.Future[Partners]"]
+_Waiter = tuple[Collection[str], "asyncio.Future[StoredPartners]"]
 
 
 class Recommender:
@@ -42,7 +43,8 @@ class Recommender:
     async def reply(self, scope: Scope) -> Reply:
         query = _parsed(scope["query_string"])
         limit = _limit(query.get("limit", [str(DEFAULT_LIMIT)])[-1])
-        cart, exclude = cart_of(query.get("item", ()), limit), to_names(query.get("exclude", ()))
+        cart = cart_of(query.get("item", ()), limit)
+        exclude = to_names(query.get("exclude", ()))
         view = (
             query["window"][-1] if "window" in query else None,
             query["segment"][-1] if "segment" in query else None,
@@ -72,10 +74,12 @@ class _Shelf:
     """The partners read so far for one window and segment, all from one snapshot."""
 
     def __init__(
-        self, read: Callable[[Collection[str]], Partners], pool: ThreadPoolExecutor, on_growth: Callable[[], None]
+        self, read: Callable[[Collection[str]], StoredPartners], pool: ThreadPoolExecutor, on_growth: Callable[[], None]
     ) -> None:
-        self._read, self._pool, self._on_growth = read, pool, on_growth
-        self._kept: Partners | None = None
+        self._read = read
+        self._pool = pool
+        self._on_growth = on_growth
+        self._kept: StoredPartners | None = None
         self._checked = 0.0
         self._waiters: list[_Waiter] = []
         self._reader: asyncio.Task[None] | None = None
@@ -84,16 +88,17 @@ class _Shelf:
     def size(self) -> int:
         return len(self._kept.of_item) if self._kept else 0
 
-    def at_hand(self, cart: Collection[str]) -> Partners | None:
-        age, kept = time.monotonic() - self._checked, self._kept
+    def at_hand(self, cart: Collection[str]) -> StoredPartners | None:
+        age = time.monotonic() - self._checked
+        kept = self._kept
         if kept is None or age > _TRUST_FOR_S or not all(item in kept.of_item for item in cart):
             return None
         if age > _CHECK_AFTER_S:
             self._start_reading()
         return kept
 
-    async def read(self, cart: Collection[str]) -> Partners:
-        answer: asyncio.Future[Partners] = asyncio.get_running_loop().create_future()
+    async def read(self, cart: Collection[str]) -> StoredPartners:
+        answer: asyncio.Future[StoredPartners] = asyncio.get_running_loop().create_future()
         self._waiters.append((cart, answer))
         self._start_reading()
         return await answer
@@ -104,13 +109,17 @@ class _Shelf:
 
     async def _serve_waiters(self) -> None:
         while True:
-            waiters, self._waiters, began = self._waiters, [], time.monotonic()
+            waiters = self._waiters
+            self._waiters = []
+            began = time.monotonic()
             items = {item for cart, _ in waiters for item in cart}
             try:
                 found = await asyncio.get_running_loop().run_in_executor(self._pool, self._read, items)
             except Exception as error:
                 # Those who came meanwhile would only wait for the same time-out again.
-                waiters, self._waiters, self._kept = [*waiters, *self._waiters], [], None
+                waiters = [*waiters, *self._waiters]
+                self._waiters = []
+                self._kept = None
                 for _, answer in waiters:
                     if not answer.done():
                         answer.set_exception(error)
@@ -122,7 +131,7 @@ class _Shelf:
             if not self._waiters:
                 return
 
-    def _keep(self, found: Partners, checked: float) -> None:
+    def _keep(self, found: StoredPartners, checked: float) -> None:
         before = self.size
         if self._kept and self._kept.version == found.version:
             self._kept.of_item.update(found.of_item)

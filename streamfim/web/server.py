@@ -10,10 +10,10 @@ from contextlib import contextmanager
 import uvicorn
 from prometheus_client import CollectorRegistry
 
-from streamfim.config.settings import DEFAULT_ADDRESS, Serving
+from streamfim.config.settings import DEFAULT_ADDRESS, HttpSettings
 from streamfim.core.errors import InputError
 from streamfim.query.client import Client
-from streamfim.web.access import Gate
+from streamfim.web.access import AuthMiddleware
 from streamfim.web.probes import Probes
 from streamfim.web.site import Site
 
@@ -23,7 +23,7 @@ _KEEP_ALIVE_S = 75  # longer than a load balancer's usual 60, so that it never s
 
 @contextmanager
 def serving(
-    settings: Serving,
+    settings: HttpSettings,
     client: Client | None,
     registry: CollectorRegistry,
     not_alive: Callable[[], list[str]],
@@ -35,7 +35,9 @@ def serving(
     """
     host, port = settings.listen or DEFAULT_ADDRESS
     family, address = _resolved(host, port)
-    site = Gate(Site(client, has_token=bool(settings.token)), address, host, settings.token) if client else None
+    site = (
+        AuthMiddleware(Site(client, has_token=bool(settings.token)), address, host, settings.token) if client else None
+    )
     app = Probes(registry, not_alive, not_ready, site)
     config = uvicorn.Config(
         app,

@@ -16,7 +16,8 @@ class Site:
     """An ASGI application. `recommend` and the dashboard's files go past FastAPI, which is loaded on first use."""
 
     def __init__(self, client: Client, has_token: bool) -> None:
-        self._client, self._has_token = client, has_token
+        self._client = client
+        self._has_token = has_token
         self._recommender = Recommender(client)
         self._api: App | None = None
         self._loading = asyncio.Lock()

@@ -18,7 +18,9 @@ from streamfim.mining.baskets import Baskets, add_counts
 from streamfim.window.event_log import SLICE, Log, grown
 from streamfim.window.grouping import Unions, unite
 
-_HAD_IGNORED, _TOO_LARGE, _ID_REUSED = 1, 2, 4  # marks on a slot
+_HAD_IGNORED = 1
+_TOO_LARGE = 2
+_ID_REUSED = 4  # marks on a slot
 _REUSE_MS = 12 * 3_600_000  # an order's lines come closer together than this
 _SEGMENT_BITS = 0xFFFFFFFF
 
@@ -34,7 +36,10 @@ class _SlotBaskets(Baskets):
     """Valid until the span moves. The slots are sifted only for an algorithm that reads them."""
 
     def __init__(self, names: list[str], slots: Rows, item_counts: Array, size: int) -> None:
-        self.names, self._slots, self.item_counts, self._size = names, slots, item_counts, size
+        self.names = names
+        self._slots = slots
+        self.item_counts = item_counts
+        self._size = size
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
@@ -50,14 +55,17 @@ class Span:
     def clear(self) -> None:
         self.start = self.end = self._horizon = self.size = self._seen = 0
         self._starts, self._ends, self._item_counts, self._segment_sizes = np.zeros((4, 0), np.int64)
-        self._marks, self._mark_counts = np.zeros(0, np.uint8), np.zeros(8, np.int64)
+        self._marks = np.zeros(0, np.uint8)
+        self._mark_counts = np.zeros(8, np.int64)
 
     def move(self, start: int, end: int, horizon: int, hear: Callable[[Moved, Moved], None] | None = None) -> None:
         """Catch up with the log and take these bounds. `hear` gets the baskets added and removed.
 
         Cancels count up to `horizon`, which is later than `end` for a span that is only a part of a window.
         """
-        log, seen, end = self._log, self._seen, max(start, end)
+        log = self._log
+        seen = self._seen
+        end = max(start, end)
         self._starts, self._ends, self._marks = (
             grown(column, seen, log.size) for column in (self._starts, self._ends, self._marks)
         )
@@ -71,7 +79,10 @@ class Span:
             later = np.concatenate([newly_due, log.between(end, horizon, seen, log.size)])
             touched.append(later[log.cancels[later]])
         events = np.concatenate([*touched, log.between(start, end, seen, log.size)])
-        self.start, self.end, self._horizon, self._seen = start, end, horizon, log.size
+        self.start = start
+        self.end = end
+        self._horizon = horizon
+        self._seen = log.size
         for first in range(0, len(events), SLICE):
             members, rings = log.with_same_ids(events[first : first + SLICE])
             removed = self._empty(members)
@@ -81,7 +92,8 @@ class Span:
 
     def _empty(self, slots: Array) -> Moved:
         removed = self._count(slots, -1)
-        self._ends[slots], self._marks[slots] = self._starts[slots], 0
+        self._ends[slots] = self._starts[slots]
+        self._marks[slots] = 0
         return removed
 
     def _count(self, slots: Array, sign: int) -> Moved:
@@ -102,28 +114,36 @@ class Span:
         keys = rings[inside] << 32 | log.segments[members]
         if len(cancelled := keys[log.cancels[members]]):
             standing = ~(np.isin(keys, cancelled) | np.isin(keys & ~_SEGMENT_BITS, cancelled))
-            members, keys = members[standing], keys[standing]
+            members = members[standing]
+            keys = keys[standing]
         order = np.argsort(keys, kind="stable")
         return members[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
 
     def _fill(self, members: Array, groups: Array) -> Moved:
-        log, slots = self._log, members[groups]
-        rows, marks = log.rows(members), np.zeros(len(slots), np.uint8)
+        log = self._log
+        slots = members[groups]
+        rows = log.rows(members)
+        marks = np.zeros(len(slots), np.uint8)
         sizes = rows.lengths
-        if len(slots) < len(members) or log.shaper.changes_items:
-            unions, meanings = Unions(*np.empty((4, len(slots)), np.int64)), log.vocabulary.meanings
+        if len(slots) < len(members) or log.item_mapper.changes_items:
+            unions = Unions(*np.empty((4, len(slots)), np.int64))
+            meanings = log.vocabulary.meanings
             log.reserve(int(rows.lengths.sum() * meanings.lengths.max(initial=0)))
-            rows, bounds = rows._replace(items=log.arena), np.append(groups, len(members))
+            rows = rows._replace(items=log.arena)
+            bounds = np.append(groups, len(members))
             log.arena_end = unite(rows, bounds, meanings, np.full((meanings.size, 2), -1), log.arena_end, unions)
-            rows, times = Rows(unions.starts, unions.ends, log.arena), log.times[members]
+            rows = Rows(unions.starts, unions.ends, log.arena)
+            times = log.times[members]
             sizes = unions.kept
             marks[unions.ignored > 0] |= _HAD_IGNORED
             marks[np.maximum.reduceat(times, groups) - np.minimum.reduceat(times, groups) > _REUSE_MS] |= _ID_REUSED
-        if limit := log.shaper.settings.max_basket_size:
+        if limit := log.item_mapper.settings.max_basket_size:
             too_large = sizes > limit
             marks[too_large] |= _TOO_LARGE
             rows.ends[too_large] = rows.starts[too_large]
-        self._starts[slots], self._ends[slots], self._marks[slots] = rows.starts, rows.ends, marks
+        self._starts[slots] = rows.starts
+        self._ends[slots] = rows.ends
+        self._marks[slots] = marks
         return self._count(slots, 1)
 
     def _slots(self) -> tuple[Rows, slice]:
@@ -147,8 +167,10 @@ class Span:
     def by_segment(self) -> Callable[[str], Baskets]:
         """One pass over the span, after which each segment's baskets cost only their own size."""
         slots, reach = self._slots()
-        names, numbers = self._log.vocabulary.names, self._log.segment_numbers
-        rows_of, size = split(Moved(slots, self._log.segments[reach]), len(numbers)), len(self._item_counts)
+        names = self._log.vocabulary.names
+        numbers = self._log.segment_numbers
+        rows_of = split(Moved(slots, self._log.segments[reach]), len(numbers))
+        size = len(self._item_counts)
 
         def baskets(segment: str) -> Baskets:
             rows = rows_of(numbers.get(segment, len(numbers)))

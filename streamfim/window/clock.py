@@ -35,18 +35,23 @@ class EventClock:
         if (ahead := times > now).any():
             self._future.append((times[ahead], offsets[ahead], source))
             self._next_due = min(self._next_due, int(times[ahead].min()))
-            times, offsets = times[~ahead], offsets[~ahead]
+            times = times[~ahead]
+            offsets = offsets[~ahead]
         if len(times) and (self.trusted is None or times.max() > self.trusted):
             newest = np.argsort(times, kind="stable")[-TRUSTED_RANK:]
             events = np.zeros(len(newest), _EVENT)
-            events["time"], events["offset"], events["source"] = times[newest], offsets[newest], source
+            events["time"] = times[newest]
+            events["offset"] = offsets[newest]
+            events["source"] = source
             events = np.concatenate([self._newest, events])
             self._newest = events[np.argsort(events["time"], kind="stable")[-TRUSTED_RANK:]]
             self.reach(int(self._newest["time"][-1]))
 
     def tick(self, now: int) -> None:
         if now >= self._next_due:
-            future, self._future, self._next_due = self._future, [], FOREVER
+            future = self._future
+            self._future = []
+            self._next_due = FOREVER
             for waiting in future:
                 self.hear(*waiting, now)
 
@@ -65,5 +70,6 @@ class EventClock:
         gaps = gaps[(gaps + 1 > len(self._newest) / 2) | (self.trusted is not None)]
         if not len(gaps):
             return None
-        before, after = self._newest[gaps[-1]], self._newest[gaps[-1] + 1]
+        before = self._newest[gaps[-1]]
+        after = self._newest[gaps[-1] + 1]
         return Jump(after["source"], int(after["offset"]), int(after["time"]), int(before["time"]))

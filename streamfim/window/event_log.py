@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from streamfim.core.rows import Array, Rows, spread
-from streamfim.formats.encoded_events import Entries, numbered
+from streamfim.formats.encoded_events import EncodedEvents, numbered
 from streamfim.mining.baskets import count_items
 from streamfim.window.grouping import copy_rows, link_ids, walk_rings
-from streamfim.window.item_mapper import Shaper
+from streamfim.window.item_mapper import ItemMapper
 
 SLICE = 1 << 19  # events handled at a time, which bounds temporary arrays
 _BLOCK = 4096  # events that share an oldest and a newest time
@@ -31,11 +31,11 @@ def grown(array: Array, used: int, needed: int) -> Array:
 class Vocabulary:
     """Item names by number, and the items that each is mined as."""
 
-    def __init__(self, shaper: Shaper) -> None:
+    def __init__(self, item_mapper: ItemMapper) -> None:
         self.names: list[str] = []
         self.meanings = Rows.from_lists([])
         self._numbers: dict[str, int] = {}
-        self._shaper = shaper
+        self._shaper = item_mapper
 
     def number(self, names: Sequence[str]) -> Array:
         try:
@@ -57,14 +57,16 @@ class Vocabulary:
 
 
 class Log:
-    def __init__(self, shaper: Shaper) -> None:
-        self.shaper, self.vocabulary = shaper, Vocabulary(shaper)
+    def __init__(self, item_mapper: ItemMapper) -> None:
+        self.item_mapper = item_mapper
+        self.vocabulary = Vocabulary(item_mapper)
         self.segment_numbers = {"": 0}
         self.size = self.arena_end = self.event_items = 0
         self.arena = np.zeros(0, np.int32)
         self.times, self._starts = np.zeros((2, 0), np.int64)
         self.segments, self._lengths = np.zeros((2, 0), np.int32)
-        self.cancels, self._ids = np.zeros(0, bool), np.zeros((0, 2), np.uint64)
+        self.cancels = np.zeros(0, bool)
+        self._ids = np.zeros((0, 2), np.uint64)
         self._forget_order()
 
     def _forget_order(self) -> None:
@@ -72,16 +74,19 @@ class Log:
         self._rings, self._table = np.zeros((2, 0), np.int32)
         self._visited = np.zeros(0, bool)
 
-    def append(self, entries: Entries) -> None:
-        first, last, stamps = self.size, self.size + len(entries), entries.stamps
+    def append(self, entries: EncodedEvents) -> None:
+        first = self.size
+        last = self.size + len(entries)
+        metadata = entries.metadata
         for column in _COLUMNS:
             setattr(self, column, grown(getattr(self, column), first, last))
-        self.times[first:last], self.cancels[first:last] = stamps.times, stamps.cancels
+        self.times[first:last] = metadata.times
+        self.cancels[first:last] = metadata.cancels
         if any(entries.segment_names):
-            self.segments[first:last] = numbered(entries.segment_names, self.segment_numbers)[stamps.segments]
-        has_ids = bool(stamps.ids.any())
+            self.segments[first:last] = numbered(entries.segment_names, self.segment_numbers)[metadata.segments]
+        has_ids = bool(metadata.ids.any())
         if has_ids:
-            self._ids[first:last] = stamps.ids
+            self._ids[first:last] = metadata.ids
         self._store_rows(first, entries.rows, self.vocabulary.number(entries.names))
         self.size = last
         self._put_in_order(first, has_ids or len(self._table) > 0)
@@ -106,7 +111,8 @@ class Log:
         self._newest = np.concatenate([self._newest[:block], np.maximum.reduceat(times, starts)])
         if has_ids:
             if len(self._table) < 1.5 * self.size:
-                self._table, first = np.zeros(1 << (2 * self.size).bit_length(), np.int32), 0
+                self._table = np.zeros(1 << (2 * self.size).bit_length(), np.int32)
+                first = 0
             self._rings, self._visited = grown(self._rings, first, self.size), grown(self._visited, 0, self.size)
             link_ids(self._ids, first, self.size, self._table, self._rings)
 
@@ -126,7 +132,8 @@ class Log:
     def between(self, start: int, end: int, first: int, last: int) -> Array:
         """The events from `first` up to `last` whose time is from `start` up to `end`."""
         blocks = self.blocks(start, end)
-        starts, ends = blocks.clip(first, last), (blocks + _BLOCK).clip(first, last)
+        starts = blocks.clip(first, last)
+        ends = (blocks + _BLOCK).clip(first, last)
         events = spread(starts, ends - starts)
         times = self.times[events]
         inside: Array = events[(times >= start) & (times < end)]
@@ -143,8 +150,10 @@ class Log:
     def compact(self, keep: Array) -> None:
         """Forget the other events, a column at a time. Items are renumbered only once most names are unused."""
         self._forget_order()
-        events, has_ids = np.flatnonzero(keep), bool(self._ids[: self.size].any())
-        rows, self.size = self.rows(events), len(events)
+        events = np.flatnonzero(keep)
+        has_ids = bool(self._ids[: self.size].any())
+        rows = self.rows(events)
+        self.size = len(events)
         for column in _COLUMNS:
             old = getattr(self, column)
             new = grown(old[:0], 0, self.size)
@@ -153,11 +162,14 @@ class Log:
             setattr(self, column, new)
         del events, old
         names = self.vocabulary.names
-        used, new_items = np.flatnonzero(count_items(rows, len(names))), np.arange(len(names), dtype=np.int32)
-        if len(names) > 2 * (len(used) + len(self.shaper.level_items)) + 1000:
-            self.vocabulary = Vocabulary(self.shaper)
+        used = np.flatnonzero(count_items(rows, len(names)))
+        new_items = np.arange(len(names), dtype=np.int32)
+        if len(names) > 2 * (len(used) + len(self.item_mapper.level_items)) + 1000:
+            self.vocabulary = Vocabulary(self.item_mapper)
             new_items[used] = self.vocabulary.number([names[item] for item in used.tolist()])
-        self.arena, self.arena_end, self.event_items = np.zeros(0, np.int32), 0, 0
+        self.arena = np.zeros(0, np.int32)
+        self.arena_end = 0
+        self.event_items = 0
         self.reserve(int(rows.lengths.sum()))
         for first in range(0, self.size, SLICE):
             self._store_rows(first, rows.take(slice(first, first + SLICE)), new_items)
@@ -166,8 +178,10 @@ class Log:
         self._put_in_order(0, has_ids)
 
     def _forget_unused_segments(self) -> None:
-        names, segments = list(self.segment_numbers), self.segments[: self.size]
-        used, new_numbers = np.flatnonzero(np.bincount(segments)), np.zeros(len(names), np.int32)
+        names = list(self.segment_numbers)
+        segments = self.segments[: self.size]
+        used = np.flatnonzero(np.bincount(segments))
+        new_numbers = np.zeros(len(names), np.int32)
         self.segment_numbers = {"": 0}
         new_numbers[used] = numbered((names[at] for at in used), self.segment_numbers)
         segments[:] = new_numbers[segments]

@@ -33,7 +33,8 @@ def link_ids(ids: Array, first: int, last: int, table: Array, rings: Array) -> N
             if other < 0:
                 table[slot] = event + 1
             else:
-                rings[event], rings[other] = rings[other], event
+                rings[event] = rings[other]
+                rings[other] = event
 
 
 @kernel
@@ -44,7 +45,8 @@ def walk_rings(events: Array, rings: Array, visited: Array, members: Array, ring
         member = event
         while not visited[member]:
             visited[member] = True
-            members[size], ring_numbers[size] = member, number
+            members[size] = member
+            ring_numbers[size] = number
             size += 1
             member = rings[member]
     for member in members[:size]:
@@ -73,7 +75,10 @@ def unite(events: Rows, groups: Array, meanings: Rows, last_group: Array, end: i
     """
     arena = events.items
     for group in range(len(groups) - 1):
-        start, kept, ignored, first = end, 0, 0, groups[group]
+        start = end
+        kept = 0
+        ignored = 0
+        first = groups[group]
         changed = False
         for event in range(first, groups[group + 1]):
             for item in row(events, event):
@@ -87,7 +92,12 @@ def unite(events: Rows, groups: Array, meanings: Rows, last_group: Array, end: i
                         arena[unsigned(end)] = meaning
                         end += last_group[unsigned(meaning), 1] != group
                         last_group[unsigned(meaning), 1] = group
-        out.starts[group], out.ends[group], out.kept[group], out.ignored[group] = start, end, kept, ignored
+        out.starts[group] = start
+        out.ends[group] = end
+        out.kept[group] = kept
+        out.ignored[group] = ignored
         if not changed:
-            out.starts[group], out.ends[group], end = events.starts[first], events.ends[first], start
+            out.starts[group] = events.starts[first]
+            out.ends[group] = events.ends[first]
+            end = start
     return end

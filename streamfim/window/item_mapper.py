@@ -2,22 +2,23 @@
 
 from streamfim.config.fields import Fields
 from streamfim.config.options import refuse_unknown
-from streamfim.config.settings import Shaping
+from streamfim.config.settings import BasketSettings
 from streamfim.core.text import name_matcher
 from streamfim.events.tables.headers import folded
 
 _LABEL_HEADERS = ("name", "productname", "itemname", "title", "producttitle", "description", "label")
 
 
-class Shaper:
-    def __init__(self, settings: Shaping, fields: Fields) -> None:
+class ItemMapper:
+    def __init__(self, settings: BasketSettings, fields: Fields) -> None:
         self.settings = settings
         self.changes_items = bool(settings.ignore_item or settings.level)
         self.labels: dict[str, str] = {}
         self.ancestors: dict[str, set[str]] = {}  # the items of other levels that an item always comes with
         self.level_items: set[str] = set()
         self._names: dict[str, str] = {}  # by SKU
-        self._categories, self._key = set[str](), ""
+        self._categories = set[str]()
+        self._key = ""
         self._levels: dict[str, list[tuple[str, str]]] = {}  # by SKU: each value, and its name as an item
         self._is_ignored = name_matcher(settings.ignore_item)
         if settings.catalogue:
@@ -46,7 +47,8 @@ class Shaper:
                 self.ancestors[item] = self.ancestors.get(item, items) & items - {item}
         self.level_items = {item for pairs in self._levels.values() for _, item in pairs}
         # A category such as aisle 2 has nothing to do with the SKU 2.
-        self._categories, self._key = self.level_items if key not in levels else set(), key
+        self._categories = self.level_items if key not in levels else set()
+        self._key = key
         self.labels = {sku: name for sku, name in self._names.items() if sku not in self._categories}
 
     def meanings(self, name: str) -> list[str]:

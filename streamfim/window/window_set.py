@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from streamfim.analysis.auto_support import segment_limit
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import Finder
 from streamfim.analysis.result import Result
 from streamfim.core.text import counted, printable
 from streamfim.core.times import FOREVER, format_duration, format_instant
-from streamfim.formats.encoded_events import Entries
+from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.state import ChunkName
 from streamfim.mining.baskets import Baskets
 from streamfim.window.basket_index import Moved, Span, split
@@ -24,10 +24,11 @@ _SMALL_LOG = 5_000
 class LiveWindow:
     """A span, with a finder for all its baskets and for each segment that has been asked for."""
 
-    def __init__(self, log: Log, recipe: Recipe) -> None:
+    def __init__(self, log: Log, config: MiningConfig) -> None:
         self.span = Span(log)
         self.finders: dict[str | None, Finder] = {}
-        self._log, self._recipe = log, recipe
+        self._log = log
+        self._config = config
         self._by_segment: Callable[[str], Baskets] | None = None
 
     def move(self, start: int, end: int, horizon: int) -> None:
@@ -39,7 +40,8 @@ class LiveWindow:
             self.finders[None].update(added.rows, removed.rows)
         if self.finders.keys() - {None}:
             numbers = self._log.segment_numbers
-            came, went = split(added, len(numbers)), split(removed, len(numbers))
+            came = split(added, len(numbers))
+            went = split(removed, len(numbers))
             for segment, finder in self.finders.items():
                 if segment is not None and segment in numbers:
                     finder.update(came(numbers[segment]), went(numbers[segment]))
@@ -52,7 +54,7 @@ class LiveWindow:
 
     def finder(self, segment: str | None = None) -> Finder:
         if segment not in self.finders:
-            self.finders[segment] = Finder(self._recipe)
+            self.finders[segment] = Finder(self._config)
         if segment is not None:
             self.finders[segment].limit_to(segment_limit(self.span.size_of(segment), self.span.size))
         return self.finders[segment]
@@ -63,19 +65,21 @@ class LiveWindow:
     def result(self, segment: str | None = None) -> Result:
         """Read it, or detach it, before the window moves again."""
         baskets = self.baskets(segment)
-        return Result(baskets, self._recipe, self.finder(segment), self._notes(baskets, segment))
+        return Result(baskets, self._config, self.finder(segment), self._notes(baskets, segment))
 
     def _notes(self, baskets: Baskets, segment: str | None) -> list[str]:
         if segment is not None:
             return []
-        shaper, left_out, notes = self._recipe.shaper, self.span.left_out(), []
-        if shaper.settings.ignore_item:
+        item_mapper = self._config.item_mapper
+        left_out = self.span.left_out()
+        notes = []
+        if item_mapper.settings.ignore_item:
             notes.append(f"--ignore-item took items out of {counted(left_out['ignored'], 'basket')}.")
-        if shaper.settings.max_basket_size:
+        if item_mapper.settings.max_basket_size:
             notes.append(f"--max-basket-size left out {counted(left_out['too_large'], 'basket')}.")
-        if shaper.settings.level:
+        if item_mapper.settings.level:
             present = {baskets.names[item] for item in np.flatnonzero(baskets.item_counts).tolist()}
-            if unplaced := len(present - shaper.level_items):
+            if unplaced := len(present - item_mapper.level_items):
                 notes.append(f"The catalogue gives no level for {counted(unplaced, 'item')}, mined by SKU.")
         return notes
 
@@ -83,13 +87,14 @@ class LiveWindow:
 class Timeline:
     """With `compare`, `before` is the part of the longest window that lies before the shortest."""
 
-    def __init__(self, recipe: Recipe, compare: bool = False) -> None:
-        self.recipe, self.clock = recipe, EventClock()
-        self._log = Log(recipe.shaper)
-        self.sizes = recipe.windows.sizes
-        self.windows = {size: LiveWindow(self._log, recipe) for size in self.sizes}
-        self.before = LiveWindow(self._log, recipe) if compare and len(self.sizes) > 1 else None
-        self._first, self._last = recipe.windows.limits(recipe.fields.timezone)
+    def __init__(self, config: MiningConfig, compare: bool = False) -> None:
+        self.config = config
+        self.clock = EventClock()
+        self._log = Log(config.item_mapper)
+        self.sizes = config.windows.sizes
+        self.windows = {size: LiveWindow(self._log, config) for size in self.sizes}
+        self.before = LiveWindow(self._log, config) if compare and len(self.sizes) > 1 else None
+        self._first, self._last = config.windows.limits(config.fields.timezone)
         self._now = -FOREVER  # never goes back, whatever the machine's clock does
         self._size_to_check = _SMALL_LOG
 
@@ -101,11 +106,12 @@ class Timeline:
         """The time in the windows' last pane by which they move, or None before the first event."""
         if self._last is not None:
             return self._last - 1
-        return self._now if self.recipe.windows.clock == "wall" else self.clock.time
+        return self._now if self.config.windows.clock == "wall" else self.clock.time
 
     def bounds(self, size: int) -> tuple[int, int] | None:
         """A window's start and end, or None while there is no clock."""
-        clock, slide = self.present(), self.recipe.windows.slide_ms
+        clock = self.present()
+        slide = self.config.windows.slide_ms
         if clock is None:
             return None
         end = (clock // slide + 1) * slide
@@ -114,7 +120,8 @@ class Timeline:
 
     def earlier(self) -> tuple[int, int] | None:
         """The bounds of `before`."""
-        longest, shortest = self.bounds(self.sizes[0]), self.bounds(self.sizes[-1])
+        longest = self.bounds(self.sizes[0])
+        shortest = self.bounds(self.sizes[-1])
         return (longest[0], shortest[0]) if longest and shortest else None
 
     def expect(self, chunks: Iterable[ChunkName], now: int) -> None:
@@ -124,9 +131,9 @@ class Timeline:
             if chunk.events and chunk.newest <= now:
                 self.clock.reach(chunk.newest)
 
-    def add(self, entries: Entries, now: int, source: str = "") -> None:
+    def add(self, entries: EncodedEvents, now: int, source: str = "") -> None:
         self._now = max(self._now, now)
-        times = entries.stamps.times
+        times = entries.metadata.times
         self.clock.hear(times, entries.offsets, source, self._now)
         start, _ = self.bounds(self.sizes[0]) or (self._first, 0)
         entries = entries.where((times >= start) & (times < (FOREVER if self._last is None else self._last)))
@@ -159,7 +166,8 @@ class Timeline:
             window.move(start, end, horizon=spans[0][2])
 
     def _compact(self, keep: np.ndarray) -> None:
-        vocabulary, spans = self._log.vocabulary, self._spans()
+        vocabulary = self._log.vocabulary
+        spans = self._spans()
         for window, _, _ in spans:
             window.span.clear()
         self._log.compact(keep)
@@ -171,7 +179,8 @@ class Timeline:
 
     def expiry(self, retention: int) -> int | None:
         """Stored events older than this are of no more use."""
-        trusted, slide = self.clock.trusted, self.recipe.windows.slide_ms
+        trusted = self.clock.trusted
+        slide = self.config.windows.slide_ms
         if trusted is None or retention == FOREVER:
             return None
         return (trusted if self._last is None else min(trusted, self._last - 1)) // slide * slide - retention
@@ -183,7 +192,7 @@ class Timeline:
                 f"{counted(waiting, 'event')} from the future will count when their time comes. "
                 "If they are local times, give --timezone."
             )
-        follows_events = self._last is None and self.recipe.windows.clock == "event"
+        follows_events = self._last is None and self.config.windows.clock == "event"
         if follows_events and (jump := self.clock.jump(self.sizes[0])):
             warnings.append(
                 printable(

@@ -6,51 +6,56 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.config.options import build, options_of
-from streamfim.config.settings import Kafka
+from streamfim.config.settings import KafkaSettings
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.events import Batch, Decode, Events, Records
 from streamfim.core.rows import Rows
 from streamfim.core.times import format_duration
-from streamfim.formats.encoded_events import Entries
+from streamfim.formats.chunk import encode_chunk
+from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.miner.loop import Miner
-from streamfim.miner.sink import Courier
+from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
 
 
-class Part(Protocol):
-    part: str
+class Component(Protocol):
+    component: str
 
     def run(self) -> None: ...
 
 
-class Crew:
+class Components:
     def __init__(self, raw: Mapping[str, Any], context: Context) -> None:
-        settings, self._context = context.settings, context
-        self._recipe = recipe = Recipe(raw, climbs=True)
-        self._kafka_options = dict(build(Kafka, raw).kafka_option)
+        settings = context.settings
+        self._context = context
+        self._config = config = MiningConfig(raw, climbs=True)
+        self._kafka_options = dict(build(KafkaSettings, raw).kafka_option)
         self.agreed: dict[str, dict[str, str]] = {}
         sources = list(dict.fromkeys(settings.source)) if "ingest" in settings.role else []
         if "ingest" in settings.role and not sources:
             raise InputError("give --source, as in --source kafka://localhost:9092/orders, a file, or -")
         self.ingesters = [self._ingester(source, number) for number, source in enumerate(sources, 1)]
-        self.couriers: list[Courier] = []
+        self.sinks: list[Sink] = []
         self.miner: Miner | None = None
         if "mine" in settings.role:
             for address in settings.publish:
-                publisher = recipe.registry.publishers[address.partition("://")[0]]
-                self.couriers.append(Courier(publisher, address, self._kafka_options, context))
-            self.miner, self.agreed["mine"] = Miner(recipe, self.couriers, context), self._mining_settings()
+                publisher = config.registry.publishers[address.partition("://")[0]]
+                self.sinks.append(Sink(publisher, address, self._kafka_options, context))
+            self.miner, self.agreed["mine"] = Miner(config, self.sinks, context), self._mining_settings()
 
-    def _ingester(self, source: str, number: int) -> Part:
+    def _ingester(self, source: str, number: int) -> Component:
         # Each kind of source brings large libraries of its own.
-        context, recipe, part = self._context, self._recipe, f"reader of source {number}"
+        context = self._context
+        config = self._config
+        component = f"reader of source {number}"
         if "://" in source:
             from streamfim.ingest.kafka_ingester import KafkaIngester
             from streamfim.kafka.topic import Topic
 
-            topic, fields = Topic.parse(source, self._kafka_options), recipe.fields
+            topic = Topic.parse(source, self._kafka_options)
+            fields = config.fields
             if f"topic {topic.name}" in self.agreed:
                 raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
             values = {option.flag: getattr(fields, option.name) for option in options_of(type(fields))}
@@ -60,12 +65,12 @@ class Crew:
         from streamfim.ingest.pipe_ingester import PipeIngester
 
         if source == "-" or Path(source).is_fifo() or Path(source).is_char_device():
-            return PipeIngester(None if source == "-" else Path(source), recipe, context, part)
-        return FileIngester(Path(source), recipe, context, part)
+            return PipeIngester(None if source == "-" else Path(source), config, context, component)
+        return FileIngester(Path(source), config, context, component)
 
     def _decoder(self) -> Decode:
-        decoder = self._recipe.registry.decoders[self._recipe.fields.decoder]
-        decode = decoder.build(self._recipe.fields)
+        decoder = self._config.registry.decoders[self._config.fields.decoder]
+        decode = decoder.build(self._config.fields)
 
         def guarded(records: Records) -> Batch:
             try:
@@ -76,7 +81,9 @@ class Crew:
         return guarded
 
     def _mining_settings(self) -> dict[str, str]:
-        windows, service, settings = self._recipe.windows, self._context.settings, self._recipe.in_force()
+        windows = self._config.windows
+        service = self._context.settings
+        settings = self._config.in_force()
         settings |= {"window": list(map(format_duration, windows.sizes)), "slide": format_duration(windows.slide_ms)}
         settings |= {"clock": windows.clock, "from": windows.from_, "to": windows.to}
         settings |= {"max_segments": service.max_segments, "segment_partners": service.segment_partners}
@@ -89,7 +96,7 @@ class Crew:
         """Compile the ingester's kernels now: inside the consumer group, that pause would look like a death."""
         one = np.ones(1, np.int64)
         events = Events(["a"], Rows.from_lists([[0]]), one, one, ["1"], [""], np.zeros(1, bool))
-        Entries.of_events(events).to_chunk()
+        encode_chunk(EncodedEvents.of_events(events))
 
 
 def _spelt(value: Any) -> str:

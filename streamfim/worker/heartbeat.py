@@ -12,12 +12,14 @@ from streamfim.formats.state import Heartbeat
 from streamfim.runtime.context import Context
 
 
-class RollCall:
-    part = "store connection"
+class HeartbeatSender:
+    component = "store connection"
 
     def __init__(self, agreed: dict[str, dict[str, str]], context: Context) -> None:
-        self._agreed, self._context = agreed, context
-        self._name, self._started = f"{os.getpid()}-{secrets.token_hex(3)}", now_ms()
+        self._agreed = agreed
+        self._context = context
+        self._name = f"{os.getpid()}-{secrets.token_hex(3)}"
+        self._started = now_ms()
         self._period = min(2.0, context.settings.takeover / 4000)
         self._last_seen: dict[str, int] = {}
 
@@ -30,7 +32,7 @@ class RollCall:
         while not self._context.stopping.is_set():
             self._context.stream.store.check()  # a fail-over can bring a server with another eviction policy
             self._beat()
-            self._context.health.well(self.part)
+            self._context.health.mark_healthy(self.component)
             self._context.stopping.wait(self._period)
 
     def leave(self) -> None:
@@ -39,10 +41,12 @@ class RollCall:
 
     def _beat(self) -> bool:
         """Whether all earlier workers agree. Raises InputError once one that does not is seen to be alive."""
-        context, now = self._context, now_ms()
+        context = self._context
+        now = now_ms()
         facts = (socket.gethostname(), list(context.settings.role), self._started, now, context.settings.takeover)
         context.stream.file_heartbeats({self._name: Heartbeat(*facts, self._agreed, context.health.problems())})
-        others, all_agree = context.stream.workers(), True
+        others = context.stream.workers()
+        all_agree = True
         gone = [name for name, beat in others.items() if now - beat.time > beat.lasts_ms]
         if gone:
             context.stream.file_heartbeats({}, gone)

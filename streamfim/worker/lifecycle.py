@@ -7,19 +7,20 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from streamfim.config.options import build
-from streamfim.config.settings import SHOP, Place, Service, Serving
+from streamfim.config.settings import SERVICE_DEFAULTS, HttpSettings, ServiceSettings, StoreSettings
 from streamfim.core.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
 from streamfim.query.client import Client
+from streamfim.runtime.clock import Clock
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
 from streamfim.runtime.sweeper import exempt_libraries
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
 from streamfim.web.server import serving
-from streamfim.worker.heartbeat import RollCall
+from streamfim.worker.heartbeat import HeartbeatSender
 
 if TYPE_CHECKING:
-    from streamfim.worker.components import Crew
+    from streamfim.worker.components import Components
 
 log = logging.getLogger(__name__)
 
@@ -27,21 +28,22 @@ log = logging.getLogger(__name__)
 class Worker:
     """`raw` holds settings by name, as a user would write them. Those of a shop are the defaults."""
 
-    def __init__(self, raw: Mapping[str, Any]) -> None:
-        self._raw = raw = SHOP | {name: value for name, value in raw.items() if value is not None}
-        self._place, settings = build(Place, raw), build(Service, raw)
+    def __init__(self, raw: Mapping[str, Any], clock: Clock | None = None) -> None:
+        self._raw = raw = SERVICE_DEFAULTS | {name: value for name, value in raw.items() if value is not None}
+        self._place = build(StoreSettings, raw)
+        settings = build(ServiceSettings, raw)
         writes = bool({"ingest", "mine"} & set(settings.role))
         stream = Stream(open_store(self._place.store, create=writes), self._place.stream)
-        self.context = context = Context(stream, settings, Metrics(stream.name))
+        self.context = context = Context(stream, settings, Metrics(stream.name), clock or Clock())
         context.metrics("ready").set_function(lambda: not context.health.not_ready())
         self.url: str | None = None
-        self.crew: Crew | None = None
+        self.crew: Components | None = None
         self._failure: BaseException | None = None
         self._threads: list[threading.Thread] = []
         if writes:
             from streamfim.worker import components as crew  # a worker that only serves needs no Numba
 
-            self.crew = crew.Crew(raw, context)
+            self.crew = crew.Components(raw, context)
 
     def stop(self) -> None:
         """The commit in hand is finished. Safe to call from any thread, and from a signal handler."""
@@ -49,16 +51,19 @@ class Worker:
 
     def run(self) -> None:
         """Blocks until stopped, or with --until-end until everything is published. Raises StreamfimError."""
-        context, health = self.context, self.context.health
+        context = self.context
+        health = self.context.health
         sys.setswitchinterval(0.0002)  # so that a refresh does not keep requests and commits waiting
-        health.starting(RollCall.part)
+        health.starting(HeartbeatSender.component)
         with Client(self._place.store, self._place.stream) as client:
             readers = client if "serve" in context.settings.role else None
-            listen = build(Serving, self._raw)
+            listen = build(HttpSettings, self._raw)
             with serving(listen, readers, context.metrics.registry, health.not_alive, health.not_ready) as self.url:
                 log.info("%s at %s", "The dashboard and the API are" if readers else "Metrics are", self.url)
                 try:
-                    self._work(self.crew) if self.crew else context.keep_running(RollCall.part, self._watch_store)
+                    self._work(self.crew) if self.crew else context.keep_running(
+                        HeartbeatSender.component, self._watch_store
+                    )
                 finally:
                     context.stream.store.close()
 
@@ -69,30 +74,32 @@ class Worker:
                 context.stream.store.get(context.stream.keys.manifest, ["generation"])
             except NoSnapshotError as error:
                 raise UnavailableError(str(error)) from None
-            context.health.well(RollCall.part)
+            context.health.mark_healthy(HeartbeatSender.component)
             context.stopping.wait(1)
 
-    def _work(self, crew: "Crew") -> None:
-        context, roll_call, is_complete = self.context, RollCall(crew.agreed, self.context), True
+    def _work(self, crew: "Components") -> None:
+        context = self.context
+        heartbeat = HeartbeatSender(crew.agreed, self.context)
+        is_complete = True
 
         def begin() -> None:
             for warning in context.stream.store.check():
                 log.warning("%s.", warning)
             if crew.miner:
                 crew.miner.check_retention(context.stream.open())
-            roll_call.join()
+            heartbeat.join()
 
         try:
-            context.keep_running(RollCall.part, begin)
-            for part in (*crew.ingesters, *filter(None, [crew.miner])):
-                context.health.starting(part.part)
-            self._start(roll_call.part, roll_call.run)
+            context.keep_running(HeartbeatSender.component, begin)
+            for component in (*crew.ingesters, *filter(None, [crew.miner])):
+                context.health.starting(component.component)
+            self._start(heartbeat.component, heartbeat.run)
             crew.warm_up()
             exempt_libraries()
-            ingesting = [self._start(ingester.part, ingester.run) for ingester in crew.ingesters]
-            for courier in crew.couriers:
-                self._start(courier.part, courier.run)
-            mining = [self._start(crew.miner.part, crew.miner.run)] if crew.miner else []
+            ingesting = [self._start(ingester.component, ingester.run) for ingester in crew.ingesters]
+            for sink in crew.sinks:
+                self._start(sink.component, sink.run)
+            mining = [self._start(crew.miner.component, crew.miner.run)] if crew.miner else []
             if context.settings.until_end:
                 is_complete = self._finish(crew, ingesting, mining)
             else:
@@ -102,15 +109,16 @@ class Worker:
             self.stop()
             for thread in self._threads:
                 thread.join()
-            roll_call.leave()
+            heartbeat.leave()
         if self._failure:
             raise self._failure
         if not is_complete:
             raise StreamfimError("stopped before the end was published; run this again to go on from here")
 
-    def _finish(self, crew: "Crew", ingesting: list[threading.Thread], mining: list[threading.Thread]) -> bool:
+    def _finish(self, crew: "Components", ingesting: list[threading.Thread], mining: list[threading.Thread]) -> bool:
         """False if the worker was stopped first."""
-        context, outcomes = self.context, self.context.outcomes
+        context = self.context
+        outcomes = self.context.outcomes
         for thread in ingesting:
             thread.join()
         if context.stopping.is_set():
@@ -123,19 +131,19 @@ class Worker:
         context.ingested.set()
         for thread in mining:
             thread.join()
-        for courier in crew.couriers:
-            courier.drain()
+        for sink in crew.sinks:
+            sink.drain()
         return not context.stopping.is_set()
 
-    def _start(self, part: str, work: Callable[[], None]) -> threading.Thread:
+    def _start(self, component: str, work: Callable[[], None]) -> threading.Thread:
         def run() -> None:
             try:
-                self.context.keep_running(part, work)
-                self.context.health.finished(part)
+                self.context.keep_running(component, work)
+                self.context.health.finished(component)
             except BaseException as error:
                 self._failure = self._failure or error
                 self.stop()
 
-        self._threads.append(threading.Thread(target=run, name=part, daemon=True))
+        self._threads.append(threading.Thread(target=run, name=component, daemon=True))
         self._threads[-1].start()
         return self._threads[-1]

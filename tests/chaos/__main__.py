@@ -14,7 +14,8 @@ from tests.support.servers import KafkaBroker
 
 
 def inject(folder, broker, first_seed, wanted):
-    figures, started = rounds.Figures(), time.monotonic()
+    figures = rounds.Figures()
+    started = time.monotonic()
     for seed in count(first_seed):
         if sum(map(len, figures.recoveries.values())) >= wanted:
             break
@@ -25,7 +26,8 @@ def inject(folder, broker, first_seed, wanted):
     print(f"\n\n{'Fault':<22}{'times':>6}{'median s':>10}{'longest s':>11}   (until the rules had caught up)")
     for name, seconds in sorted(figures.recoveries.items()):
         print(f"{name:<22}{len(seconds):>6}{statistics.median(seconds):>10.1f}{max(seconds):>11.1f}")
-    total, minutes = sum(map(len, figures.recoveries.values())), (time.monotonic() - started) / 60
+    total = sum(map(len, figures.recoveries.values()))
+    minutes = (time.monotonic() - started) / 60
     print(f"\n{total} faults in {seed - first_seed} rounds and {minutes:.0f} minutes, and no objection.")
     print(", ".join(f"{number:,} {what}" for what, number in figures.counts.items()))
     print("Events by codec:", ", ".join(f"{codec} {number:,}" for codec, number in figures.codecs.items()))
@@ -57,7 +59,8 @@ def main():
     parser.add_argument("--faults", type=int, default=200, help="at least this many; 0 for none")
     parser.add_argument("--turnovers", type=int, default=45, help="of the soak's window; 0 for no soak")
     parser.add_argument("--takeovers", type=int, default=5, help="to time; 0 for none")
-    options, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="streamfim-chaos-"))
+    options = parser.parse_args()
+    folder = Path(tempfile.mkdtemp(prefix="streamfim-chaos-"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
     print(f"After a failure, the logs stay in {folder}.")
     with KafkaBroker(folder / "kafka") as broker:

@@ -13,7 +13,7 @@ import streamfim
 from streamfim.core.errors import StreamfimError
 from streamfim.store import open_store
 from streamfim.store.partition import partitions_of
-from streamfim.store.stream import Stream, Superseded
+from streamfim.store.stream import FencedError, Stream
 from streamfim.testing import oracle
 from tests.chaos.traffic import Traffic
 from tests.chaos.witness import MAX_LENGTH, SLIDE_S, WINDOW_S, Objection, Witness, window_of
@@ -27,8 +27,12 @@ _PATIENCE_S = 180
 class Arena(ExitStack):
     def __init__(self, folder, broker, topology, seed, plugins=()):
         super().__init__()
-        self.folder, self.broker, self.redis, self.random = folder, broker, topology(folder), random.Random(seed)
-        self._seed, self._plugins = seed, [*plugins, Path(__file__).with_name("tripwire.py")]
+        self.folder = folder
+        self.broker = broker
+        self.redis = topology(folder)
+        self.random = random.Random(seed)
+        self._seed = seed
+        self._plugins = [*plugins, Path(__file__).with_name("tripwire.py")]
         self.workers = []
 
     def __enter__(self):
@@ -69,7 +73,7 @@ class Arena(ExitStack):
             for worker in self.workers:
                 if not worker.is_running and not (self.folder / f"tripped-{worker.process.pid}").exists():
                     raise Objection(f"a worker gave up: {worker.log[-1500:]}")
-            with suppress(StreamfimError, Superseded, redis.RedisError):
+            with suppress(StreamfimError, FencedError, redis.RedisError):
                 return condition()
 
         def logs():
@@ -82,7 +86,8 @@ class Arena(ExitStack):
         (self.folder / "wire").write_text(number.name)
         (self.folder / "wire").rename(self.folder / point)
         tripped = self.until(lambda: next(self.folder.glob("tripped-*"), None), f"a worker to come {point}")
-        worker, note = self.worker(int(tripped.name.partition("-")[2])), tripped.read_text()
+        worker = self.worker(int(tripped.name.partition("-")[2]))
+        note = tripped.read_text()
         if number == signal.SIGSTOP:
             os.waitid(os.P_PID, worker.process.pid, os.WSTOPPED)
         else:
@@ -126,7 +131,7 @@ class Arena(ExitStack):
                     raise Objection(f"the store counts {stored}, and {totals} were sent")
                 if stored != totals or oracle.listed_itemsets(client.itemsets()) != itemsets:
                     return False
-                return oracle.listed_rules(client.rules()) == rules and [at.survey() for at in self.partitions()]
+                return oracle.listed_rules(client.rules()) == rules and [at.state() for at in self.partitions()]
 
             self.until(is_right, "the oracle's answer")
             self.witness.judge(self.traffic.ledger)

@@ -106,7 +106,8 @@ def fill_redis(arena):
 
 
 def lose_reply(arena):
-    proxy, before = arena.redis.proxy, arena.redis.proxy.lost_replies
+    proxy = arena.redis.proxy
+    before = arena.redis.proxy.lost_replies
     proxy.lose_reply_to(b'"accepted":')  # only a cursor has this
     arena.until(lambda: proxy.lost_replies > before, "a reply to be lost")
 

@@ -35,7 +35,9 @@ def _events(turnover, count, dice):
 
 def soak(folder, turnovers, events_each, broker=None, algorithm="auto"):
     """A sample after each turnover. The events go through Kafka if there is a broker, and else through a pipe."""
-    topic, dice, samples = broker and broker.create_topic(2), random.Random(0), []
+    topic = broker and broker.create_topic(2)
+    dice = random.Random(0)
+    samples = []
     flags = ["--source", broker.url(topic) if broker else "-", "--window", "1h", "--slide", "5m", "--every", "100ms"]
     flags += ["--algorithm", algorithm, "--min-count", "5"]
     with (

@@ -13,7 +13,8 @@ def measure(folder, broker, times):
     topic = broker.create_topic(2)
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "takeover"))
-        flags, client = ["--source", broker.url(topic), "--store", redis.url], streamfim.Client(redis.url)
+        flags = ["--source", broker.url(topic), "--store", redis.url]
+        client = streamfim.Client(redis.url)
         miner = stack.enter_context(WorkerProcess(folder, *flags))
         miner.until(client.meta)
         for _ in range(times):
@@ -24,7 +25,8 @@ def measure(folder, broker, times):
 
 def _kill(miner, standby, broker, topic, client):
     standby.until(lambda: standby.get("/readyz")[0] == 200)
-    accepted, seconds = client.status()["events"]["accepted"], {}
+    accepted = client.status()["events"]["accepted"]
+    seconds = {}
     miner.kill()
     killed = time.monotonic()
     for partition in range(2):

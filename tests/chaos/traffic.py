@@ -16,13 +16,18 @@ _HISTORY = 2_400  # events a second apart: enough for chunks to expire from the 
 class Traffic(ExitStack):
     def __init__(self, broker, seed):
         super().__init__()
-        self._broker, self._random = broker, random.Random(seed)
+        self._broker = broker
+        self._random = random.Random(seed)
         self.partitions = 4
         self.topic = broker.create_topic(self.partitions)
         self.ledger = []  # the partition's label, the offset and the event
-        self.malformed, self.by_codec = 0, Counter()
-        self._producers, self._made, self.failure = {}, 0, None
-        self._turn, self._done = threading.RLock(), threading.Event()
+        self.malformed = 0
+        self.by_codec = Counter()
+        self._producers = {}
+        self._made = 0
+        self.failure = None
+        self._turn = threading.RLock()
+        self._done = threading.Event()
 
     def __enter__(self):
         self.callback(self.close_producers)
@@ -55,7 +60,8 @@ class Traffic(ExitStack):
     def _event(self):
         """Half have no id, so nothing hides it if they count twice. The rest are orders in parts, and cancels."""
         self._made += 1
-        dice, late = self._random.random(), self._random.choice([0, 0, 0, 30, 900, 5_000])
+        dice = self._random.random()
+        late = self._random.choice([0, 0, 0, 30, 900, 5_000])
         event = {"time": _START + self._made - late, "items": self._random.sample(_ITEMS, self._random.randint(1, 4))}
         if dice < 0.5:
             event["id"] = f"order-{self._made // 3 - self._random.randrange(5)}"

@@ -14,7 +14,9 @@ from streamfim.plugins import hookimpl
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream
 
-_commit, _rewrite, _publish = Partition.commit, Partition.rewrite, Stream.publish
+_commit = Partition.commit
+_rewrite = Partition.rewrite
+_publish = Stream.publish
 
 
 def _passing(point, note=""):
@@ -47,7 +49,9 @@ def publish(self, kind, snapshot, lease):
     _publish(self, kind, signed, lease)
 
 
-Partition.commit, Partition.rewrite, Stream.publish = commit, rewrite, publish
+Partition.commit = commit
+Partition.rewrite = rewrite
+Stream.publish = publish
 
 
 @hookimpl

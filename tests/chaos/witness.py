@@ -13,9 +13,12 @@ from streamfim.formats.snapshot import View
 from streamfim.store.keys import Keys
 from streamfim.testing import oracle
 
-WINDOW_S, SLIDE_S, MAX_LENGTH = 1_200, 60, 3
+WINDOW_S = 1_200
+SLIDE_S = 60
+MAX_LENGTH = 3
 _KEYS = Keys("default")
-_RULES, _ITEMS = _KEYS.view("rules", View()), _KEYS.view("items", View())
+_RULES = _KEYS.view("rules", View())
+_ITEMS = _KEYS.view("items", View())
 
 
 class Objection(AssertionError):
@@ -36,10 +39,16 @@ def window_of(events):
 class Witness:
     def __init__(self, topology):
         self._topology = topology
-        self.latest, self.objection, self.judged, self.reads = None, None, 0, 0
-        self._unjudged, self._ids = [], set()
-        self._tokens, self._deposed = set(), set()
-        self._turn, self._done = threading.Lock(), threading.Event()
+        self.latest = None
+        self.objection = None
+        self.judged = 0
+        self.reads = 0
+        self._unjudged = []
+        self._ids = set()
+        self._tokens = set()
+        self._deposed = set()
+        self._turn = threading.Lock()
+        self._done = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
     def __enter__(self):
@@ -55,7 +64,8 @@ class Witness:
         """A fail-over rightly brings back an earlier lease, with the snapshot of its holder."""
         with self._turn:
             yield
-            self._tokens, self._deposed = set(), set()
+            self._tokens = set()
+            self._deposed = set()
 
     def _run(self):
         try:

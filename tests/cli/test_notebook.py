@@ -39,7 +39,8 @@ def test_a_notebook_shows_the_first_rows_or_why_there_are_none():
 @pytest.mark.parametrize("min_count", [2, 9])
 def test_frames_have_the_same_types_when_a_measure_is_undefined_or_nothing_is_found(min_count):
     rules = streamfim.mine([["g", "m"], ["g", "m"], ["g"]], min_count=min_count, measures="chi2").rules
-    pandas, polars = rules.to_pandas(), rules.to_polars()
+    pandas = rules.to_pandas()
+    polars = rules.to_polars()
     assert list(pandas.columns) == polars.columns == list(rules.fields)
     assert pandas["antecedent"].tolist() == polars["antecedent"].to_list() == [rule.antecedent for rule in rules]
     assert [pandas[name].dtype for name in ("count", "chi2")] == ["int64", "float64"]

@@ -59,7 +59,8 @@ def test_undefined_and_infinite_measures():
     assert output("csv").lines[1].endswith(",1.0,,")
     assert output("table").lines[2].endswith("1.00 – –")
     assert parquet(output("parquet")).schema.field("conviction").type == "double"
-    command, text = "mine - --antecedent x --measures odds_ratio --output", "x,y\n" * 3 + "x\nx\nz\nz\n"
+    command = "mine - --antecedent x --measures odds_ratio --output"
+    text = "x,y\n" * 3 + "x\nx\nz\nz\n"
     assert call(command, "jsonl", input=text).rows[0]["odds_ratio"] == "Infinity"
     assert call(command, "csv", input=text).lines[1].endswith(",Infinity")
     assert call(command, "table", input=text).lines[2].endswith(" ∞")

@@ -17,7 +17,8 @@ READERS = ["rules", "itemsets", "changes", "recommend T", "segments", "rejected"
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    folder, events = tmp_path_factory.mktemp("shop"), []
+    folder = tmp_path_factory.mktemp("shop")
+    events = []
     for day in range(1, 29):
         baskets = [("UK", ["T", "M" if day <= 21 else "C"])] * 6 + [("=FR", ["B", "J"])] * 4
         baskets += [("UK", [item]) for item in "MCBXXXXX"]

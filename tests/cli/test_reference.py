@@ -16,9 +16,7 @@ def test_every_setting_belongs_to_a_command():
 
 
 def test_every_hook_is_documented():
-    names, page = (
-        [name for name in vars(hooks) if name.startswith("streamfim_")],
-        (DOCS / "plugins.md").read_text("utf-8"),
-    )
+    names = [name for name in vars(hooks) if name.startswith("streamfim_")]
+    page = (DOCS / "plugins.md").read_text("utf-8")
     assert names
     assert [name for name in names if f"| `{name}` |" not in page or f"def {name}(" not in page] == []

@@ -17,8 +17,10 @@ def send(broker):
     """Gives what `send` said, and the key and event of each record in the topic."""
 
     def sent(command, **how):
-        topic, records = broker.create_topic(), []
-        done, partition = call(command, broker.url(topic), **how), TopicPartition(topic, 0)
+        topic = broker.create_topic()
+        records = []
+        done = call(command, broker.url(topic), **how)
+        partition = TopicPartition(topic, 0)
         with closing(KafkaConsumer(bootstrap_servers=broker.servers, auto_offset_reset="earliest")) as consumer:
             consumer.assign([partition])
             end = consumer.end_offsets([partition])[partition]

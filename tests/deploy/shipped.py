@@ -71,7 +71,8 @@ class Network:
     """Gives each host and port that a file names a free port on loopback. A misspelt one leads nowhere."""
 
     def __init__(self, known=(), topic="orders"):
-        self.ports, self.topic = defaultdict(free_port, known), topic
+        self.ports = defaultdict(free_port, known)
+        self.topic = topic
 
     def host(self, name, folder, paths=()):
         return Host(self, name, Path(folder), dict(paths))
@@ -81,7 +82,9 @@ class Host:
     """A container or a machine. `paths` says where each of its folders is here."""
 
     def __init__(self, network, name, folder, paths):
-        self._network, self._name, self.folder = network, name, folder
+        self._network = network
+        self._name = name
+        self.folder = folder
         self._paths = {"/opt/streamfim": sys.prefix, "/var/cache/streamfim": KERNELS} | paths
         folder.mkdir(parents=True, exist_ok=True)
 
@@ -117,7 +120,8 @@ class Program(Server):
 
     def __init__(self, folder, command, variables, port):
         super().__init__(folder)
-        self.port, self.url = port, f"http://{HOST}:{port}"
+        self.port = port
+        self.url = f"http://{HOST}:{port}"
         unset = [f"-u{name}" for name in os.environ.keys() - environment().keys()]
         self.env = ["env", *unset, *(f"{name}={value}" for name, value in variables.items())]
         self._command = command

@@ -53,10 +53,12 @@ def test_the_manual_lists_every_metric():
 def test_real_faults_raise_their_alerts(tmp_path, redis_server):
     """Pending counts as raised here: how long each must last is promtool's part."""
     require("prometheus")
-    config, port = load("prometheus/prometheus.yml"), free_port()
+    config = load("prometheus/prometheus.yml")
+    port = free_port()
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
-    orders, no_broker = tmp_path / "orders.jsonl", f"kafka://{HOST}:{free_port()}/orders"
+    orders = tmp_path / "orders.jsonl"
+    no_broker = f"kafka://{HOST}:{free_port()}/orders"
     orders.write_text(BASKETS)
     mining = ["--store", redis_server.url, "--source", orders, "--every", "1s", "--min-count", "1"]
 

@@ -61,7 +61,8 @@ def stack(tmp_path_factory):
     for program in ("java", "redis-server", "prometheus"):
         require(program)
     require("Apache Kafka", KAFKA_JARS.is_dir())
-    folder, network = tmp_path_factory.mktemp("compose"), Network()
+    folder = tmp_path_factory.mktemp("compose")
+    network = Network()
     hosts = SimpleNamespace(**{name: network.host(name, folder / name) for name in SERVICES})
     hosts.redis.mount("/data")
     hosts.prometheus.mount("/prometheus")
@@ -107,7 +108,8 @@ def test_the_host_can_send_through_the_published_port(stack, tmp_path):
 
 def test_redis_keeps_everything_in_its_volume(stack):
     with redis.Redis(HOST, stack.store.port) as client:
-        info, folder = client.info(), client.config_get("dir")["dir"]
+        info = client.info()
+        folder = client.config_get("dir")["dir"]
     assert (info["aof_enabled"], info["maxmemory_policy"]) == (1, "noeviction")
     assert [folder] == [stack.hosts.redis.here(target) for target in mounts("redis")]
 
@@ -121,7 +123,8 @@ def test_health_checks_tell_a_running_service_from_none(stack, tmp_path):
             worker_host.program(IMAGE.words("HEALTHCHECK"), IMAGE.variables).command(),
         ]
 
-    hosts, nobody = stack.hosts, Network().host("nobody", tmp_path)
+    hosts = stack.hosts
+    nobody = Network().host("nobody", tmp_path)
     assert list(map(succeeds, checks(hosts.kafka, hosts.redis, hosts.worker))) == [True] * 3
     assert list(map(succeeds, checks(nobody, nobody, nobody))) == [False] * 3
 

@@ -13,7 +13,7 @@ OBJECTS = [one for name in KUSTOMIZATION["resources"] for one in yaml.safe_load_
 DEPLOYMENTS = {
     one["metadata"]["name"].removeprefix("streamfim-"): one["spec"] for one in OBJECTS if one["kind"] == "Deployment"
 }
-SERVICES = {one["metadata"]["name"]: one["spec"] for one in OBJECTS if one["kind"] == "Service"}
+SERVICES = {one["metadata"]["name"]: one["spec"] for one in OBJECTS if one["kind"] == "ServiceSettings"}
 SECRET = {"store": "redis://redis:6379", "token": TOKEN}  # as docs/deployment.md makes it
 
 
@@ -23,7 +23,8 @@ def container_of(role):
 
 
 def pod(role, host):
-    container, variables = container_of(role), {}
+    container = container_of(role)
+    variables = {}
     for variable in container["env"]:
         match variable["valueFrom"]:
             case {"secretKeyRef": {"name": "streamfim", "key": key} as reference}:

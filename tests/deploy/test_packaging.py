@@ -64,13 +64,16 @@ def home(tmp_path_factory):
 
 @pytest.mark.parametrize("install", [install_wheel, install_from_git])
 def test_a_clean_install_runs_the_demo_and_serves_the_dashboard(install, home, tmp_path):
-    venv, source, work = home / "venv", tmp_path / "source", tmp_path / "work"
+    venv = home / "venv"
+    source = tmp_path / "source"
+    work = tmp_path / "work"
     shutil.rmtree(venv, ignore_errors=True)
     source.mkdir()
     install(venv, source)
     shutil.rmtree(source)
     work.mkdir()
-    python, streamfim = venv / "bin/python", str(venv / "bin/streamfim")
+    python = venv / "bin/python"
+    streamfim = str(venv / "bin/streamfim")
     package = Path(call([python, "-c", "import streamfim; print(streamfim.__path__[0])"], work).stdout.strip())
     assert package.is_relative_to(venv)
 

@@ -116,7 +116,8 @@ def test_bad_settings_name_their_cause(settings, message):
 def test_a_result_is_freed_without_waiting_for_the_cycle_collector():
     with collector_paused():
         result = streamfim.mine(SHOP, prune="redundant")
-        rules, alive = result.rules, weakref.ref(result)
+        rules = result.rules
+        alive = weakref.ref(result)
         assert result.itemsets[0].items == ["b"]
         del result
         assert alive() is None

@@ -21,7 +21,9 @@ def as_dict(itemsets):
 
 def history(seed, steps=40):
     """The window and its change at each step. The patterns are replaced abruptly now and then."""
-    chance, window, weights = random.Random(seed), [], [1 / (rank + 3) for rank in range(len(NAMES))]
+    chance = random.Random(seed)
+    window = []
+    weights = [1 / (rank + 3) for rank in range(len(NAMES))]
     for step in range(steps):
         if step % 13 == 0:
             patterns = [chance.sample(range(len(NAMES)), chance.randint(2, 6)) for _ in range(8)]
@@ -37,7 +39,9 @@ def history(seed, steps=40):
 @pytest.mark.parametrize("border_bytes", [incremental.BORDER_BYTES, 150_000, 0])
 @pytest.mark.parametrize("seed", range(3))
 def test_it_equals_eclat_after_every_step_whatever_its_memory(seed, border_bytes):
-    tracker, chance, min_count = incremental.Incremental(border_bytes), random.Random(seed), 20
+    tracker = incremental.Incremental(border_bytes)
+    chance = random.Random(seed)
+    min_count = 20
     for baskets, added, removed in history(seed):
         min_count = max(6, min_count + chance.choice([-6, -1, 0, 0, 1, 6]))
         tracker.update(added, removed)
@@ -46,7 +50,8 @@ def test_it_equals_eclat_after_every_step_whatever_its_memory(seed, border_bytes
 
 def test_it_does_not_read_the_window_while_the_border_holds():
     window = [[0, 1, 2]] * 50 + [[3]] * 50
-    tracker, baskets = incremental.Incremental(), Baskets.of_rows(NAMES, Rows.from_lists(window))
+    tracker = incremental.Incremental()
+    baskets = Baskets.of_rows(NAMES, Rows.from_lists(window))
     tracker.mine(baskets, 10, BUDGET)
     tracker.update(Rows.from_lists([[0, 1, 2]]), Rows.from_lists([[3]]))
     unreadable = Baskets.of_rows(NAMES, None, baskets.item_counts + np.pad([1, 1, 1, -1], (0, 146)), 100)
@@ -62,7 +67,8 @@ def test_auto_settles_on_the_cheaper_way(monkeypatch, tracking_seconds, winner):
         return Algorithm.batch(name, "", lambda *task: spent[name].append(seconds) or eclat(*task))
 
     auto = choice.Auto(costing("eclat", 1.0), costing("incremental", tracking_seconds))
-    baskets, change = Baskets.of_rows(NAMES, Rows.from_lists([[0, 1]] * 100)), Rows.from_lists([[0, 1]])
+    baskets = Baskets.of_rows(NAMES, Rows.from_lists([[0, 1]] * 100))
+    change = Rows.from_lists([[0, 1]])
     for _ in range(200):
         auto.update(change, change)
         auto.mine(baskets, 2, BUDGET)

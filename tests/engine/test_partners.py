@@ -9,9 +9,9 @@ import pytest
 
 import streamfim
 from streamfim.analysis import pruning
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.evaluate import evaluate
-from streamfim.analysis.partners import Suggestions
+from streamfim.analysis.partners import PartnerLists
 from streamfim.cli.demo.shop import Shop
 from streamfim.cli.offline import entries_of
 from streamfim.core.errors import InputError
@@ -20,8 +20,8 @@ from streamfim.mining.baskets import Baskets
 
 
 def evaluated(file, **settings):
-    recipe = Recipe({"window": "30d", **settings})
-    return {row.method: row for row in evaluate(entries_of([str(file)], recipe), recipe)}
+    config = MiningConfig({"window": "30d", **settings})
+    return {row.method: row for row in evaluate(entries_of([str(file)], config), config)}
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,21 +31,23 @@ def test_partners_equal_brute_force(seed):
     baskets = [{str(item) for item in chance.choices(range(120), weights, k=chance.randint(1, 15))} for _ in range(500)]
     singles = Counter(item for basket in baskets for item in basket)
     pairs = Counter(pair for basket in baskets for pair in permutations(basket, 2))
-    mean, weighted = fmean(len(basket) ** -0.5 for basket in baskets), Counter()
+    mean = fmean(len(basket) ** -0.5 for basket in baskets)
+    weighted = Counter()
     for basket in baskets:
         for key in (*basket, *permutations(basket, 2)):
             weighted[key] += len(basket) ** -0.5 / mean
-    suggestions = Suggestions(Baskets(baskets), Recipe({}).shaper)
+    partner_lists = PartnerLists(Baskets(baskets), MiningConfig({}).item_mapper)
     for item, own in singles.items():
         scored = [
             (-round(weighted[item, other] / (weighted[item] + 10) / weighted[other] ** 0.3, 12), other, count)
             for other in singles
             if (count := pairs[item, other]) >= 3 and count * len(baskets) > own * singles[other]
         ]
-        found, expected = suggestions.partners(item), sorted(scored)[:20]
+        found = partner_lists.partners(item)
+        expected = sorted(scored)[:20]
         assert [(one.item, one.count) for one in found] == [(other, count) for _, other, count in expected]
         assert [one.score for one in found] == pytest.approx([-score for score, _, _ in expected], abs=1e-8)
-    assert [one.item for one in suggestions.best_sellers] == sorted(singles, key=lambda item: (-singles[item], item))[
+    assert [one.item for one in partner_lists.best_sellers] == sorted(singles, key=lambda item: (-singles[item], item))[
         :100
     ]
 
@@ -70,7 +72,7 @@ def test_to_that_leaves_no_day_is_refused(tmp_path):
 def test_partners_of_huge_baskets_can_be_stopped():
     steps = iter(range(3))
     with pytest.raises(StopIteration):
-        Suggestions(Baskets([range(50_000)] * 3), Recipe({}).shaper, steps.__next__)
+        PartnerLists(Baskets([range(50_000)] * 3), MiningConfig({}).item_mapper, steps.__next__)
 
 
 def test_a_file_without_times_is_split_by_row_order(data):
@@ -90,9 +92,9 @@ def test_working_in_passes_changes_neither_partners_nor_pruning(monkeypatch):
     baskets = Baskets([*(event["items"] for event in Shop().events(3_000, 0, 3_000, False)), []])
 
     def results():
-        suggestions = Suggestions(baskets, Recipe({}).shaper)
+        partner_lists = PartnerLists(baskets, MiningConfig({}).item_mapper)
         rules = streamfim.mine(baskets, min_count=5, min_confidence=0.1, prune="insignificant").rules
-        return {item: suggestions.partners(item) for item in suggestions}, list(rules)
+        return {item: partner_lists.partners(item) for item in partner_lists}, list(rules)
 
     whole = results()
     monkeypatch.setattr(partners, "_LISTED_AT_ONCE", 500)

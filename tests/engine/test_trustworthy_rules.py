@@ -9,18 +9,18 @@ import pytest
 
 import streamfim
 from streamfim.analysis.changes import find_changes
-from streamfim.analysis.config import Recipe
+from streamfim.analysis.config import MiningConfig
 from streamfim.cli.demo.shop import HABITS, Shop
-from streamfim.config.settings import SHOP
+from streamfim.config.settings import SERVICE_DEFAULTS
 from streamfim.core.times import now_ms
-from streamfim.formats.chunk import Stamps, hash_ids
-from streamfim.formats.encoded_events import Entries
+from streamfim.formats.encoded_events import EncodedEvents, EventMetadata, hash_ids
 from streamfim.mining.encoding import encode
 from streamfim.testing import oracle
 from streamfim.window.window_set import Timeline
 
-DEFAULTS = {name: value for name, value in SHOP.items() if name != "window"}
-DAY_MS, SEEDS = 86_400_000, range(20)
+DEFAULTS = {name: value for name, value in SERVICE_DEFAULTS.items() if name != "window"}
+DAY_MS = 86_400_000
+SEEDS = range(20)
 
 
 @pytest.fixture(scope="module")
@@ -35,14 +35,17 @@ def independent(seed, size=10_000):
 
 def shuffled(baskets, seed):
     """Swaps items between baskets, which keeps every basket's size and every item's count."""
-    chance, sets = np.random.default_rng(seed), [set(basket) for basket in baskets]
+    chance = np.random.default_rng(seed)
+    sets = [set(basket) for basket in baskets]
     places = [[basket, item] for basket, items in zip(sets, baskets, strict=True) for item in dict.fromkeys(items)]
     for first, second in chance.integers(len(places), size=(4 * len(places), 2)).tolist():
-        (one, own), (other, theirs) = places[first], places[second]
+        (one, own) = places[first]
+        (other, theirs) = places[second]
         if own not in other and theirs not in one:
             one ^= {own, theirs}
             other ^= {own, theirs}
-            places[first][1], places[second][1] = theirs, own
+            places[first][1] = theirs
+            places[second][1] = own
     return sets
 
 
@@ -51,15 +54,16 @@ def shop_baskets(seed, size, summer=False):
 
 
 def changes(before, recent):
-    timeline = Timeline(Recipe(SHOP | {"window": ["1d", "30d"]}, climbs=True), compare=True)
+    timeline = Timeline(MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, climbs=True), compare=True)
     for baskets, day in ((before, 0), (recent, 10)):
-        (names, rows), size = encode(baskets), len(baskets)
-        stamps = Stamps(
+        (names, rows) = encode(baskets)
+        size = len(baskets)
+        metadata = EventMetadata(
             np.full(size, day * DAY_MS), np.zeros((size, 2), np.uint64), np.zeros(size, int), np.zeros(size, bool)
         )
-        timeline.add(Entries(names, [""], rows, np.arange(size), stamps), now_ms())
+        timeline.add(EncodedEvents(names, [""], rows, np.arange(size), metadata), now_ms())
     timeline.advance(now_ms())
-    found = find_changes(timeline.windows[DAY_MS].result(), timeline.before.result(), timeline.recipe)
+    found = find_changes(timeline.windows[DAY_MS].result(), timeline.before.result(), timeline.config)
     return {(*change.antecedent, *change.consequent): change for change in found.listing()}
 
 
@@ -120,7 +124,8 @@ def test_a_stream_without_drift_gives_no_changes(source, request):
 
 
 def test_planted_drifts_are_found_with_both_figures():
-    before, recent = shop_baskets(1, 20_000), shop_baskets(2, 5_000, summer=True) + [["kite", "string"]] * 40
+    before = shop_baskets(1, 20_000)
+    recent = shop_baskets(2, 5_000, summer=True) + [["kite", "string"]] * 40
     found = changes(before, recent)
     assert {
         rule: found[rule].change for rule in found.keys() & {(*causes, effect) for causes, effect, *_ in HABITS}
@@ -143,17 +148,21 @@ def test_planted_drifts_are_found_with_both_figures():
 
 
 def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_it():
-    chance, events = random.Random(0), []
-    timeline = Timeline(Recipe({"window": ["2d", "6d"], "slide": "1d", "min_count": 1}), compare=True)
+    chance = random.Random(0)
+    events = []
+    timeline = Timeline(MiningConfig({"window": ["2d", "6d"], "slide": "1d", "min_count": 1}), compare=True)
     for step in range(60):
-        time, basket_id = step * DAY_MS // 4 - chance.randrange(DAY_MS), str(step - chance.randrange(16))
+        time = step * DAY_MS // 4 - chance.randrange(DAY_MS)
+        basket_id = str(step - chance.randrange(16))
         for event in ({"id": str(step), "items": chance.sample("abcd", 2)}, {"id": basket_id, "cancel": True})[
             : 1 + step % 2
         ]:
             events.append(event | {"time": time})
             names, rows = encode([event.get("items", [])])
-            stamps = Stamps(np.array([time]), hash_ids([event["id"]]), np.zeros(1, int), np.array(["cancel" in event]))
-            timeline.add(Entries(names, [""], rows, np.zeros(1, int), stamps), now_ms())
+            metadata = EventMetadata(
+                np.array([time]), hash_ids([event["id"]]), np.zeros(1, int), np.array(["cancel" in event])
+            )
+            timeline.add(EncodedEvents(names, [""], rows, np.zeros(1, int), metadata), now_ms())
         timeline.advance(now_ms())
         start, end = timeline.earlier()
         expected = oracle.baskets([event for event in events if event["time"] < end or "cancel" in event], start)

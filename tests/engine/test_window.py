@@ -13,7 +13,8 @@ from streamfim.core.times import now_ms
 from streamfim.testing import oracle
 from tests.support.shorthand import ALGORITHMS, baskets, counts
 
-T0, HOUR = 1_700_002_800, 3600
+T0 = 1_700_002_800
+HOUR = 3600
 
 
 @pytest.fixture(params=ALGORITHMS)
@@ -162,7 +163,8 @@ def feed(shop, events):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize(("seed", "burst"), [(0, 6), (1, 25), (2, 25), (3, 25), (4, 600), (5, 600)])
 def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm, seed, burst):
-    chance, events = random.Random(seed), []
+    chance = random.Random(seed)
+    events = []
     ignored, largest = ({"i1", "i7"}, 3) if seed % 2 else (set(), None)
     shop = streamfim.Window(
         "4h", "1h", algorithm=algorithm, min_support=0.02, ignore_item=ignored, max_basket_size=largest, max_length=4
@@ -183,7 +185,8 @@ def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm,
 
 @pytest.mark.parametrize("algorithm", ["incremental", "auto"])
 def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
-    shop, sizes = streamfim.Window("3h", "1h", min_count=2, algorithm=algorithm), []
+    shop = streamfim.Window("3h", "1h", min_count=2, algorithm=algorithm)
+    sizes = []
     for pane in range(140):
         pairs = [[f"a{pane}.{number // 2}", f"b{pane}.{number // 2}"] for number in range(400)]
         shop.add(pairs, T0 + pane * HOUR, ids=[f"{pane}.{n}" for n in range(400)], segment=f"s{pane}")
@@ -193,9 +196,7 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
         if pane == 15:
             tracemalloc.start()
         if pane > 15 and pane % 4 == 0:
-            traces = (
-                tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/*")]).traces
-            )
+            traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/*")]).traces
             sizes.append(sum(trace.size for trace in traces))
     tracemalloc.stop()
     # Memory rises and falls in a cycle of 40 panes, and the first began before the tracing.

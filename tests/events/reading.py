@@ -52,7 +52,8 @@ def read(source, name="orders.csv", byte_limit=None, build=json_decoder.build, *
     name = source.name if isinstance(source, Path) else name
     with open_input(source, fields(**settings), build, name=name, byte_limit=byte_limit) as opened:
         outcome = Outcome(opened.batches())
-        outcome.description, outcome.progress = opened.description, opened.progress()
+        outcome.description = opened.description
+        outcome.progress = opened.progress()
         outcome.last_row_open = opened.last_row_open
     return outcome
 

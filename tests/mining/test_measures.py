@@ -48,7 +48,8 @@ def test_the_other_measures():
 def test_tails_agree_with_scipy():
     chance = np.random.default_rng(0)
     total = (10 ** chance.uniform(0.5, 6, 500)).astype(int)
-    first, second = chance.integers(1, total), chance.integers(1, total)
+    first = chance.integers(1, total)
+    second = chance.integers(1, total)
     shared = chance.hypergeometric(first, total - first, second) + chance.integers(0, 30, 500)
     both = np.minimum(shared, np.minimum(first, second))
     expected = stats.hypergeom.sf(both - 1, total, first, second)

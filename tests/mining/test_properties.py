@@ -33,9 +33,12 @@ def test_every_algorithm_passes_the_shipped_checks(name):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_itemsets_and_rules_equal_brute_force(algorithm):
     for seed in range(60):
-        chance, baskets = random.Random(seed), random_baskets(seed)
-        support, confidence = Fraction(chance.randint(1, 8), 20), Fraction(chance.randint(0, 6), 6)
-        length, consequent = chance.choice([None, 2, 3]), chance.choice([None, 1, 2])
+        chance = random.Random(seed)
+        baskets = random_baskets(seed)
+        support = Fraction(chance.randint(1, 8), 20)
+        confidence = Fraction(chance.randint(0, 6), 6)
+        length = chance.choice([None, 2, 3])
+        consequent = chance.choice([None, 1, 2])
         settings = {"min_support": support, "min_confidence": confidence, "algorithm": algorithm}
         settings |= {"max_length": length, "max_consequent": consequent}
         frequent = oracle.itemsets(baskets, ceil(support * sum(map(bool, baskets))), length)
@@ -70,7 +73,8 @@ def test_closed_and_maximal_of_sparse_baskets():
 
 
 def test_the_same_baskets_give_the_same_rows_in_the_stated_order():
-    baskets, results = random_baskets(11, 400), []
+    baskets = random_baskets(11, 400)
+    results = []
     for seed, algorithm in enumerate(ALGORITHMS):
         chance = random.Random(seed)
         shuffled = [chance.sample(basket, len(basket)) for basket in chance.sample(baskets, len(baskets))]
@@ -91,8 +95,10 @@ def test_the_same_baskets_give_the_same_rows_in_the_stated_order():
 def test_automatic_support_is_the_lowest_rung_that_fits():
     rungs = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(40)})
     for seed in range(40):
-        chance, baskets = random.Random(seed), random_baskets(seed, 300)
-        most_itemsets, most_rules = chance.randint(1, 80), chance.randint(1, 150)
+        chance = random.Random(seed)
+        baskets = random_baskets(seed, 300)
+        most_itemsets = chance.randint(1, 80)
+        most_rules = chance.randint(1, 150)
         every = oracle.itemsets(baskets)
         at_rungs = ((rung, {items: count for items, count in every.items() if count >= rung}) for rung in rungs)
         rung, frequent = next(

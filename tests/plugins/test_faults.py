@@ -133,7 +133,8 @@ def moody(name, work):
         decoders="Decoder('careless', '', careless)",
     )
     flags = f"{flag} --algorithm moody --measures moody --decoder careless --every 200ms".split()
-    orders, client = folder / "orders.jsonl", streamfim.Client(folder / "streamfim.db")
+    orders = folder / "orders.jsonl"
+    client = streamfim.Client(folder / "streamfim.db")
     orders.write_text(as_lines([{"items": ["a", "b"]}]))
     with WorkerProcess(folder, "--source", orders, *flags, *TEXTBOOK) as worker, client:
         worker.until(lambda: client.meta()["baskets"] == 1)

@@ -33,7 +33,8 @@ def test_the_example_passes_its_tests_and_runs_in_a_worker(folder):
     env = install(package, folder / "site")
     assert "3 passed" in succeed(sys.executable, "-m", "pytest", package / "tests", env=env)
 
-    orders, client = folder / "orders.log", streamfim.Client(folder / "streamfim.db")
+    orders = folder / "orders.log"
+    client = streamfim.Client(folder / "streamfim.db")
     orders.write_text("items=x&items=y\n" * 6 + "items=x\n" * 2 + "items=y\n" * 4 + "no form\n")
     flags = ["--decoder", "form", "--algorithm", "bitsets", "--measures", "yule_q", "--every", "200ms", *TEXTBOOK]
     with WorkerProcess(folder, "--source", orders, *flags, env=env) as worker, client:
@@ -60,7 +61,8 @@ def test_an_installed_plugin_that_fails_to_import_costs_only_itself(folder):
 
 
 def test_the_manual_from_nothing_to_a_passing_plugin(folder):
-    env, said = {}, ""
+    env = {}
+    said = ""
     for language, text in re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "plugins.md").read_text("utf-8"), re.S):
         if named := re.match(r"# ([\w.]+).*\n", text):
             with (folder / named[1]).open("a") as file:

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 from kafka import KafkaConsumer, TopicPartition
 
 import streamfim
-from streamfim.config.settings import Service
+from streamfim.config.settings import ServiceSettings
 from streamfim.formats.snapshot import Snapshot, View
-from streamfim.miner.sink import Courier
+from streamfim.miner.sink import Sink
 from streamfim.plugins import Publisher
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
@@ -73,18 +73,19 @@ def test_a_publisher_that_raises_is_offered_the_snapshot_again(tmp_path, caplog)
 
 
 def test_a_view_that_keeps_changing_does_not_starve_the_others():
-    context, delivered = Context(None, Service(), Metrics("default")), []
+    context = Context(None, ServiceSettings(), Metrics("default"))
+    delivered = []
     busy, quiet = (Snapshot(View(segment=name), {}, {}, {}) for name in ("busy", "quiet"))
 
     def publish(snapshot):
         delivered.append(snapshot.view.segment)
-        courier.offer(replace(busy)) if len(delivered) < 3 else context.stopping.set()
+        sink.offer(replace(busy)) if len(delivered) < 3 else context.stopping.set()
 
-    outlet = SimpleNamespace(publish=publish, close=lambda: None)
-    courier = Courier(Publisher("test", "", lambda *_: outlet), "test://", {}, context)
-    courier.offer(busy)
-    courier.offer(quiet)
-    courier.run()
+    destination = SimpleNamespace(publish=publish, close=lambda: None)
+    sink = Sink(Publisher("test", "", lambda *_: destination), "test://", {}, context)
+    sink.offer(busy)
+    sink.offer(quiet)
+    sink.run()
     assert delivered == ["busy", "quiet", "busy"]
 
 

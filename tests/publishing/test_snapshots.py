@@ -17,7 +17,8 @@ from streamfim.worker.lifecycle import Worker
 from tests.support.pages import code_blocks
 from tests.support.servers import require
 
-T0, DAY = 1_700_006_400, 86_400
+T0 = 1_700_006_400
+DAY = 86_400
 TEXTBOOK = {"min_count": 1, "prune": "none", "min_confidence": 0}
 AWKWARD = ["a,b", "c", "a", "b,c", "x:y", "{tag}", 'say "hi"', "meta", "rules:0", "best_sellers", "牛奶"]
 
@@ -50,7 +51,8 @@ def test_every_window_and_segment_equals_the_oracle_whatever_the_names(store, pu
     for window, days in ((None, 7), ("7d", 7), ("48h", 2)):
         for segment in (None, "UK", "a:segment:{b}"):
             baskets = oracle.baskets(events, T0 + (10 - days) * DAY, segment=segment)
-            frequent, view = oracle.itemsets(baskets, 1, 3), {"window": window, "segment": segment}
+            frequent = oracle.itemsets(baskets, 1, 3)
+            view = {"window": window, "segment": segment}
             assert oracle.listed_itemsets(client.itemsets(**view)) == frequent
             assert oracle.listed_itemsets(client.itemsets("closed", **view)) == oracle.closed(frequent)
             assert oracle.listed_itemsets(client.itemsets("maximal", **view)) == oracle.maximal(frequent)
@@ -146,7 +148,8 @@ def test_a_cart_is_one_round_trip(redis_server, publish):
 def test_the_documented_node_look_up_agrees_with_client(redis_server, publish, tmp_path):
     require("node")
     client = publish(redis_server.url, Shop().events(3_000, 1000 * T0, 1000 * (T0 + DAY), summer=True))
-    chance, items = random.Random(0), [*client.item_counts(), "unknown"]
+    chance = random.Random(0)
+    items = [*client.item_counts(), "unknown"]
     carts = [[chance.sample(items, chance.randint(1, 5)), chance.sample(items, 3)] for _ in range(40)]
     # The one method of node-redis that the page uses, answered by the real server.
     harness = f"""
@@ -164,7 +167,8 @@ def test_the_documented_node_look_up_agrees_with_client(redis_server, publish, t
 
 
 def test_changes_are_published_with_two_windows(store, publish):
-    shop, turn = Shop(), 1000 * (T0 + 9 * DAY)
+    shop = Shop()
+    turn = 1000 * (T0 + 9 * DAY)
     events = shop.events(9_000, 1000 * T0, turn, summer=False) + shop.events(
         2_000, turn, turn + 1000 * DAY, summer=True
     )

@@ -17,9 +17,9 @@ DAY = 86_400
 _USUAL = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
 
 
-def new_worker(store, *sources, **settings):
+def new_worker(store, *sources, time_source=None, **settings):
     places = {"store": str(store), "source": list(map(str, sources)), "listen": f"{HOST}:0"}
-    return Worker(_USUAL | places | {"role": "ingest,mine" if sources else "mine"} | settings)
+    return Worker(_USUAL | places | {"role": "ingest,mine" if sources else "mine"} | settings, time_source)
 
 
 def to_end(store, *sources, **settings):
@@ -31,7 +31,9 @@ def to_end(store, *sources, **settings):
 
 class Running:
     def __init__(self, worker, job, client):
-        self.worker, self.job, self.client = worker, job, client
+        self.worker = worker
+        self.job = job
+        self.client = client
 
     def until(self, condition):
         def checked():

@@ -12,7 +12,7 @@ import pytest
 import streamfim
 from streamfim.core.errors import DamageError, InputError
 from streamfim.ingest.file_identity import identify
-from streamfim.store.protocol import Swap
+from streamfim.store.protocol import CompareAndSet
 from tests.service.running import append, jsonl, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import WorkerProcess, run
 
@@ -51,7 +51,8 @@ def test_a_grown_file_adds_its_new_rows_and_a_namesake_is_new(store, path):
     ],
 )
 def test_a_file_may_be_cut_at_any_byte_as_it_grows(db, tmp_path, name, head, text, settings):
-    path, whole = tmp_path / name, (head + text).encode()
+    path = tmp_path / name
+    whole = (head + text).encode()
     for size in range(len(head), len(whole) + 1):
         path.write_bytes(whole[:size])
         to_end(db, path, role="ingest", **settings)
@@ -73,22 +74,24 @@ def test_a_half_written_line_is_taken_back_from_a_running_miner(store, tmp_path)
 
 
 def test_a_half_written_line_that_the_store_has_lost_leaves_the_miner_too(db, tmp_path):
-    path, settings = tmp_path / "baskets.csv", {"layout": "baskets", "header": "no", "role": "ingest"}
+    path = tmp_path / "baskets.csv"
+    settings = {"layout": "baskets", "header": "no", "role": "ingest"}
     path.write_text("tea\ntea\n")
     to_end(db, path, **settings)
     (partition,) = stored_partitions(db)
-    store, key = partition.stream.store, partition.stream.keys.partition(partition.generation, partition.name)
+    store = partition.stream.store
+    key = partition.stream.keys.partition(partition.generation, partition.name)
     earlier = store.get_all(key)
     append(path, "buttermilk\n")
     to_end(db, path, **settings)
     later = store.get_all(key)
-    store.swap(key, Swap(put=earlier, drop=list(later)))
+    store.compare_and_set(key, CompareAndSet(put=earlier, drop=list(later)))
     path.write_text("tea\ntea\nbutter")
     to_end(db, path, **settings)
     with running(db) as miner:
         miner.until_counts({"tea": 2, "butter": 1})
         # Between two looks of the miner, the store goes back and the whole line is read.
-        store.swap(key, Swap(put=later, drop=list(store.get_all(key))))
+        store.compare_and_set(key, CompareAndSet(put=later, drop=list(store.get_all(key))))
         miner.until_counts({"tea": 2, "buttermilk": 1})
 
 
@@ -110,11 +113,13 @@ def test_a_worker_that_saw_less_of_a_growing_file_still_knows_it(db, path):
 
 
 def test_two_workers_follow_one_file_through_a_reset(store, path):
-    dice, counts = random.Random(0), Counter()
+    dice = random.Random(0)
+    counts = Counter()
     with running(store, written(path, [])) as worker, running(store, path):
         for number in range(12):
             text = jsonl(sales(f"item {number}", number + 1))
-            counts[f"item {number}"], cut = number + 1, dice.randrange(len(text))
+            counts[f"item {number}"] = number + 1
+            cut = dice.randrange(len(text))
             append(path, text[:cut])
             worker.until_checked()
             append(path, text[cut:])
@@ -135,7 +140,8 @@ def test_a_file_that_could_not_be_read_leaves_no_backlog(db, path):
 
 def test_a_backfill_and_a_topic_with_other_fields_count_their_overlap_once(db, broker, tmp_path, caplog):
     caplog.set_level(logging.INFO, "streamfim")
-    path, topic = tmp_path / "history.csv", broker.create_topic()
+    path = tmp_path / "history.csv"
+    topic = broker.create_topic()
     rows = ["1,tea,2020-01-01", "2,tea,2020-06-01", "2,milk,2020-06-01", "3,jam,2020-06-02"]
     path.write_text("\n".join(["InvoiceNo,StockCode,InvoiceDate", *rows, ""]))
     assert to_end(db, path).item_counts() == {"tea": 1, "milk": 1, "jam": 1}

@@ -48,7 +48,8 @@ def test_online_retail_through_a_sigkill_equals_the_oracle(data, broker, redis_s
 
 
 def test_a_live_topic_with_bad_records_then_sigterm(broker, redis_server, tmp_path):
-    topic, client = broker.create_topic(partitions=2), streamfim.Client(redis_server.url)
+    topic = broker.create_topic(partitions=2)
+    client = streamfim.Client(redis_server.url)
     flags = ["--source", broker.url(topic), "--store", redis_server.url, "--every", "200ms", *TEXTBOOK]
     with WorkerProcess(tmp_path, *flags) as worker:
         broker.send(topic, [b"{not json, secret", {"id": 1, "items": ["a"]}, None, {"id": 2, "items": ["c"]}], 0)

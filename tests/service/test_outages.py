@@ -48,7 +48,8 @@ def until_no_kafka_client(worker, kind, pairs_when_well):
 
 
 def test_redis_down_at_the_start_then_full_then_emptied(broker, tmp_path):
-    topic, redis = broker.create_topic(2), RedisServer(tmp_path / "redis")
+    topic = broker.create_topic(2)
+    redis = RedisServer(tmp_path / "redis")
     broker.send(topic, sales("a", 3))
     with WorkerProcess(tmp_path, "--source", broker.url(topic), "--store", redis.url, *QUICK) as worker:
         worker.until(lambda: worker.metric("errors_total", kind="store"))
@@ -77,7 +78,8 @@ def test_redis_down_at_the_start_then_full_then_emptied(broker, tmp_path):
 
 
 def test_kafka_down(broker, tmp_path):
-    topic, store = broker.create_topic(), tmp_path / "store.db"
+    topic = broker.create_topic()
+    store = tmp_path / "store.db"
     broker.send(topic, sales("a", 3))
     hasty = ["--kafka-option", "bootstrap_timeout_ms=500"]
     with WorkerProcess(tmp_path, "--source", broker.url(topic), "--store", store, *QUICK, *hasty) as worker:
@@ -97,11 +99,12 @@ def test_kafka_down(broker, tmp_path):
 
 
 def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker, redis_server, tmp_path):
-    topic, store = broker.create_topic(2), redis_server.url
+    topic = broker.create_topic(2)
+    store = redis_server.url
     flags = ["--source", broker.url(topic), "--store", store, *QUICK]
     with WorkerProcess(tmp_path, *flags) as first, WorkerProcess(tmp_path, *flags) as second:
         with broker.admin() as admin:
-            first.until(lambda: "Reading" in first.log)
+            first.until(lambda: "OutputSettings" in first.log)
             admin.create_partitions({topic: 4})
 
         def shares():
@@ -121,7 +124,10 @@ def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker
 
 
 def test_sqlite_under_sigkill(tmp_path):
-    store, path, dice, sent = tmp_path / "store.db", written(tmp_path / "orders.jsonl", []), random.Random(0), 0
+    store = tmp_path / "store.db"
+    path = written(tmp_path / "orders.jsonl", [])
+    dice = random.Random(0)
+    sent = 0
     for _ in range(3):
         append(path, jsonl(sales("a", 50_000)))
         with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK, "--takeover", "1s") as worker:
@@ -135,7 +141,9 @@ def test_sqlite_under_sigkill(tmp_path):
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="only Linux can limit another process's files")
 def test_sqlite_on_a_disk_that_fills(tmp_path):
-    store, path, dice = tmp_path / "store.db", written(tmp_path / "orders.jsonl", sales("a", 2)), random.Random(0)
+    store = tmp_path / "store.db"
+    path = written(tmp_path / "orders.jsonl", sales("a", 2))
+    dice = random.Random(0)
     with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK) as worker:
         until_counts(worker, store, {"a": 2})
         unlimited = resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE)

@@ -16,7 +16,8 @@ from tests.support.processes import WorkerProcess, run
 from tests.support.servers import HOST, KafkaBroker, RedisServer, free_port, wait_until
 from tests.support.topologies import Cluster
 
-KAFKA_PASSWORD, REDIS_PASSWORD = "hunter2-kafka", "hunter2/@redis"
+KAFKA_PASSWORD = "hunter2-kafka"
+REDIS_PASSWORD = "hunter2/@redis"
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
 
 
@@ -33,7 +34,8 @@ def certificate(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def kafka(tmp_path_factory, certificate):
-    port, login = free_port(), "org.apache.kafka.common.security.plain.PlainLoginModule"
+    port = free_port()
+    login = "org.apache.kafka.common.security.plain.PlainLoginModule"
     settings = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": certificate.both,

@@ -9,8 +9,8 @@ import streamfim
 from streamfim.core.errors import DamageError, InputError
 from streamfim.core.times import now_ms
 from streamfim.formats.state import Heartbeat
-from streamfim.miner.drain import Ending
-from streamfim.store.protocol import Swap
+from streamfim.miner.drain import Drain
+from streamfim.store.protocol import CompareAndSet
 from tests.service.running import DAY, new_worker, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import run
 
@@ -31,10 +31,14 @@ def path(tmp_path):
 )
 def test_a_chunk_that_cannot_be_read_stops_the_miner_and_leaves_the_snapshot(store, path, harm, message):
     client = to_end(store, path)
-    published, (partition,) = client.meta()["id"], stored_partitions(store)
-    (name,), key = partition.survey().chunks, partition.stream.keys.partition(partition.generation, partition.name)
-    damage = Swap(put={name.field: harm(partition.read([name])[0])}) if harm else Swap(drop=[name.field])
-    partition.stream.store.swap(key, damage)
+    published = client.meta()["id"]
+    (partition,) = stored_partitions(store)
+    (name,) = partition.state().chunks
+    key = partition.stream.keys.partition(partition.generation, partition.name)
+    damage = (
+        CompareAndSet(put={name.field: harm(partition.read([name])[0])}) if harm else CompareAndSet(drop=[name.field])
+    )
+    partition.stream.store.compare_and_set(key, damage)
     with pytest.raises(DamageError, match=message):
         to_end(store, path)
     assert client.meta()["id"] == published
@@ -78,7 +82,8 @@ def test_until_end_fails_if_the_store_loses_what_was_read(tmp_path, path, loss):
     worker = new_worker(store, path, until_end=True, role="ingest")
     worker.run()
     (partition,) = stored_partitions(store)
-    ending, end = Ending(worker.context), partition.cursor().covered
+    ending = Drain(worker.context)
+    end = partition.cursor().covered
     ending.confirm(partition.generation, {partition.name: (0, end)})
     generation, stored = ("another", end) if loss == "reset" else (partition.generation, end - 1)
     with pytest.raises(DamageError, match="run this again"):

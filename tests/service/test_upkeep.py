@@ -13,7 +13,8 @@ from streamfim.miner import loader as replica
 from streamfim.testing import oracle
 from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written
 
-YEAR_2011, YEAR_2021 = 1_293_840_000, 1_609_459_200
+YEAR_2011 = 1_293_840_000
+YEAR_2021 = 1_609_459_200
 
 
 def orders(days, each_day, first_day=0):
@@ -39,11 +40,12 @@ def in_small_chunks(store, path, events, size=100):
 
 
 def chunks_in(store):
-    return [chunk for partition in stored_partitions(store) for chunk in partition.survey().chunks]
+    return [chunk for partition in stored_partitions(store) for chunk in partition.state().chunks]
 
 
 def test_merging_and_expiry_keep_the_counts(store, tmp_path):
-    events, window = list(orders(20, 200)), {"window": "3d", "slide": "1d"}
+    events = list(orders(20, 200))
+    window = {"window": "3d", "slide": "1d"}
     in_small_chunks(store, tmp_path / "orders.jsonl", events, 200)
     assert len(chunks_in(store)) == 20
     for _ in range(2):  # the second miner has only what the first has left
@@ -58,15 +60,16 @@ def test_merging_and_expiry_keep_the_counts(store, tmp_path):
 
 
 def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, monkeypatch):
-    store, events = tmp_path / "store.db", list(orders(16, 20))
+    store = tmp_path / "store.db"
+    events = list(orders(16, 20))
     in_small_chunks(store, tmp_path / "orders.jsonl", events, 20)
 
     def contents():
         (partition,) = stored_partitions(store)
         for _, entries in replica.read_chunks(partition, chunks_in(store)):
             baskets = map(sorted, entries.rows.lists(np.array(entries.names, object)))
-            segments = [entries.segment_names[at] for at in entries.stamps.segments]
-            columns = (entries.offsets, entries.stamps.times, entries.stamps.ids, entries.stamps.cancels)
+            segments = [entries.segment_names[at] for at in entries.metadata.segments]
+            columns = (entries.offsets, entries.metadata.times, entries.metadata.ids, entries.metadata.cancels)
             yield from zip(baskets, segments, *(column.tolist() for column in columns), strict=True)
 
     before = list(contents())
@@ -80,7 +83,8 @@ def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, mo
 
 
 def test_expired_events_between_live_ones_leave_no_damage(tmp_path):
-    store, new = tmp_path / "store.db", YEAR_2011 + 100 * DAY
+    store = tmp_path / "store.db"
+    new = YEAR_2011 + 100 * DAY
     events = [*sales("new", 600, time=new), *sales("old", 600, time=YEAR_2011), *sales("new", 600, time=new)]
     in_small_chunks(store, tmp_path / "orders.jsonl", events, 600)
     for _ in range(2):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from streamfim.config.options import build
-from streamfim.config.settings import Service
+from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch, Events, Note
+from streamfim.core.events import Batch, DroppedRecord, Events
 from streamfim.core.rows import Rows
-from streamfim.formats.state import Cursor, Origin, Run
+from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
@@ -24,8 +24,8 @@ def new_writer(tmp_path):
 
     def new(name="p", **settings):
         partition = Partition(stream, stream.open().generation, name, Origin(name))
-        partition.create(Cursor(0, 0, Run(0)))
-        writer = Writer(partition, Context(stream, build(Service, settings), Metrics("default")))
+        partition.create(Cursor(0, 0, RejectionStreak(0)))
+        writer = Writer(partition, Context(stream, build(ServiceSettings, settings), Metrics("default")))
         writer.resume()
         return writer
 
@@ -37,7 +37,7 @@ def batch_of(records, start=0):
     at = {kind: [start + n for n, record in enumerate(records) if record == kind] for kind in "ars"}
     size = len(at["a"])
     columns = (np.array(at["a"], np.int64), np.ones(size, np.int64), [""] * size, [""] * size, np.zeros(size, bool))
-    notes = ([Note(offset, "bad") for offset in at[kind]] for kind in "rs")
+    notes = ([DroppedRecord(offset, "bad") for offset in at[kind]] for kind in "rs")
     return Batch(Events(["x"], Rows.from_lists([[0]] * size), *columns), start + len(records), *notes)
 
 
@@ -50,12 +50,13 @@ def feed(writer, records, step=10_000):
 def test_chunks_cover_every_offset_up_to_the_last_event(new_writer):
     writer = new_writer()
     assert feed(writer, "a-r" + "s--" + "-as", step=3) == (2, 1, 2)
-    cursor, _, chunks = writer.partition.survey()
+    cursor, _, chunks = writer.partition.state()
     assert (cursor.position, [chunk[:3] for chunk in chunks]) == (9, [(0, 1, 1), (1, 8, 1)])
 
 
 def test_a_zombie_commits_nothing_and_learns_where_to_go_on(new_writer):
-    zombie, successor = new_writer(), new_writer()
+    zombie = new_writer()
+    successor = new_writer()
     feed(successor, "aaa")
     assert not zombie.commit(batch_of("ar"), 0)
     assert zombie.cursor == successor.cursor

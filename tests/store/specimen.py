@@ -15,7 +15,8 @@ from pathlib import Path
 from tests.service.running import jsonl, to_end
 from tests.support.servers import KafkaBroker, RedisServer
 
-START, HOUR = 1_700_006_400, 3_600
+START = 1_700_006_400
+HOUR = 3_600
 SETTINGS = {"window": ["2h", "6h"], "max_length": 2}
 _ITEMS = ["bread", "milk", "面包", "meta", "007"]
 

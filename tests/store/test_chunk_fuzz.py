@@ -13,7 +13,7 @@ from streamfim.core.errors import DamageError
 from streamfim.core.events import Events
 from streamfim.core.rows import Rows
 from streamfim.formats.chunk import decode_chunk, encode_chunk
-from streamfim.formats.encoded_events import Entries
+from streamfim.formats.encoded_events import EncodedEvents
 
 NAMES = ["a", "面包", 'q"\n', "007", "meta", "x" * 300]
 PREFIX = 14
@@ -33,7 +33,7 @@ def some_events(dice):
 
 
 def stored(events):
-    return encode_chunk(Entries.of_events(events).to_chunk())
+    return encode_chunk(EncodedEvents.of_events(events))
 
 
 def sealed(body):
@@ -61,11 +61,11 @@ def baskets_of(entries):
 
 def is_read(data):
     try:
-        entries = Entries.of_chunk(decode_chunk(data))
+        entries = decode_chunk(data)
     except DamageError:
         return False
-    assert len(baskets_of(entries)) == len(entries) == len(entries.stamps.ids)
-    assert all(0 <= segment < len(entries.segment_names) for segment in entries.stamps.segments)
+    assert len(baskets_of(entries)) == len(entries) == len(entries.metadata.ids)
+    assert all(0 <= segment < len(entries.segment_names) for segment in entries.metadata.segments)
     return True
 
 
@@ -73,12 +73,12 @@ def test_events_come_back_as_they_went_in():
     dice = random.Random(1)
     for _ in range(200):
         events = some_events(dice)
-        entries = Entries.of_chunk(decode_chunk(stored(events)))
+        entries = decode_chunk(stored(events))
         assert baskets_of(entries) == baskets_of(events)
-        assert [entries.segment_names[at] for at in entries.stamps.segments] == events.segments
-        assert entries.stamps.ids.any(axis=1).tolist() == list(map(bool, events.ids))
+        assert [entries.segment_names[at] for at in entries.metadata.segments] == events.segments
+        assert entries.metadata.ids.any(axis=1).tolist() == list(map(bool, events.ids))
         for name in ("times", "cancels"):
-            assert getattr(entries.stamps, name).tolist() == getattr(events, name).tolist()
+            assert getattr(entries.metadata, name).tolist() == getattr(events, name).tolist()
         assert entries.offsets.tolist() == events.offsets.tolist()
 
 
@@ -90,7 +90,8 @@ def test_any_change_to_the_stored_bytes_is_noticed():
 
 
 def test_damage_behind_a_right_checksum_cannot_crash_the_reader():
-    dice, outcomes = random.Random(3), []
+    dice = random.Random(3)
+    outcomes = []
     for body in [stored(some_events(dice))[PREFIX:] for _ in range(40)]:
         plain = zstandard.decompress(body)
         outcomes += [is_read(sealed(mutated(body, dice))) for _ in range(50)]

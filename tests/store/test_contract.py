@@ -11,15 +11,16 @@ import pytest
 from streamfim.core.errors import DamageError, UnavailableError
 from streamfim.formats.item_counts import ItemCounts
 from streamfim.formats.snapshot import Snapshot, View
-from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, Report, Run
+from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, RejectionStreak, Report
 from streamfim.store import open_store
-from streamfim.store.partition import Keeping, Partition
-from streamfim.store.protocol import Lease, Swap
-from streamfim.store.stream import Stream, Superseded
+from streamfim.store.partition import Partition, Retention
+from streamfim.store.protocol import CompareAndSet, Lease
+from streamfim.store.stream import FencedError, Stream
 from tests.support.servers import wait_until
 
 LONG = 600_000
-FIRST, SECOND = ChunkName(0, 5, 5, 10, 20), ChunkName(5, 9, 4, -30, 40)
+FIRST = ChunkName(0, 5, 5, 10, 20)
+SECOND = ChunkName(5, 9, 4, -30, 40)
 
 
 def leased(stream, milliseconds=LONG):
@@ -32,14 +33,17 @@ def snapshot(fields, counts, view=View()):  # noqa: B008
 
 @pytest.mark.parametrize("mishap", [None, "another snapshot came between", "the counts were deleted"])
 def test_item_counts_that_are_amended_equal_those_written_whole(stream, mishap):
-    lease, names, key = leased(stream), ["a", "b", "c"], stream.keys.view("items", View())
+    lease = leased(stream)
+    names = ["a", "b", "c"]
+    key = stream.keys.view("items", View())
     stream.publish("rules", snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1]))), lease)
     if mishap == "the counts were deleted":
         stream.store.delete(key)
     elif mishap:
         Stream(stream.store, stream.name).publish("rules", snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9}), lease)
     names.append("d")
-    written, publish = [], stream.store.publish
+    written = []
+    publish = stream.store.publish
     with patch.object(stream.store, "publish", lambda one, its: written.append(one.scores) or publish(one, its)):
         stream.publish("rules", snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1]))), lease)
     assert stream.store.top_scores(key, None) == [("c", 5), ("a", 3), ("d", 1)]
@@ -48,7 +52,7 @@ def test_item_counts_that_are_amended_equal_those_written_whole(stream, mishap):
 
 
 def at(position):
-    return Cursor(position, position, Run(position))
+    return Cursor(position, position, RejectionStreak(position))
 
 
 def filled(stream, name="p"):
@@ -60,16 +64,17 @@ def filled(stream, name="p"):
 
 
 def test_fields_are_any_text_and_values_any_bytes(stream):
-    store, key = stream.store, stream.keys.miner
+    store = stream.store
+    key = stream.keys.miner
     fields = {"a": bytes(range(256)), "empty": b"", 'item:{"面包":,}': b"x" * 3_000_000}
-    assert store.swap(key, Swap(put=fields))
+    assert store.compare_and_set(key, CompareAndSet(put=fields))
     assert store.get_all(key) == fields
     assert store.get(key, ["empty", "absent", "a"]) == [b"", None, fields["a"]]
-    names, values = store.survey(key, ["absent", "a"])
+    names, values = store.get_with_names(key, ["absent", "a"])
     assert (sorted(names), values) == (sorted(fields), [None, fields["a"]])
     assert store.get_each([key, stream.keys.partition("g", "p")], ["a"]) == [[fields["a"]], [None]]
     store.delete(key)
-    assert (store.get_all(key), store.survey(key, ["a"])) == ({}, ([], [None]))
+    assert (store.get_all(key), store.get_with_names(key, ["a"])) == ({}, ([], [None]))
 
 
 @pytest.mark.parametrize(
@@ -83,27 +88,33 @@ def test_fields_are_any_text_and_values_any_bytes(stream):
     ],
 )
 def test_a_swap_whose_condition_fails_changes_nothing(stream, condition):
-    store, key, fields = stream.store, stream.keys.miner, {"n": b"9007199254740993", "empty": b""}
-    store.swap(key, Swap(put=fields))
-    assert not store.swap(key, Swap(put={"new": b"1"}, drop=["empty"], **condition))
+    store = stream.store
+    key = stream.keys.miner
+    fields = {"n": b"9007199254740993", "empty": b""}
+    store.compare_and_set(key, CompareAndSet(put=fields))
+    assert not store.compare_and_set(key, CompareAndSet(put={"new": b"1"}, drop=["empty"], **condition))
     assert store.get_all(key) == fields
 
 
 def test_a_swap_drops_before_it_puts_and_takes_many_fields(stream):
-    store, key, many = stream.store, stream.keys.miner, {f"f{n}": b"1" for n in range(9_000)}
-    assert store.swap(key, Swap({"f0": None}, many))
-    assert store.swap(key, Swap({"f1": b"1"}, {"f0": b"2"}, list(many), list(many)))
+    store = stream.store
+    key = stream.keys.miner
+    many = {f"f{n}": b"1" for n in range(9_000)}
+    assert store.compare_and_set(key, CompareAndSet({"f0": None}, many))
+    assert store.compare_and_set(key, CompareAndSet({"f1": b"1"}, {"f0": b"2"}, list(many), list(many)))
     assert store.get_all(key) == {"f0": b"2"}
 
 
 def test_racing_swaps_never_both_win(stream, address):
     key = stream.keys.miner
-    stream.store.swap(key, Swap(put={"n": b"0"}))
+    stream.store.compare_and_set(key, CompareAndSet(put={"n": b"0"}))
 
     def wins(_):
         with closing(open_store(address, create=True)) as store:
             reads = (store.get(key, ["n"])[0] for _ in range(40))
-            return sum(store.swap(key, Swap({"n": seen}, {"n": b"%d" % (int(seen) + 1)})) for seen in reads)
+            return sum(
+                store.compare_and_set(key, CompareAndSet({"n": seen}, {"n": b"%d" % (int(seen) + 1)})) for seen in reads
+            )
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(wins, range(4))) == int(stream.store.get(key, ["n"])[0]) >= 40
@@ -121,7 +132,8 @@ def test_a_lease_has_one_holder_until_it_is_given_up(stream):
 
 def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
     old = leased(stream, 50)
-    new, key = wait_until(lambda: leased(stream)), stream.keys.view("rules", View())
+    new = wait_until(lambda: leased(stream))
+    key = stream.keys.view("rules", View())
     stream.publish("rules", snapshot({"meta": b"new"}, {"a": 1}), new)
     for write in (
         lambda: stream.publish("rules", snapshot({"meta": b"old"}, {"a": 2}), old),
@@ -129,7 +141,7 @@ def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
         lambda: stream.file_report(Report(1, {}, []), old),
         lambda: stream.set_retention(stream.open().generation, 1, old),
     ):
-        with pytest.raises(Superseded):
+        with pytest.raises(FencedError):
             write()
     assert not stream.store.renew(old, LONG)
     assert (stream.store.get_all(key), stream.report(), stream.open().retention) == ({"meta": b"new"}, None, None)
@@ -137,8 +149,11 @@ def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
 
 
 def test_a_snapshot_replaces_the_whole_of_the_last(stream):
-    lease, store, view = leased(stream), stream.store, View("1d", "a:{b}")
-    rules, items = stream.keys.view("rules", view), stream.keys.view("items", view)
+    lease = leased(stream)
+    store = stream.store
+    view = View("1d", "a:{b}")
+    rules = stream.keys.view("rules", view)
+    items = stream.keys.view("items", view)
     stream.publish("rules", snapshot({f"f{n}": b"1" for n in range(1_200)}, {"gone": 9}, view), lease)
     stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2, "b": 2, "é": 2**40}, view), lease)
     assert store.get_all(rules) == {"meta": b"2"}
@@ -152,7 +167,9 @@ def test_a_snapshot_replaces_the_whole_of_the_last(stream):
 
 
 def test_a_reader_never_sees_two_snapshots_at_once(stream):
-    lease, key, names = leased(stream), stream.keys.view("rules", View()), [f"f{n}" for n in range(1_100)]
+    lease = leased(stream)
+    key = stream.keys.view("rules", View())
+    names = [f"f{n}" for n in range(1_100)]
 
     def publish(numbers):
         for number in numbers:
@@ -171,42 +188,43 @@ def test_a_commit_happens_once(stream):
     partition = filled(stream)
     assert not partition.commit(at(5), at(7), {ChunkName(5, 7, 2, 0, 0): b"a zombie's"})
     partition.create(at(0))  # a second worker's first start
-    assert partition.survey() == (at(9), Keeping(0), [FIRST, SECOND])
+    assert partition.state() == (at(9), Retention(0), [FIRST, SECOND])
     assert partition.read([SECOND, ChunkName(5, 7, 2, 0, 0)]) == [b"second", None]
 
 
 def test_upkeep_needs_its_chunks_and_the_retention_that_it_saw(stream):
-    partition, both = filled(stream), ChunkName(0, 9, 9, -30, 40)
-    assert partition.rewrite(Keeping(0), Keeping(0, 99))
-    assert not partition.rewrite(Keeping(0), Keeping(5), [FIRST])
-    assert partition.rewrite(Keeping(0, 99), Keeping(0, 99), [FIRST, SECOND], {both: b"both"})
-    assert not partition.rewrite(Keeping(0, 99), Keeping(5, 99), [FIRST])
-    assert partition.survey() == (at(9), Keeping(0, 99), [both])
+    partition = filled(stream)
+    both = ChunkName(0, 9, 9, -30, 40)
+    assert partition.rewrite(Retention(0), Retention(0, 99))
+    assert not partition.rewrite(Retention(0), Retention(5), [FIRST])
+    assert partition.rewrite(Retention(0, 99), Retention(0, 99), [FIRST, SECOND], {both: b"both"})
+    assert not partition.rewrite(Retention(0, 99), Retention(5, 99), [FIRST])
+    assert partition.state() == (at(9), Retention(0, 99), [both])
 
 
 @pytest.mark.parametrize(
     "harm, message",
     [
-        (Swap(drop=[FIRST.field]), "offsets 0 to 5 is missing"),
-        (Swap(drop=[SECOND.field]), "offsets 5 to 9 is missing"),
-        (Swap(put={ChunkName(5, 7, 2, 0, 0).field: b""}), "offsets 5 to 7 are stored twice"),
-        (Swap(put={"chunk:x": b""}), "name of a chunk is damaged"),
-        (Swap(put={"cursor": b"{"}), "cursor is damaged"),
-        (Swap(drop=["keeping"]), "keeping is damaged"),
-        (Swap(drop=["cursor", "keeping", FIRST.field, SECOND.field]), "lost this partition"),
+        (CompareAndSet(drop=[FIRST.field]), "offsets 0 to 5 is missing"),
+        (CompareAndSet(drop=[SECOND.field]), "offsets 5 to 9 is missing"),
+        (CompareAndSet(put={ChunkName(5, 7, 2, 0, 0).field: b""}), "offsets 5 to 7 are stored twice"),
+        (CompareAndSet(put={"chunk:x": b""}), "name of a chunk is damaged"),
+        (CompareAndSet(put={"cursor": b"{"}), "cursor is damaged"),
+        (CompareAndSet(drop=["keeping"]), "keeping is damaged"),
+        (CompareAndSet(drop=["cursor", "keeping", FIRST.field, SECOND.field]), "lost this partition"),
     ],
 )
 def test_damage_is_never_taken_for_a_first_start(stream, harm, message):
     partition = filled(stream)
-    stream.store.swap(stream.keys.partition(partition.generation, "p"), harm)
+    stream.store.compare_and_set(stream.keys.partition(partition.generation, "p"), harm)
     with pytest.raises(DamageError, match=f"{message}.*streamfim reset"):
-        partition.survey()
+        partition.state()
 
 
 def test_of_two_workers_that_each_find_a_file_new_only_one_lists_it(stream):
     first, second = (Partition(stream, stream.open().generation, name, Origin(name)) for name in "ab")
     first.create(at(1), turn=0)
-    with pytest.raises(Superseded):
+    with pytest.raises(FencedError):
         second.create(at(1), turn=0)
     assert list(stream.open().partitions) == ["a"]
     second.create(at(1), turn=1)
@@ -214,13 +232,16 @@ def test_of_two_workers_that_each_find_a_file_new_only_one_lists_it(stream):
 
 
 def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(stream):
-    partition, lease, keys, store = filled(stream), leased(stream), stream.keys, stream.store
+    partition = filled(stream)
+    lease = leased(stream)
+    keys = stream.keys
+    store = stream.store
     view = View(None, "UK")
     for kind in ("rules", "partners"):
         stream.publish(kind, snapshot({"meta": b"1"}, {"a": 1} if kind == "rules" else {}, view), lease)
     stream.file_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
-    store.swap(keys.views, Swap(put={keys.view("rules", view): b"damaged"}))
-    store.swap(keys.manifest, Swap(put={"version": b"99"}))
+    store.compare_and_set(keys.views, CompareAndSet(put={keys.view("rules", view): b"damaged"}))
+    store.compare_and_set(keys.manifest, CompareAndSet(put={"version": b"99"}))
     with pytest.raises(DamageError, match="version 99; upgrade"):
         stream.open()
     stream.reset()
@@ -228,7 +249,7 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
     late = Partition(stream, partition.generation, "late", Origin("late"))
     assert not partition.commit(at(9), at(10))
     for write in (partition.cursor, lambda: late.create(at(0)), lambda: stream.file_report(Report(1, {}, []), lease)):
-        with pytest.raises(Superseded):
+        with pytest.raises(FencedError):
             write()
     records = [keys.manifest, keys.views, keys.workers, keys.miner, keys.view("rules", view)]
     records += [keys.view("partners", view), *(keys.partition(partition.generation, name) for name in ("p", "late"))]

@@ -27,7 +27,8 @@ def old_store(request, tmp_path):
 def assert_holds(client, events):
     for hours, segment in ((6, None), (2, None), (6, "UK")):
         baskets = oracle.baskets(events, START + (10 - hours) * HOUR, START + 10 * HOUR, segment)
-        itemsets, view = oracle.itemsets(baskets, 1, 2), {"window": f"{hours}h", "segment": segment}
+        itemsets = oracle.itemsets(baskets, 1, 2)
+        view = {"window": f"{hours}h", "segment": segment}
         assert oracle.listed_itemsets(client.itemsets(**view)) == itemsets
         assert oracle.listed_rules(client.rules(**view)) == oracle.rules(itemsets)
 
@@ -37,7 +38,8 @@ def test_there_is_a_fixture_of_each_kind():
 
 
 def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
-    client, stored = streamfim.Client(old_store), IN_FILE[:-1] + ON_TOPIC
+    client = streamfim.Client(old_store)
+    stored = IN_FILE[:-1] + ON_TOPIC
     assert_holds(client, stored)
     assert client.recommend(["bread"])[0].because == ["bread"]
     assert client.changes().meta["compared"]["recent"]["baskets"] == client.meta("2h")["baskets"]
@@ -47,7 +49,7 @@ def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
     assert_holds(to_end(old_store, **SETTINGS), stored)
     assert client.meta()["id"] != published
     for partition in stored_partitions(old_store):  # a compare-and-set compares bytes, so these must encode as before
-        cursor, keeping, _ = partition.survey()
+        cursor, keeping, _ = partition.state()
         assert partition.commit(cursor, cursor) and partition.rewrite(keeping, keeping)
 
     (tmp_path / "orders.jsonl").write_text(WHOLE_FILE)

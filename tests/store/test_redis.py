@@ -5,8 +5,8 @@ import pytest
 from streamfim.core.errors import DamageError, InputError, UnavailableError
 from streamfim.formats.snapshot import View
 from streamfim.store import open_store
-from streamfim.store.partition import Keeping
-from streamfim.store.protocol import Swap
+from streamfim.store.partition import Retention
+from streamfim.store.protocol import CompareAndSet
 from streamfim.store.stream import Stream
 from tests.store.test_contract import FIRST, LONG, at, filled, leased, snapshot
 from tests.support.proxy import Proxy
@@ -76,7 +76,7 @@ def test_a_full_server_refuses_commits_but_can_be_freed(redis_server):
     ):
         with pytest.raises(UnavailableError, match="is full; raise its maxmemory"):
             write()
-    assert partition.rewrite(Keeping(0), Keeping(5), [FIRST])
+    assert partition.rewrite(Retention(0), Retention(5), [FIRST])
     stream.reset()
     assert redis_server.client.keys() == []
 
@@ -112,8 +112,8 @@ def test_an_address_that_moves_to_a_new_primary_is_followed(redis_server, tmp_pa
         proxy.target_port = new.port
         redis_server.client.replicaof(HOST, new.port)
         with pytest.raises(UnavailableError):
-            store.swap("key", Swap(put={"a": b"1"}))
-        assert store.swap("key", Swap(put={"a": b"1"}))
+            store.compare_and_set("key", CompareAndSet(put={"a": b"1"}))
+        assert store.compare_and_set("key", CompareAndSet(put={"a": b"1"}))
         assert new.client.hgetall("key") == {b"a": b"1"}
 
 
@@ -122,7 +122,9 @@ def test_a_denied_command_stops_a_script_before_it_writes(redis_server, denied):
     redis_server.client.execute_command("ACL", "SETUSER", "u", "on", ">pw", "~*", "+@all", denied)
     redis_server.client.hset("key", "a", "1")
     with pytest.raises(InputError, match="denies access"):
-        open_store(f"redis://u:pw@{HOST}:{redis_server.port}").swap("key", Swap({"a": b"1"}, {"b": b"2"}, ["a"]))
+        open_store(f"redis://u:pw@{HOST}:{redis_server.port}").compare_and_set(
+            "key", CompareAndSet({"a": b"1"}, {"b": b"2"}, ["a"])
+        )
     assert redis_server.client.hgetall("key") == {b"a": b"1"}
 
 

@@ -9,8 +9,10 @@ from tests.support.servers import HOST
 
 class Proxy:
     def __init__(self, target_port):
-        self.target_port, self.lost_replies = target_port, 0
-        self._marker, self._lock = None, threading.Lock()
+        self.target_port = target_port
+        self.lost_replies = 0
+        self._marker = None
+        self._lock = threading.Lock()
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
 

@@ -9,7 +9,7 @@ import click
 from streamfim.cli.group import streamfim
 from streamfim.cli.settings import GROUPS, OPTIONS
 from streamfim.config.options import options_of
-from streamfim.config.settings import SHOP
+from streamfim.config.settings import SERVICE_DEFAULTS
 from streamfim.results.listing import show
 from streamfim_plugins.measures import streamfim_measures
 
@@ -62,7 +62,7 @@ def settings_page():
         rows = []
         for option in options_of(group):
             defaults = [f"`{option.default}`"] * bool(option.default)
-            defaults += [f"shop `{SHOP[option.name]}`"] if option.name in SHOP else []
+            defaults += [f"shop `{SERVICE_DEFAULTS[option.name]}`"] if option.name in SERVICE_DEFAULTS else []
             flag = f"`{f'{option.flag} {option.metavar}'.strip()}`" + "+" * option.repeated
             rows.append([flag, "; ".join(defaults), option.help.replace("*", "`*`")])
         sections.append(f"## {group.__doc__}\n\n" + table(["Flag", "Default", "Meaning"], *rows))
@@ -80,7 +80,8 @@ def _command(name, command):
     if own:
         records = [one.get_help_record(click.Context(command)) for one in own]
         parts.append(table(["Flag", "Meaning"], *([f"`{flag}`", meaning] for flag, meaning in records)))
-    taken, settings = {one.name for one in command.params}, []
+    taken = {one.name for one in command.params}
+    settings = []
     for group in GROUPS:
         flags = [f"`{option.flag}`" for option in options_of(group) if option.name in taken]
         link = f"[{group.__doc__}](settings.md#{group.__doc__.lower().replace(' ', '-')})"

@@ -41,7 +41,8 @@ def free_port():
 
 def wait_until(condition, seconds=60, ignoring=(), what=None):
     """The condition's first true value."""
-    deadline, last = time.monotonic() + seconds, None
+    deadline = time.monotonic() + seconds
+    last = None
     while time.monotonic() < deadline:
         try:
             if last := condition():
@@ -56,7 +57,9 @@ class Server:
     """A process that can be stopped and started again on the same port and folder."""
 
     def __init__(self, folder):
-        self.folder, self.port, self.process = Path(folder), free_port(), None
+        self.folder = Path(folder)
+        self.port = free_port()
+        self.process = None
         self.folder.mkdir(parents=True, exist_ok=True)
 
     def __enter__(self):
@@ -114,7 +117,8 @@ class KafkaBroker(Server):
         require("java")
         require("Apache Kafka", KAFKA_JARS.is_dir())
         super().__init__(folder)
-        self.servers, controller = f"{HOST}:{self.port}", f"{HOST}:{free_port()}"
+        self.servers = f"{HOST}:{self.port}"
+        controller = f"{HOST}:{free_port()}"
         public = ",".join(
             f"{name}://{HOST}:{port}" for name, port in {"PLAINTEXT": self.port, **dict(listeners)}.items()
         )

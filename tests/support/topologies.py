@@ -22,7 +22,8 @@ def _eventually(condition, what):
 
 class Shard:
     def __init__(self, primary, replica=None):
-        self.primary, self.replica = primary, replica
+        self.primary = primary
+        self.replica = replica
 
     def wait_in_step(self):
         """Until the replica has everything that the primary has now."""
@@ -46,7 +47,8 @@ class Single(ExitStack):
 
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.shards = folder, []
+        self.folder = folder
+        self.shards = []
 
     def __enter__(self):
         try:
@@ -90,7 +92,8 @@ class BehindSentinel(Single):
         self.url = f"redis+sentinel://{HOST}:{self.sentinel.port}/shop"
 
     def fail_over(self, shard):
-        old, sentinel = shard.primary, self.sentinel.client
+        old = shard.primary
+        sentinel = self.sentinel.client
 
         def is_promoted():
             if sentinel.sentinel_master("shop")["port"] == shard.replica.port:

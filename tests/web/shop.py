@@ -9,7 +9,7 @@ from prometheus_client import CollectorRegistry
 
 from streamfim import Client
 from streamfim.cli.demo.shop import Shop
-from streamfim.config.settings import Serving
+from streamfim.config.settings import HttpSettings
 from streamfim.web.server import serving
 from tests.support.servers import HOST
 
@@ -29,7 +29,8 @@ def append(path, events):
 
 def write_shop(folder):
     """The flags with which a worker reads it."""
-    shop, summer = Shop(), START + 3 * DAY_MS
+    shop = Shop()
+    summer = START + 3 * DAY_MS
     events = shop.events(4_500, START, summer, False) + shop.events(1_500, summer, summer + DAY_MS, True)
     events += [{"time": START + DAY_MS, "items": [MARKUP, FORMULA]}] * 40
     append(folder / "orders.jsonl", [*events, {"time": "never", "items": ["milk"]}])
@@ -42,7 +43,10 @@ def write_shop(folder):
 @contextmanager
 def served(store, token=None):
     """The address of a server in this process."""
-    with Client(store) as client, serving(Serving((HOST, 0), token), client, CollectorRegistry(), list, list) as url:
+    with (
+        Client(store) as client,
+        serving(HttpSettings((HOST, 0), token), client, CollectorRegistry(), list, list) as url,
+    ):
         yield url
 
 

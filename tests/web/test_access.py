@@ -8,7 +8,7 @@ import pytest
 from prometheus_client import CollectorRegistry
 
 from streamfim.core.errors import InputError
-from streamfim.web.access import Gate
+from streamfim.web.access import AuthMiddleware
 from streamfim.web.probes import Probes
 from streamfim.web.sessions import SESSION_S, Sessions
 from streamfim.web.site import Site
@@ -22,7 +22,7 @@ def ask(client):
     """A request to a new replica that takes itself to be listening on every interface."""
 
     async def request(path, method="GET", **options):
-        app = Probes(CollectorRegistry(), list, list, Gate(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN))
+        app = Probes(CollectorRegistry(), list, list, AuthMiddleware(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN))
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://rules.example") as caller:
             return await caller.request(method, path, **options)
 
@@ -48,7 +48,7 @@ def test_loopback_refuses_other_names(url, host):
 @pytest.mark.parametrize(("address", "token"), [("0.0.0.0", None), ("::", None), ("192.0.2.1", None), ("::1", " ")])
 def test_no_start_without_a_token_where_one_is_needed(client, address, token):
     with pytest.raises(InputError, match="--token"):
-        Gate(Site(client, False), address, address, token)
+        AuthMiddleware(Site(client, False), address, address, token)
 
 
 @pytest.mark.parametrize("path", PRIVATE)
@@ -83,7 +83,8 @@ def test_a_wrong_form_gives_no_session(ask, form, status):
 
 def test_a_session_cannot_outlive_its_time_or_its_token(ask):
     expired = Sessions(TOKEN).opening(False, now=time.time() - SESSION_S - 60)
-    name, prolonged = expired.partition("=")[0], expired.replace("=", "=9", 1)
+    name = expired.partition("=")[0]
+    prolonged = expired.replace("=", "=9", 1)
     of_old_token = name + "=" + Sessions("old").opening(False).partition("=")[2]
     for cookie in (expired, prolonged, of_old_token, f"{name}=soon."):
         assert ask("/api/v1/rules", headers=cookie_of(cookie)).status_code == 401

@@ -76,11 +76,13 @@ def test_changes_name_the_periods_that_they_compare(api):
 
 
 def test_next_leads_through_every_row_once(api, client):
-    found, query = [], "?limit=700&item=*a*&item=milk&sort=count"
+    found = []
+    query = "?limit=700&item=*a*&item=milk&sort=count"
     while query:
         page = api.get(f"itemsets{query}").json()
         assert page["offset"] == len(found)
-        found, query = found + page["itemsets"], page["next"]
+        found = found + page["itemsets"]
+        query = page["next"]
     assert found == rows(client.itemsets(item=["*a*", "milk"], sort="count"))
     assert page["total"] == len(found) > 2_000
     assert len(api.get("itemsets").json()["itemsets"]) == 100
@@ -135,7 +137,8 @@ def test_one_rule_in_full(api, client):
 
 def test_a_pruned_rule_has_its_counts_and_the_basic_measures(api, client):
     full = api.get("rule", params={"antecedent": "bananas", "consequent": "eggs"}).json()
-    rule, counts = full["rule"], client.item_counts()
+    rule = full["rule"]
+    counts = client.item_counts()
     assert not full["published"]
     assert (rule["antecedent_count"], rule["consequent_count"]) == (counts["bananas"], counts["eggs"])
     assert rule["lift"] == pytest.approx(rule["count"] / counts["bananas"] / (counts["eggs"] / 6_040))
@@ -157,7 +160,8 @@ def test_an_overview_points_into_the_rules(api, points):
 
 
 def test_a_thinned_overview_still_reaches_the_far_corners(client):
-    rules, points = client.rules(sort="confidence").columns(), client.overview(12, sort="confidence").columns()
+    rules = client.rules(sort="confidence").columns()
+    points = client.overview(12, sort="confidence").columns()
     assert min(points["confidence"]) < sorted(rules["confidence"])[len(rules["confidence"]) // 3]
 
 

@@ -7,7 +7,8 @@ from playwright.sync_api import expect
 
 from tests.web.shop import MARKUP, MARKUP_NAME, TOKEN, served
 
-ROWS, SELECTED = "#table tbody tr", '#table tr[aria-selected="true"]'
+ROWS = "#table tbody tr"
+SELECTED = '#table tr[aria-selected="true"]'
 
 
 def words(rule):

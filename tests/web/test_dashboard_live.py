@@ -8,7 +8,8 @@ ZOOM = "document.getElementById('scatter').layout.xaxis.range"
 
 
 def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path):
-    store, summary = tmp_path / "store.db", page.locator("#summary")
+    store = tmp_path / "store.db"
+    summary = page.locator("#summary")
     with served(store) as url:
         page.goto(url)
         expect(page.get_by_text("Waiting for the first rules")).to_be_visible()
@@ -26,7 +27,8 @@ def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path)
             page.locator(".measures summary", has_text="Lift").click()
             row = page.locator('#table tr[aria-selected="true"]')
             row.focus()
-            key, scrolled = row.get_attribute("data-key"), page.evaluate("scrollY")
+            key = row.get_attribute("data-key")
+            scrolled = page.evaluate("scrollY")
 
             append(worker.orders, pairs * 2)
             expect(page.locator("#detail")).to_contain_text("3 of the 3 baskets")

@@ -5,7 +5,7 @@ from importlib.resources import files
 import pytest
 from prometheus_client import CollectorRegistry, Counter
 
-from streamfim.config.settings import DEFAULT_ADDRESS, Serving
+from streamfim.config.settings import DEFAULT_ADDRESS, HttpSettings
 from streamfim.core.errors import InputError
 from streamfim.web.server import serving
 from tests.support.processes import WorkerProcess
@@ -14,11 +14,13 @@ from tests.web.shop import http
 
 
 def bare(listen, registry=None, not_alive=list, not_ready=list):
-    return serving(Serving(listen), None, registry or CollectorRegistry(), not_alive, not_ready)
+    return serving(HttpSettings(listen), None, registry or CollectorRegistry(), not_alive, not_ready)
 
 
 def test_without_a_client_there_are_only_metrics_and_health():
-    registry, stalled, starting = CollectorRegistry(), [], ["the miner is starting"]
+    registry = CollectorRegistry()
+    stalled = []
+    starting = ["the miner is starting"]
     Counter("streamfim_things", "Things.", registry=registry).inc(3)
     with bare((HOST, 0), registry, stalled.copy, starting.copy) as url, http(url) as site:
         assert "streamfim_things_total 3.0" in site.get("/metrics").text

@@ -30,7 +30,8 @@ def mine(baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
 
 
 def yule_q(n: Counts) -> Any:
-    agreeing, differing = n.both * n.neither, n.antecedent_only * n.consequent_only
+    agreeing = n.both * n.neither
+    differing = n.antecedent_only * n.consequent_only
     return (agreeing - differing) / (agreeing + differing)
 
 

@@ -10,26 +10,27 @@ from streamfim.cli.options import command
 from streamfim.cli.output import say, write
 from streamfim.cli.settings import Raw
 from streamfim.config.options import build
-from streamfim.config.settings import Extensions, Place, Reading
+from streamfim.config.settings import OutputSettings, PluginSettings, StoreSettings
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
 from streamfim.results.exports import json_text
 from streamfim.results.listing import Listing, show
 
 
-@command(Place, "output", helps={"output": "table, or jsonl for one JSON object."})
+@command(StoreSettings, "output", helps={"output": "table, or jsonl for one JSON object."})
 def status(raw: Raw) -> None:
     """Show a stream's workers, partitions, snapshot and warnings."""
     from streamfim.cli.tables import print_listing, print_table
 
     with client_of(raw) as client:
         facts = client.status()
-    if (output := build(Reading, raw).output) != "table":
+    if (output := build(OutputSettings, raw).output) != "table":
         if output != "jsonl":
             raise InputError("--output: status is a table, or jsonl")
         print(json_text(msgspec.json.encode(facts)))
         return
-    meta, workers = facts["snapshot"], facts["workers"]
+    meta = facts["snapshot"]
+    workers = facts["workers"]
     rows = [
         ("Stream", f"{facts['stream']} in {facts['store']}"),
         ("Events", ", ".join(f"{count:,} {outcome}" for outcome, count in facts["events"].items())),
@@ -48,27 +49,27 @@ def status(raw: Raw) -> None:
     print_listing(Listing.of_records("partition", fields, facts["partitions"]))
 
 
-@command(Extensions, "output")
+@command(PluginSettings, "output")
 def plugins(raw: Raw) -> None:
     """List the algorithms, measures, decoders and publishers."""
     from streamfim.plugins.registry import load_registry
 
     rows = [
         {"kind": shelf.noun, "plugin": name, "summary": offered.summary, "origin": shelf.origins[name]}
-        for shelf in load_registry(build(Extensions, raw).plugin).shelves
+        for shelf in load_registry(build(PluginSettings, raw).plugin).shelves
         for name, offered in shelf.objects.items()
     ]
     write(Listing.of_records("plugin", ["kind", "plugin", "summary", "origin"], rows), raw | {"limit": len(rows)})
 
 
-@command(Place)
+@command(StoreSettings)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def reset(raw: Raw, yes: bool) -> None:
     """Delete a stream's events and snapshots. Running workers start again from their sources."""
     from streamfim.store import open_store
     from streamfim.store.stream import Stream
 
-    place = build(Place, raw)
+    place = build(StoreSettings, raw)
     stream = Stream(open_store(place.store), place.stream)
     what = f"the stream {stream.name!r} in {stream.store.address}"
     if not stream.store.get_all(stream.keys.manifest) and not stream.store.get_all(stream.keys.views):

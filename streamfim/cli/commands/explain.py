@@ -11,7 +11,7 @@ from streamfim.cli.output import write
 from streamfim.cli.settings import Raw
 from streamfim.config.fields import Fields
 from streamfim.config.options import build
-from streamfim.config.settings import Extensions, Place, Reading, Shaping, Windows
+from streamfim.config.settings import BasketSettings, OutputSettings, PluginSettings, StoreSettings, WindowSettings
 from streamfim.results.explanation import contingency, in_words, sides_of
 from streamfim.results.listing import Listing, Record, labelled, show
 
@@ -22,13 +22,13 @@ _LONGEST_HEADING = 24
 
 
 @command(
-    Place,
+    StoreSettings,
     "segment",
     "output",
-    Windows,
-    Shaping,
+    WindowSettings,
+    BasketSettings,
     Fields,
-    Extensions,
+    PluginSettings,
     helps={"window": "How far back baskets count. Default: the longest published, or all of FILE."},
 )
 @click.argument("files", metavar="[FILE...]", nargs=-1, callback=existing_files)
@@ -38,24 +38,24 @@ def explain(raw: Raw, files: tuple[str, ...], first: tuple[str, ...], second: tu
     """Show one rule in full, as published or in FILE."""
     sides = sides_of(first, second)
     if not files:
-        refuse_without_file("slide", "clock", "from_", "to", Shaping, Fields)
+        refuse_without_file("slide", "clock", "from_", "to", BasketSettings, Fields)
         with client_of(raw) as client:
             rule = client.rule(*sides, window_of(raw), raw.get("segment"))
 
     import numpy as np
 
-    from streamfim.analysis.config import Recipe
+    from streamfim.analysis.config import MiningConfig
     from streamfim.cli import offline
 
     # A published rule needs only the measures, not a catalogue that may be on the worker's machine.
-    recipe = Recipe((raw if files else {"plugin": raw.get("plugin")}) | {"measures": "all"})
+    config = MiningConfig((raw if files else {"plugin": raw.get("plugin")}) | {"measures": "all"})
     if files:
-        rule = offline.rule_of(files, recipe, *sides)
+        rule = offline.rule_of(files, config, *sides)
     counts = (np.array([rule[field]]) for field in ("count", "antecedent_count", "consequent_count"))
-    for name, values in recipe.score(next(counts), next(counts), next(counts), rule["baskets"]).items():
+    for name, values in config.score(next(counts), next(counts), next(counts), rule["baskets"]).items():
         rule[name] = None if np.isnan(values[0]) else values[0].item()
-    if build(Reading, raw).output == "table":
-        _print_rule(rule, recipe.measures)
+    if build(OutputSettings, raw).output == "table":
+        _print_rule(rule, config.measures)
     else:
         write(Listing.of_records("rule", list(rule), [rule]), raw)
 

@@ -1,8 +1,8 @@
 """The commands that read what a worker has published."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,10 +11,19 @@ from streamfim.cli.output import say, spelt_settings, write
 from streamfim.cli.settings import OPTIONS, Raw
 from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
-from streamfim.config.settings import SHOP, Constraints, Extensions, Mining, Place, Reading, Shaping, Windows
+from streamfim.config.settings import (
+    SERVICE_DEFAULTS,
+    BasketSettings,
+    Constraints,
+    MiningSettings,
+    OutputSettings,
+    PluginSettings,
+    StoreSettings,
+    WindowSettings,
+)
 from streamfim.core.text import counted, to_names
 from streamfim.core.times import format_duration
-from streamfim.results.listing import Listing, Record, labelled
+from streamfim.results.listing import Listing, labelled
 
 if TYPE_CHECKING:
     from streamfim.query.client import Client
@@ -27,7 +36,7 @@ _LISTING = ("segment", "sort", "limit", "output")
 def client_of(raw: Raw) -> Iterator["Client"]:
     from streamfim.query.client import Client
 
-    place = build(Place, raw)
+    place = build(StoreSettings, raw)
     with Client(place.store, place.stream) as client:
         yield client
 
@@ -50,7 +59,7 @@ def _write_published(listing: Listing, raw: Raw) -> None:
     write(listing, raw)
 
 
-def described(meta: Record) -> list[str]:
+def described(meta: Mapping[str, Any]) -> list[str]:
     period = "".join(f" {word} {meta[bound]}" for word, bound in (("from", "start"), ("up to", "end")) if meta[bound])
     baskets = counted(meta["baskets"], "basket") + (f" of {meta['segment']}" if meta["segment"] else "")
     raised = f"The threshold was raised from {meta['raised_from']} to {meta['min_count']} to stay within the budget."
@@ -63,14 +72,16 @@ def described(meta: Record) -> list[str]:
     ]
 
 
-@command(Place, "window", *_LISTING, Constraints, helps=READER_HELPS)
+@command(StoreSettings, "window", *_LISTING, Constraints, helps=READER_HELPS)
 def rules(raw: Raw) -> None:
     """Read the current rules."""
     with client_of(raw) as client:
         _write_published(client.rules(window=window_of(raw), **_choice(raw)), raw)
 
 
-@command(Place, "window", "find", *_LISTING, "item", helps=READER_HELPS | {"find": "frequent, closed or maximal."})
+@command(
+    StoreSettings, "window", "find", *_LISTING, "item", helps=READER_HELPS | {"find": "frequent, closed or maximal."}
+)
 def itemsets(raw: Raw) -> None:
     """Read the current itemsets."""
     with client_of(raw) as client:
@@ -78,7 +89,15 @@ def itemsets(raw: Raw) -> None:
 
 
 @command(
-    Place, *_LISTING, Constraints, Windows, Mining, Shaping, Fields, Extensions, defaults=SHOP | {"window": "7d,30d"}
+    StoreSettings,
+    *_LISTING,
+    Constraints,
+    WindowSettings,
+    MiningSettings,
+    BasketSettings,
+    Fields,
+    PluginSettings,
+    defaults=SERVICE_DEFAULTS | {"window": "7d,30d"},
 )
 @click.argument("files", metavar="[FILE...]", nargs=-1, callback=existing_files)
 def changes(raw: Raw, files: tuple[str, ...]) -> None:
@@ -88,34 +107,40 @@ def changes(raw: Raw, files: tuple[str, ...]) -> None:
     FILE. The settings of time, mining, baskets and fields apply only to a file.
     """
     if files:
-        from streamfim.analysis.config import Recipe
+        from streamfim.analysis.config import MiningConfig
         from streamfim.cli import offline
 
-        recipe = Recipe({name: value for name, value in raw.items() if name not in _choice(raw) or name == "segment"})
-        table, reading = offline.changes_of(files, recipe), build(Reading, raw)
+        config = MiningConfig(
+            {name: value for name, value in raw.items() if name not in _choice(raw) or name == "segment"}
+        )
+        table = offline.changes_of(files, config)
+        reading = build(OutputSettings, raw)
         write(table.where(build(Constraints, raw)).sorted_by(reading.sort).listing()[: reading.limit], raw)
         return
-    refuse_without_file(Windows, Mining, Shaping, Fields)
+    refuse_without_file(WindowSettings, MiningSettings, BasketSettings, Fields)
     with client_of(raw) as client:
         listing = client.changes(**_choice(raw))
-    recent, before = listing.meta["compared"]["recent"], listing.meta["compared"]["before"]
+    recent = listing.meta["compared"]["recent"]
+    before = listing.meta["compared"]["before"]
     say(f"{counted(recent['baskets'], 'basket')} since {recent['start']}, against {before['baskets']:,} before.")
     say(*(f"Incomplete: {reason}" for reason in listing.meta["incomplete"]))
     write(listing, raw)
 
 
-@command(Place, "window", "segment", "limit", "output", defaults={"limit": "10"}, helps=READER_HELPS)
+@command(StoreSettings, "window", "segment", "limit", "output", defaults={"limit": "10"}, helps=READER_HELPS)
 @click.argument("items", metavar="ITEM...", nargs=-1, required=True)
 @click.option("--exclude", metavar="ITEM", multiple=True, help="Never recommend this item.")
 def recommend(raw: Raw, items: tuple[str, ...], exclude: tuple[str, ...]) -> None:
     """Say what goes with an item or a cart."""
     import msgspec
 
-    reading, window = build(Reading, raw), window_of(raw)
+    reading = build(OutputSettings, raw)
+    window = window_of(raw)
     with client_of(raw) as client:
         found = client.recommend(items, reading.limit or 0, exclude, window, reading.segment)
         notes = list(_doubts_about_cart(client, to_names(items), window, reading.segment))
-        names, rows = client.names(), msgspec.to_builtins(found)
+        names = client.names()
+        rows = msgspec.to_builtins(found)
     for row in (row for row in rows if "because" in row):
         row["because_names"] = [names.get(item, item) for item in row["because"]]
     fields = ["item", "name", "score", "because", "because_names"] if names else ["item", "score", "because"]
@@ -136,15 +161,15 @@ def _doubts_about_cart(client: "Client", cart: list[str], window: str | None, se
                 yield f"No basket holds {item!r}{hint}"
 
 
-@command(Place, "window", "limit", "output", helps=READER_HELPS)
+@command(StoreSettings, "window", "limit", "output", helps=READER_HELPS)
 def segments(raw: Raw) -> None:
     """List the segments that have rules of their own."""
     with client_of(raw) as client:
-        write(client.segments(window_of(raw))[: build(Reading, raw).limit], raw)
+        write(client.segments(window_of(raw))[: build(OutputSettings, raw).limit], raw)
 
 
-@command(Place, "limit", "output")
+@command(StoreSettings, "limit", "output")
 def rejected(raw: Raw) -> None:
     """List the last rejected events, by position and reason."""
     with client_of(raw) as client:
-        write(client.rejected()[: build(Reading, raw).limit], raw)
+        write(client.rejected()[: build(OutputSettings, raw).limit], raw)

@@ -21,16 +21,16 @@ from streamfim.cli.settings import Raw
 from streamfim.config.fields import Fields
 from streamfim.config.options import build
 from streamfim.config.settings import (
-    SHOP,
+    SERVICE_DEFAULTS,
+    BasketSettings,
     Constraints,
-    Extensions,
-    Kafka,
-    Mining,
-    Place,
-    Service,
-    Serving,
-    Shaping,
-    Windows,
+    HttpSettings,
+    KafkaSettings,
+    MiningSettings,
+    PluginSettings,
+    ServiceSettings,
+    StoreSettings,
+    WindowSettings,
 )
 from streamfim.core.text import counted
 from streamfim.core.times import format_instant
@@ -52,7 +52,19 @@ def on_stop_signal(stop: Callable[[], None]) -> None:
         signal.signal(number, first)
 
 
-@command(Service, Place, Windows, Mining, Constraints, Shaping, Fields, Serving, Kafka, Extensions, defaults=SHOP)
+@command(
+    ServiceSettings,
+    StoreSettings,
+    WindowSettings,
+    MiningSettings,
+    Constraints,
+    BasketSettings,
+    Fields,
+    HttpSettings,
+    KafkaSettings,
+    PluginSettings,
+    defaults=SERVICE_DEFAULTS,
+)
 def run(raw: Raw) -> None:
     """Run the service: read a source, and publish its rules."""
     on_stop_signal(lambda: os._exit(0))  # nothing has been written yet
@@ -81,7 +93,7 @@ def _show_progress(context: "Context") -> None:
                     show_share(context.progress.get(name, 1))
 
 
-@command(Fields, Kafka, Extensions)
+@command(Fields, KafkaSettings, PluginSettings)
 @click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
 @click.argument("address", metavar="kafka://HOST:PORT/TOPIC")
 def send(raw: Raw, files: tuple[str, ...], address: str) -> None:
@@ -90,8 +102,10 @@ def send(raw: Raw, files: tuple[str, ...], address: str) -> None:
     from streamfim.kafka.topic import KafkaWriter, Topic
     from streamfim.plugins.registry import load_registry
 
-    topic, fields = Topic.parse(address, dict(build(Kafka, raw).kafka_option)), build(Fields, raw)
-    decoder, sent = load_registry(build(Extensions, raw).plugin).decoders[fields.decoder], 0
+    topic = Topic.parse(address, dict(build(KafkaSettings, raw).kafka_option))
+    fields = build(Fields, raw)
+    decoder = load_registry(build(PluginSettings, raw).plugin).decoders[fields.decoder]
+    sent = 0
     with closing(KafkaWriter(topic)) as writer:
         for batch in read_batches(files, fields, decoder.build):
             for event in _plain_events(batch.events):

@@ -19,7 +19,7 @@ from streamfim.cli.options import command
 from streamfim.cli.output import say
 from streamfim.cli.settings import Raw
 from streamfim.config.options import build
-from streamfim.config.settings import Kafka, Place, Serving
+from streamfim.config.settings import HttpSettings, KafkaSettings, StoreSettings
 from streamfim.core.errors import InputError
 from streamfim.core.times import now_ms
 from streamfim.results.listing import Record, show
@@ -28,11 +28,15 @@ if TYPE_CHECKING:
     from streamfim.query.client import Client
     from streamfim.worker.lifecycle import Worker
 
-_DAY_MS, _BASKETS_A_DAY = 86_400_000, 1_500
-_HISTORY_DAYS, _DAYS, _FIRST_SUMMER_DAY = 14, 6, 3
+_DAY_MS = 86_400_000
+_BASKETS_A_DAY = 1_500
+_HISTORY_DAYS = 14
+_DAYS = 6
+_FIRST_SUMMER_DAY = 3
 _FILE_NAME = "streamfim-demo.jsonl"
 _SETTINGS = {"window": ["3d", "14d"], "every": "250ms", "partners_every": "3s", "measures": "all", "min_count": 10}
-_LIVE_RATE, _SEASON_MS = 20, 600_000  # for --send: baskets a second, and how often the season turns
+_LIVE_RATE = 20
+_SEASON_MS = 600_000  # for --send: baskets a second, and how often the season turns
 
 
 class _Stopped(Exception):
@@ -45,7 +49,12 @@ def _seconds(text: str) -> float:
     return float(text)
 
 
-@command(Serving, Place, Kafka, helps={"store": "Keep the demo's stream here. Default: a temporary file."})
+@command(
+    HttpSettings,
+    StoreSettings,
+    KafkaSettings,
+    helps={"store": "Keep the demo's stream here. Default: a temporary file."},
+)
 @click.option(
     "--seconds", metavar="N", type=_seconds, help="How long it runs. Default: 30, or with --send until stopped."
 )
@@ -64,7 +73,7 @@ def demo(raw: Raw, seconds: float | None, stay: bool, send: str | None) -> None:
         orders.touch()
         raw = {"store": str(Path(folder, "demo.db"))} | raw | _SETTINGS | {"source": str(orders)}
         worker = Worker(raw)
-        _clear_earlier_demo(worker, build(Place, raw))
+        _clear_earlier_demo(worker, build(StoreSettings, raw))
         on_stop_signal(worker.stop)
         running = pool.submit(worker.run)
         try:
@@ -80,7 +89,7 @@ def demo(raw: Raw, seconds: float | None, stay: bool, send: str | None) -> None:
         running.result()
 
 
-def _clear_earlier_demo(worker: "Worker", place: Place) -> None:
+def _clear_earlier_demo(worker: "Worker", place: StoreSettings) -> None:
     stream = worker.context.stream
     if manifest := stream.manifest():
         if any(Path(origin.label).name != _FILE_NAME for origin in manifest.partitions.values()):
@@ -90,8 +99,12 @@ def _clear_earlier_demo(worker: "Worker", place: Place) -> None:
 
 class _Play:
     def __init__(self, worker: "Worker", running: "Future[None]", client: "Client", orders: Path) -> None:
-        self._worker, self._running, self._client, self._orders = worker, running, client, orders
-        self._shop, self._rows = Shop(), 0
+        self._worker = worker
+        self._running = running
+        self._client = client
+        self._orders = orders
+        self._shop = Shop()
+        self._rows = 0
         self._day = now_ms() // _DAY_MS - _HISTORY_DAYS - _DAYS
 
     def run(self, seconds: float) -> None:
@@ -102,7 +115,8 @@ class _Play:
         print(f"Dashboard: {self._worker.url}\n\nThe strongest rules:\n")
         print_listing(self._client.rules(limit=8), ["antecedent", "consequent", "count", "confidence", "lift"])
         print(flush=True)
-        started, told = time.monotonic(), set()
+        started = time.monotonic()
+        told = set()
         for day in range(1, _DAYS + 1):
             self._pause(started + seconds * (day - 0.5) / _DAYS - time.monotonic())
             meta = self._trade(1, summer=day >= _FIRST_SUMMER_DAY)
@@ -123,13 +137,14 @@ class _Play:
         events = self._shop.events(days * _BASKETS_A_DAY, self._day * _DAY_MS, (self._day + days) * _DAY_MS, summer)
         with self._orders.open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(events))
-        self._day, self._rows = self._day + days, self._rows + len(events)
+        self._day = self._day + days
+        self._rows = self._rows + len(events)
         while True:
             self._pause(0.05)
             try:
                 meta = self._client.meta()
                 if sum(meta["positions"].values()) > self._rows and self._client.recommend([], limit=1):
-                    return meta
+                    return dict(meta)
             except LookupError:
                 pass
 
@@ -142,7 +157,8 @@ def _send(address: str, raw: Raw, seconds: float) -> None:
     """An hour of history, and then orders as they happen."""
     from streamfim.kafka.topic import KafkaWriter, Topic
 
-    topic, stopping = Topic.parse(address, dict(build(Kafka, raw).kafka_option)), threading.Event()
+    topic = Topic.parse(address, dict(build(KafkaSettings, raw).kafka_option))
+    stopping = threading.Event()
     on_stop_signal(stopping.set)
     begun = now_ms() // 1000 * 1000
     with closing(KafkaWriter(topic)) as writer:

@@ -11,7 +11,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import to_name
 from streamfim.events.documents.paths import EACH, FieldPath, flatten, list_of, pluck
-from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Verdicts
+from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections
 from streamfim.events.tables.columns import Column
 from streamfim.events.values import cell_items, cell_text, is_positive
 from streamfim.mining.encoding import encode
@@ -25,18 +25,18 @@ class OrderLines:
     """The lines of all the documents, one after the other, so that no step loops over documents."""
 
     def __init__(
-        self, documents: list[Any], items: FieldPath, cancels: Array, separator: str | None, verdicts: Verdicts
+        self, documents: list[Any], items: FieldPath, cancels: Array, separator: str | None, rejections: Rejections
     ) -> None:
         self._documents = documents
         self._separator = separator
-        self._verdicts = verdicts
+        self._verdicts = rejections
         self._list = list_of(items)
         first = items.index(EACH) if self._list else len(items)
         lists = pluck(documents, items[:first])
         for position in np.flatnonzero(cancels).tolist():
             lists[position] = []
         if set(map(type, lists)) != {list}:
-            lists = verdicts.read_each(lists, self._as_list, [])
+            lists = rejections.read_each(lists, self._as_list, [])
         self._lines, self._lengths = flatten(lists, self._list[first + 1 :])
         self._items = pluck(self._lines, items[len(self._list) :]) if self._list else self._lines
 

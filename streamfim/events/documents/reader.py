@@ -17,7 +17,7 @@ from streamfim.events.dates import TimeReader
 from streamfim.events.documents.order_lines import OrderLines, is_among
 from streamfim.events.documents.paths import FieldPath, list_of, parse_path, pluck, struct_for
 from streamfim.events.documents.scalars import read_ids, read_names, read_times
-from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Verdicts
+from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections
 from streamfim.events.tables.columns import Column
 from streamfim.events.values import accepted_values
 
@@ -73,31 +73,31 @@ class DocumentReader:
 
     @collector_paused()
     def decode(self, records: Records) -> Batch:
-        verdicts = Verdicts(records.offsets)
-        documents = self._parse(records.payloads, verdicts)
-        verdicts.skip(~self._wanted(documents), NOT_WANTED)
-        cancels = _cancels(pluck(documents, _CANCEL), verdicts)
-        names, rows = self._baskets(documents, cancels, verdicts)
-        verdicts.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
+        rejections = Rejections(records.offsets)
+        documents = self._parse(records.payloads, rejections)
+        rejections.skip(~self._wanted(documents), NOT_WANTED)
+        cancels = _cancels(pluck(documents, _CANCEL), rejections)
+        names, rows = self._baskets(documents, cancels, rejections)
+        rejections.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
 
         def values(paths: list[FieldPath]) -> list[list[Any]]:
             return [pluck(documents, path) for path in paths] or [[None] * len(documents)]
 
-        ids = read_ids(values(self._ids), verdicts)
+        ids = read_ids(values(self._ids), rejections)
         if cancels.any():
-            verdicts.reject(cancels & (np.array(ids, object) == ""), "a cancel has no id")
-        segments = read_names(values(self._segments)[0], verdicts)
-        times = read_times(values(self._times), self._time_reader, verdicts)
+            rejections.reject(cancels & (np.array(ids, object) == ""), "a cancel has no id")
+        segments = read_names(values(self._segments)[0], rejections)
+        times = read_times(values(self._times), self._time_reader, rejections)
         times = np.where(times == NO_TIME, records.times, times)
-        return verdicts.batch(Events(names, rows, records.offsets, times, ids, segments, cancels), records.end)
+        return rejections.batch(Events(names, rows, records.offsets, times, ids, segments, cancels), records.end)
 
-    def _parse(self, payloads: Sequence[bytes | None], verdicts: Verdicts) -> list[Any]:
+    def _parse(self, payloads: Sequence[bytes | None], rejections: Rejections) -> list[Any]:
         """A document for each payload, or None where it has been given a verdict."""
         usable: Sequence[Any] = payloads
         if None in payloads or max(map(len, usable), default=0) > MAX_EVENT_BYTES:
             sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
-            verdicts.skip(sizes < 0, "a tombstone")
-            verdicts.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
+            rejections.skip(sizes < 0, "a tombstone")
+            rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
             usable = [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
         documents: list[Any] = []
         loading = map(self._load, usable)
@@ -105,21 +105,21 @@ class DocumentReader:
             try:
                 documents.extend(loading)  # keeps what it had taken before a failure
             except Exception as error:  # a third party's parser may raise anything
-                self._judge_failure(len(documents), usable[len(documents)], error, verdicts)
+                self._judge_failure(len(documents), usable[len(documents)], error, rejections)
                 documents.append(None)
         return documents
 
-    def _judge_failure(self, position: int, payload: bytes, error: Exception, verdicts: Verdicts) -> None:
+    def _judge_failure(self, position: int, payload: bytes, error: Exception, rejections: Rejections) -> None:
         if not isinstance(error, msgspec.ValidationError):
             # msgspec has no error class of its own for bad UTF-8.
             reason = "not UTF-8 text" if "UTF-8" in str(error).upper() else self._unparsable
-            verdicts.reject(position, "nested too deeply" if isinstance(error, RecursionError) else reason)
+            rejections.reject(position, "nested too deeply" if isinstance(error, RecursionError) else reason)
             return
         # Other kinds of event on the topic may use the same keys for other things.
         with suppress(Exception):
             if self._where and not self._wanted([self._load_filters(payload)])[0]:
-                verdicts.skip(position, NOT_WANTED)
-        verdicts.reject(position, "a field has the wrong type" if " - at " in str(error) else "not an object")
+                rejections.skip(position, NOT_WANTED)
+        rejections.reject(position, "a field has the wrong type" if " - at " in str(error) else "not an object")
 
     def _wanted(self, documents: list[Any]) -> Array:
         wanted = np.ones(len(documents), bool)
@@ -129,8 +129,8 @@ class DocumentReader:
                 wanted &= column.cells(map(is_among(accepted), column.values), bool)
         return wanted
 
-    def _baskets(self, documents: list[Any], cancels: Array, verdicts: Verdicts) -> tuple[list[str], Rows]:
-        lines = OrderLines(documents, self._items, cancels, self._separator, verdicts)
+    def _baskets(self, documents: list[Any], cancels: Array, rejections: Rejections) -> tuple[list[str], Rows]:
+        lines = OrderLines(documents, self._items, cancels, self._separator, rejections)
         for path, accepted in self._where:
             if list_of(path):
                 lines.keep_matching(path, accepted)
@@ -146,8 +146,8 @@ def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
     return paths
 
 
-def _cancels(values: list[Any], verdicts: Verdicts) -> Array:
+def _cancels(values: list[Any], rejections: Rejections) -> Array:
     if not any(values):
         return np.zeros(len(values), bool)
-    verdicts.reject(np.array([bool(value) and value is not True for value in values]), "cancel is not true or false")
+    rejections.reject(np.array([bool(value) and value is not True for value in values]), "cancel is not true or false")
     return np.array([value is True for value in values])

@@ -15,13 +15,13 @@ from streamfim.core.limits import MAX_NAME_LENGTH
 from streamfim.core.rows import Array
 from streamfim.core.times import LATEST_MS, SECONDS_BELOW
 from streamfim.events.dates import TimeReader
-from streamfim.events.rejections import Verdicts
+from streamfim.events.rejections import Rejections
 from streamfim.events.values import cell_name, joined_id
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def read_names(values: list[Any], verdicts: Verdicts) -> list[str]:
+def read_names(values: list[Any], rejections: Rejections) -> list[str]:
     kinds = set(map(type, values))
     if kinds == {type(None)}:
         return [""] * len(values)
@@ -29,7 +29,7 @@ def read_names(values: list[Any], verdicts: Verdicts) -> list[str]:
         texts = values if kinds == {str} else ["" if value is None else str(value) for value in values]
         if "".join(texts).isascii() and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
             return list(map(str.strip, texts))
-    return verdicts.read_each(values, _name, "")
+    return rejections.read_each(values, _name, "")
 
 
 def _name(value: object) -> str:
@@ -38,12 +38,12 @@ def _name(value: object) -> str:
     return cell_name(value)
 
 
-def read_ids(fields: Sequence[list[Any]], verdicts: Verdicts) -> list[str]:
-    parts = [read_names(values, verdicts) for values in fields]
-    return parts[0] if len(parts) == 1 else verdicts.read_each(zip(*parts, strict=True), joined_id, "")
+def read_ids(fields: Sequence[list[Any]], rejections: Rejections) -> list[str]:
+    parts = [read_names(values, rejections) for values in fields]
+    return parts[0] if len(parts) == 1 else rejections.read_each(zip(*parts, strict=True), joined_id, "")
 
 
-def read_times(fields: Sequence[list[Any]], reader: TimeReader, verdicts: Verdicts) -> Array:
+def read_times(fields: Sequence[list[Any]], reader: TimeReader, rejections: Rejections) -> Array:
     """Unix milliseconds, or NO_TIME."""
     if len(fields) == 1:
         present = np.array([value is not None for value in fields[0]], bool) if None in fields[0] else None
@@ -53,7 +53,7 @@ def read_times(fields: Sequence[list[Any]], reader: TimeReader, verdicts: Verdic
             times[slice(None) if present is None else present] = _ordinary_times(values)
             return times
     parts = zip(*fields, strict=True)
-    return np.array(verdicts.read_each(parts, lambda values: reader.read(*values), NO_TIME), np.int64)
+    return np.array(rejections.read_each(parts, lambda values: reader.read(*values), NO_TIME), np.int64)
 
 
 def _ordinary_times(values: list[Any]) -> Array:

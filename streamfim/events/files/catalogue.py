@@ -8,7 +8,7 @@ from pathlib import Path
 
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
-from streamfim.events.files.contents import Table, read_contents
+from streamfim.events.files.contents import FileTable, read_contents
 from streamfim.events.files.heading import Heading, first_full_row
 from streamfim.events.files.input import blaming
 from streamfim.events.files.streams import Source
@@ -40,14 +40,14 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
     return {table.header[at]: list(compress(names, columns[sku])) for at, names in columns.items()}
 
 
-def _open_table(source: Source, fields: Fields) -> Table:
+def _open_table(source: Source, fields: Fields) -> FileTable:
     try:
         table = read_contents(source, Fields(encoding=fields.encoding), _heading)
     except InputError as error:
         # These two flags are about the orders, and would not help here.
         advice = "save the catalogue by itself, as CSV with commas"
         raise InputError(re.sub(r"give --(sheet|delimiter).*", advice, str(error))) from None
-    if not isinstance(table, Table) or not table.header:
+    if not isinstance(table, FileTable) or not table.header:
         raise InputError("a catalogue is a table with a header, in CSV, xlsx or Parquet")
     return table
 

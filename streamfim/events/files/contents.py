@@ -43,7 +43,7 @@ def _text_format(head: bytes, suffix: str) -> str:
 
 
 @dataclass
-class Table:
+class FileTable:
     format: str
     blocks: Iterator[Block]
     flags: list[Flag] = field(default_factory=list)
@@ -61,26 +61,26 @@ class Documents(NamedTuple):
 FindHeading = Callable[[Sample, Fields], Heading]
 
 
-def _parquet_table(source: Source) -> Table:
+def _parquet_table(source: Source) -> FileTable:
     file = Parquet(source.seekable())
-    table = Table("parquet", file.blocks(), header=file.header, rows=file.rows)
+    table = FileTable("parquet", file.blocks(), header=file.header, rows=file.rows)
     if first := next(table.blocks, None):
         table.sample, table.blocks = sample_of(first, len(file.header)), chain([first], table.blocks)
     return table
 
 
-def _sheet_table(source: Source, fields: Fields, find_heading: FindHeading) -> Table:
+def _sheet_table(source: Source, fields: Fields, find_heading: FindHeading) -> FileTable:
     sheet = Sheet(source.seekable(), fields.sheet)
-    table = Table("xlsx", sheet.blocks(), [("--sheet", sheet.name)] if sheet.name else [], rows=sheet.rows)
+    table = FileTable("xlsx", sheet.blocks(), [("--sheet", sheet.name)] if sheet.name else [], rows=sheet.rows)
     return _below_heading(table, source, fields, find_heading)
 
 
-def _text_table(source: Source, text: Text, format: str, fields: Fields, find_heading: FindHeading) -> Table:
+def _text_table(source: Source, text: Text, format: str, fields: Fields, find_heading: FindHeading) -> FileTable:
     delimiter = fields.delimiter or _DELIMITERS.get(format) or find_delimiter(text.head, source.suffix)
     if format == "csv" and delimiter == " " and not (fields.delimiter or fields.format):
         format = "fimi"
     parser = TextTable(format, delimiter)
-    table = Table(format, parser.blocks(source.lines(text.pieces)), text=parser)
+    table = FileTable(format, parser.blocks(source.lines(text.pieces)), text=parser)
     if format != "csv":
         return _below_heading(table, source, fields, _as_told)
     table.flags.append(("--delimiter", delimiter))
@@ -93,7 +93,7 @@ def _as_told(rows: Sample, fields: Fields) -> Heading:
     return Heading(fields.skip_rows or 0, fields.header == "yes")
 
 
-def _below_heading(table: Table, source: Source, fields: Fields, find_heading: FindHeading) -> Table:
+def _below_heading(table: FileTable, source: Source, fields: Fields, find_heading: FindHeading) -> FileTable:
     """Take the title and the header off the first rows."""
     rows: list[list[object]] = []
     rejected = []
@@ -121,7 +121,7 @@ def _below_heading(table: Table, source: Source, fields: Fields, find_heading: F
     return table
 
 
-def read_contents(source: Source, fields: Fields, find_heading: FindHeading) -> Table | Documents:
+def read_contents(source: Source, fields: Fields, find_heading: FindHeading) -> FileTable | Documents:
     format = fields.format or ("jsonl" if fields.decoder != "json" else _binary_format(source.head))
     if format == "parquet":
         return _parquet_table(source)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from streamfim.core.errors import InputError
-from streamfim.core.events import Note
+from streamfim.core.events import DroppedRecord
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.events.files.streams import ASK_ENCODING
@@ -78,7 +78,7 @@ class TextTable:
             in_quote = "a quote is never closed, and takes in the rest of the text"
             reason = in_quote if self._open_row else "the text ends inside a character"
             self.cut_short = True
-            yield RowBlock(self._next_row, [[]], [Note(self._next_row, reason)])
+            yield RowBlock(self._next_row, [[]], [DroppedRecord(self._next_row, reason)])
 
     def _decoded(self, run: bytes) -> str:
         try:
@@ -110,7 +110,8 @@ class TextTable:
         try:
             for row in reader:
                 rows.append(row)
-                last_start, end = end, reader.line_num
+                last_start = end
+                end = reader.line_num
         except csv.Error:
             raise InputError(
                 f"row {self._next_row + len(rows):,} has a cell of over {csv.field_size_limit():,} characters; "

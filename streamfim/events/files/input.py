@@ -12,7 +12,7 @@ from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, Decode, Records
 from streamfim.core.text import printable
-from streamfim.events.files.contents import Table, read_contents
+from streamfim.events.files.contents import FileTable, read_contents
 from streamfim.events.files.delimited import orange_items
 from streamfim.events.files.heading import find_heading
 from streamfim.events.files.records import check_named_fields
@@ -53,10 +53,10 @@ class Input:
     def __init__(self, source: Source, name: str, fields: Fields, decoder: Callable[[Fields], Decode]) -> None:
         self._source = source
         self._name = name
-        self._table: Table | None = None
+        self._table: FileTable | None = None
         self._end = 1
         contents = read_contents(source, fields, find_heading)
-        if isinstance(contents, Table):
+        if isinstance(contents, FileTable):
             self._table = contents
             flags, self._batches = self._read_table(contents, fields)
         else:
@@ -68,7 +68,7 @@ class Input:
         spelt = " ".join(f"{flag} {shlex.quote(_SPELT_OUT.get(value, value))}" for flag, value in flags)
         self.description = printable(f"{name}: read with {spelt}")
 
-    def _read_table(self, table: Table, fields: Fields) -> tuple[list[Flag], Iterator[Batch]]:
+    def _read_table(self, table: FileTable, fields: Fields) -> tuple[list[Flag], Iterator[Batch]]:
         if table.format in ("fimi", "basket"):
             fields = replace(fields, layout=fields.layout or "baskets", item_separator=NONE)
         if not table.header and not table.sample and not self._source.is_live:

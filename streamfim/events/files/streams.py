@@ -44,7 +44,8 @@ class _Metered(io.RawIOBase):
         room = len(buffer) if self._limit is None else min(len(buffer), self._limit - self.position)
         if self.hurried and self.may_block and not self._has_more_by(time.monotonic() + _HURRIED_WAIT_S):
             raise TimeoutError
-        filled, deadline = 0, None
+        filled = 0
+        deadline = None
         while filled < room:
             data = self._read(room - filled)
             if not data:
@@ -144,7 +145,8 @@ class Source:
 
     def lines(self, text: Iterable[bytes]) -> Iterator[bytes]:
         """Runs of whole lines, and then an unfinished one by itself. An endless line is cut above the limit."""
-        pending, after_return = b"", False
+        pending = b""
+        after_return = False
         for piece in filter(None, text):
             # A line is handed on at its \r, before it is known whether a \n follows.
             piece, after_return = piece.removeprefix(b"\n") if after_return else piece, piece.endswith(b"\r")

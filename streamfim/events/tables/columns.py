@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from streamfim.core.events import Note
+from streamfim.core.events import DroppedRecord
 from streamfim.core.rows import Array
 from streamfim.events.values import cell_text
 
@@ -52,7 +52,8 @@ class Column(NamedTuple):
     @classmethod
     def zipped(cls, columns: Sequence["Column"]) -> Self:
         """The column whose values are tuples of the values of the others."""
-        values, codes = [(value,) for value in columns[0].values], columns[0].codes
+        values = [(value,) for value in columns[0].values]
+        codes = columns[0].codes
         for column in columns[1:]:
             size = len(column.values)
             pairs, codes = np.unique(codes.astype(np.int64) * size + column.codes, return_inverse=True)
@@ -76,7 +77,7 @@ class Block(Protocol):
 
     start: int
     size: int
-    rejected: list[Note]  # rows that could not be split into cells, and stand here as blank
+    rejected: list[DroppedRecord]  # rows that could not be split into cells, and stand here as blank
 
     def column(self, index: int) -> Column:
         """Blank where a row is too short."""
@@ -97,7 +98,7 @@ class RowBlock:
 
     start: int
     rows: list[list[Any]]
-    rejected: list[Note] = field(default_factory=list)
+    rejected: list[DroppedRecord] = field(default_factory=list)
     size: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -128,7 +129,7 @@ class ColumnBlock:
     size: int
     width: int
     fetch: Callable[[int], Column]
-    rejected: list[Note] = field(default_factory=list)
+    rejected: list[DroppedRecord] = field(default_factory=list)
 
     @classmethod
     def of_arrow(cls, start: int, table: Any) -> Self:

@@ -14,7 +14,7 @@ from streamfim.core.garbage import collector_paused
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import to_name
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_orders
-from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Verdicts
+from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Rejections
 from streamfim.events.tables.columns import Block, Column
 from streamfim.events.tables.plan import Flag, Plan
 from streamfim.events.values import cell_items, cell_name, cell_text, is_positive, is_ticked, joined_id
@@ -71,34 +71,35 @@ class TableReader:
     def batch(self, block: Block) -> Batch:
         plan = self._plan
         offsets = np.arange(block.start, block.start + block.size)
-        verdicts = Verdicts(offsets)
-        self._screen(block, verdicts)
-        names, rows = self._items(block, verdicts)
-        verdicts.skip(rows.lengths == 0, NO_ITEM)
+        rejections = Rejections(offsets)
+        self._screen(block, rejections)
+        names, rows = self._items(block, rejections)
+        rejections.skip(rows.lengths == 0, NO_ITEM)
         if plan.quantity is not None:
             quantities = block.column(plan.quantity)
-            bought = verdicts.read_distinct(quantities, is_positive, False)
-            verdicts.skip(~quantities.cells(bought, bool), NOT_A_PURCHASE)
-        ids, times = self._ids(block, verdicts), self._read_times(block, verdicts)
+            bought = rejections.read_distinct(quantities, is_positive, False)
+            rejections.skip(~quantities.cells(bought, bool), NOT_A_PURCHASE)
+        ids = self._ids(block, rejections)
+        times = self._read_times(block, rejections)
         segments = [""] * block.size
         if plan.segment is not None:
-            segments = _names(block.column(plan.segment), verdicts).tolist()
+            segments = _names(block.column(plan.segment), rejections).tolist()
         events = Events(names, rows, offsets, times, ids, segments, np.zeros(block.size, bool))
-        return verdicts.batch(events, block.start + block.size)
+        return rejections.batch(events, block.start + block.size)
 
-    def _screen(self, block: Block, verdicts: Verdicts) -> None:
+    def _screen(self, block: Block, rejections: Rejections) -> None:
         """Leave out the rows that are no data, or not the data asked for."""
         plan = self._plan
         for note in block.rejected:
-            verdicts.reject(note.offset - block.start, note.reason)
+            rejections.reject(note.offset - block.start, note.reason)
         if plan.header:
-            verdicts.skip(self._repeated_headers(block), "repeats the header")
+            rejections.skip(self._repeated_headers(block), "repeats the header")
             if plan.item != 0 and (plan.item is not None or 0 in plan.taken):
-                verdicts.skip(_holds(block.column(0), lambda text: text.casefold() in _TOTALS), "a row of totals")
+                rejections.skip(_holds(block.column(0), lambda text: text.casefold() in _TOTALS), "a row of totals")
             if plan.layout != "baskets" or plan.item is not None:
-                verdicts.reject(block.wider_than(len(plan.header)), "more cells than the header has")
+                rejections.reject(block.wider_than(len(plan.header)), "more cells than the header has")
         for index, accepted in plan.where.items():
-            verdicts.skip(~_holds(block.column(index), accepted.__contains__), NOT_WANTED)
+            rejections.skip(~_holds(block.column(index), accepted.__contains__), NOT_WANTED)
 
     def _repeated_headers(self, block: Block) -> Array:
         """Files joined end to end bring their headers along."""
@@ -121,11 +122,12 @@ class TableReader:
             read = _ticked_item if plan.layout == "onehot" else _attribute_item
             yield from ((each_row, block.column(at), partial(read, plan.label(at))) for at in plan.free)
 
-    def _items(self, block: Block, verdicts: Verdicts) -> tuple[list[str], Rows]:
+    def _items(self, block: Block, rejections: Rejections) -> tuple[list[str], Rows]:
         numbers: dict[str, int] = {}
-        all_owners, all_items = [np.zeros(0, np.int64)], [np.zeros(0, np.int32)]
+        all_owners = [np.zeros(0, np.int64)]
+        all_items = [np.zeros(0, np.int32)]
         for owners, column, read in self._item_cells(block):
-            names: list[list[str]] = verdicts.read_distinct(column, read, [], owners)
+            names: list[list[str]] = rejections.read_distinct(column, read, [], owners)
             meanings = Rows.from_lists([[numbers.setdefault(name, len(numbers)) for name in cell] for cell in names])
             filled = np.flatnonzero((meanings.lengths > 0)[column.codes])
             cells = meanings.take(column.codes[filled])
@@ -135,28 +137,28 @@ class TableReader:
         items = np.concatenate(all_items)[np.argsort(owners, kind="stable")]
         return list(numbers), Rows.from_lengths(np.bincount(owners, minlength=block.size), items)
 
-    def _ids(self, block: Block, verdicts: Verdicts) -> list[str]:
+    def _ids(self, block: Block, rejections: Rejections) -> list[str]:
         columns = [block.column(index) for index in self._plan.ids]
         if not columns:
             return [""] * block.size
         if len(columns) == 1:
-            ids = _names(columns[0], verdicts)
+            ids = _names(columns[0], rejections)
         else:
             parts = Column.zipped(columns)
-            ids = parts.cells(verdicts.read_distinct(parts, lambda cells: joined_id([*map(cell_name, cells)]), ""))
+            ids = parts.cells(rejections.read_distinct(parts, lambda cells: joined_id([*map(cell_name, cells)]), ""))
         if self._plan.layout == "lines":
-            verdicts.reject(ids == "", "the id is missing")
+            rejections.reject(ids == "", "the id is missing")
         listed: list[str] = ids.tolist()
         return listed
 
-    def _read_times(self, block: Block, verdicts: Verdicts) -> Array:
+    def _read_times(self, block: Block, rejections: Rejections) -> Array:
         if not self._plan.times:
             return np.full(block.size, NO_TIME)
         parts = Column.zipped([block.column(index) for index in self._plan.times])
-        read = verdicts.read_distinct(parts, lambda cells: self._times.read(*cells), NO_TIME)
+        read = rejections.read_distinct(parts, lambda cells: self._times.read(*cells), NO_TIME)
         times = parts.cells(read, np.int64)
         # Among old orders, one row stamped with the present would move the clock and empty the window.
-        verdicts.reject(times == NO_TIME, "the time is missing")
+        rejections.reject(times == NO_TIME, "the time is missing")
         return times
 
 
@@ -164,8 +166,8 @@ def _holds(column: Column, test: Callable[[str], bool]) -> Array:
     return column.cells(map(test, map(cell_text, column.values)), bool)
 
 
-def _names(column: Column, verdicts: Verdicts) -> Array:
-    return column.cells(verdicts.read_distinct(column, cell_name, ""))
+def _names(column: Column, rejections: Rejections) -> Array:
+    return column.cells(rejections.read_distinct(column, cell_name, ""))
 
 
 def _ticked_item(column: str, cell: object) -> list[str]:

@@ -142,14 +142,18 @@ def _check_ticks(plan: Plan, rows: Sample, fields: Fields) -> None:
 def _settle_item_column(plan: Plan, rows: Sample, fields: Fields) -> None:
     """Tell a basket in one cell, or spilling over the last column, from an order line."""
     assert plan.item is not None
-    width, cells = len(plan.header), column_of(rows, plan.item)
+    width = len(plan.header)
+    cells = column_of(rows, plan.item)
     ids = {tuple(row[at] for at in plan.ids if at < len(row)) for row in rows}
     if most(map(shapes.is_list, cells)):
-        plan.layout, plan.item_separator = "baskets", ","
+        plan.layout = "baskets"
+        plan.item_separator = ","
     elif fields.layout == "lines" or (plan.ids and len(ids) < len(rows) and not fields.layout):
         return
     elif plan.item == width - 1 and (width == 1 or most((width_of(row) > width for row in rows), 0.3)):
-        plan.layout, plan.item, plan.unused = "baskets", None, set(range(width - 1))
+        plan.layout = "baskets"
+        plan.item = None
+        plan.unused = set(range(width - 1))
     elif fields.item_separator:
         plan.layout = plan.layout if fields.item_separator == NONE else "baskets"
     else:
@@ -161,7 +165,8 @@ def _settle_separator(plan: Plan, name: str, cells: list[str], fields: Fields) -
     mark = shapes.separator_within(cells)
     is_plural = folded(name).endswith(("s", "list", "bought", "purchased"))
     if mark and (is_plural or fields.layout):
-        plan.layout, plan.item_separator = "baskets", mark
+        plan.layout = "baskets"
+        plan.item_separator = mark
     elif len(cells) >= 3 and (mark or (is_plural and most(" " in cell for cell in cells))):
         raise InputError(
             f"the column {name!r} may hold one item a row, or several; "

@@ -85,7 +85,8 @@ def looks_like_ids(rows: Sample) -> bool:
     others = [cell for row in rows for cell in row[1:] if cell]
     if len(serials) < max(2, 0.75 * len(cells)) or not others or len({match[1] for match in serials}) > 1:
         return False
-    stem, numbers = serials[0][1], [int(match[2]) for match in serials]
+    stem = serials[0][1]
+    numbers = [int(match[2]) for match in serials]
     if not any((match := _SERIAL.fullmatch(cell)) and match[1] == stem for cell in others):
         return len(set(numbers)) > 1 and (len(numbers) >= 3 or numbers[1] - numbers[0] == 1)
     steps = {after - before for before, after in pairwise(numbers)}

@@ -13,7 +13,8 @@ _DENIAL_TEXTS = ("The user executing the script", "ACL failure in script", "Auth
 
 
 def explained(error: Exception, address: Address) -> StreamfimError:
-    text, where = str(error), f"Redis at {address.shown}"
+    text = str(error)
+    where = f"Redis at {address.shown}"
     # A pipeline's error quotes its command, and so perhaps an item. An unknown command's quotes its arguments.
     reason = text.rpartition("caused error: ")[2].partition(" script: ")[0].partition(", with args beginning")[0]
     reason = re.sub(r"<redis\.client.*?> - ", "", reason)  # Sentinel's error spells out each of its clients

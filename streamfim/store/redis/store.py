@@ -9,7 +9,7 @@ import redis
 from redis import exceptions
 
 from streamfim.core.errors import StoreSettingsError, UnavailableError
-from streamfim.store.protocol import Edition, Lease, Swap
+from streamfim.store.protocol import CompareAndSet, Lease, SnapshotWrite
 from streamfim.store.redis import scripts
 from streamfim.store.redis.address import parse_address
 from streamfim.store.redis.errors import explained
@@ -72,11 +72,11 @@ class RedisStore:
         record = self._call(lambda client: client.hgetall(key))
         return {field.decode(): value for field, value in record.items()}
 
-    def survey(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
+    def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
         names, values = self._run(scripts.SURVEY, [key], *fields)
         return [name.decode() for name in names], values
 
-    def swap(self, key: str, swap: Swap) -> bool:
+    def compare_and_set(self, key: str, swap: CompareAndSet) -> bool:
         absent = [field for field, value in swap.expect.items() if value is None]
         equal = [pair for pair in swap.expect.items() if pair[1] is not None]
         done = self._run(
@@ -97,17 +97,18 @@ class RedisStore:
     def renew(self, lease: Lease, milliseconds: int) -> bool:
         return bool(self._run(scripts.RENEW, [lease.key], lease.token, milliseconds))
 
-    def publish(self, edition: Edition, lease: Lease) -> bool:
-        fields, scores = f"{edition.staging}:fields", f"{edition.staging}:scores"
-        staged_scores = {} if edition.base else edition.scores
+    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
+        fields = f"{write.staging}:fields"
+        scores = f"{write.staging}:scores"
+        staged_scores = {} if write.base else write.scores
 
         def stage(client: Any) -> None:
-            for field in islice(edition.fields.items(), 1):
+            for field in islice(write.fields.items(), 1):
                 client.eval(scripts.BEGIN_EXPIRING, 1, fields, _STAGING_MS, "HSET", *field)
             for member, score in islice(staged_scores.items(), 1):
                 client.eval(scripts.BEGIN_EXPIRING, 1, scores, _STAGING_MS, "ZADD", score, member)
             pipeline = client.pipeline(transaction=False)
-            for some in _in_parts(edition.fields):
+            for some in _in_parts(write.fields):
                 pipeline.hset(fields, mapping=some).pexpire(fields, _STAGING_MS)
             for some in _in_parts(staged_scores):
                 pipeline.zadd(scores, some).pexpire(scores, _STAGING_MS)
@@ -120,10 +121,10 @@ class RedisStore:
                 self.delete(fields)
                 self.delete(scores)
             raise
-        keys = [lease.key, edition.directory, fields, scores, edition.key, edition.scores_key]
-        sizes = len(edition.fields), len(staged_scores)
-        amendment = chain(edition.base, *edition.scores.items()) if edition.base else ()
-        outcome = self._run(scripts.PUBLISH, keys, lease.token, *sizes, edition.entry or b"", *amendment)
+        keys = [lease.key, write.directory, fields, scores, write.key, write.scores_key]
+        sizes = len(write.fields), len(staged_scores)
+        amendment = chain(write.base, *write.scores.items()) if write.base else ()
+        outcome = self._run(scripts.PUBLISH, keys, lease.token, *sizes, write.entry or b"", *amendment)
         if outcome < 0:
             raise UnavailableError(f"Redis at {self.address} lost part of a snapshot while it was written")
         return bool(outcome)

@@ -1,0 +1,104 @@
+"""The `meta` field of each kind of snapshot.
+
+These are typed dicts because readers and publisher plugins get `meta` as the JSON object that is stored.
+"""
+
+import secrets
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+import msgspec
+
+from streamfim.core.errors import NewerFormatError
+
+VERSION = 1
+Instant = Annotated[str, msgspec.Meta(description="A time in ISO 8601.")]
+
+
+class Bounds(TypedDict):
+    """A period's start and end, each null where it has none."""
+
+    start: Instant | None
+    end: Instant | None
+
+
+class Period(Bounds):
+    """One of the two periods that changes compare."""
+
+    baskets: int
+
+
+class MeasureMeta(TypedDict):
+    """What a reader needs in order to show a measure without its plugin."""
+
+    name: str
+    summary: str
+    formula: str
+    neutral: float | None
+    lower_is_better: bool
+
+
+class SnapshotIdentity(TypedDict):
+    """Which snapshot this is, and of which view."""
+
+    version: int
+    id: str
+    stream: str
+    window: str
+    segment: str | None
+
+
+class WindowMeta(SnapshotIdentity, Period):
+    """What every published snapshot says of its window."""
+
+    published: Instant
+    incomplete: Annotated[list[str], msgspec.Meta(description="Why the window may lack baskets.")]
+    items: int
+
+
+class Meta(WindowMeta):
+    """The description of a snapshot of rules."""
+
+    windows: list[str]
+    slide: str
+    positions: Annotated[dict[str, int], msgspec.Meta(description="By partition: the offset up to which it counts.")]
+    min_count: Annotated[int, msgspec.Meta(description="The threshold in force.")]
+    raised_from: Annotated[
+        int | None, msgspec.Meta(description="The threshold that was asked for, if it did not fit the budget.")
+    ]
+    itemsets: int
+    rules: int
+    unpruned_rules: int
+    pruned: Annotated[dict[str, int], msgspec.Meta(description="How many rules each kind of pruning dropped.")]
+    settings: dict[str, Any]
+    measures: list[MeasureMeta]
+    pages: Annotated[dict[str, int], msgspec.Meta(description="By kind of row: the number of pages.")]
+    fields: Annotated[dict[str, list[str]], msgspec.Meta(description="By kind of row: the fields of a row.")]
+    notes: Annotated[dict[str, list[str]], msgspec.Meta(description="By subject: remarks for people.")]
+    changes: NotRequired[int]
+    compared: NotRequired[dict[Literal["recent", "before"], Period]]
+
+
+class PartnersMeta(WindowMeta):
+    """The description of a snapshot of partners."""
+
+    items_with_partners: int
+
+
+class WithdrawnMeta(SnapshotIdentity):
+    """What publisher plugins get when a segment leaves the window."""
+
+    withdrawn: bool
+    pages: dict[str, int]
+
+
+def new_identity(stream: str, window: str, segment: str | None) -> SnapshotIdentity:
+    """The identity of a new snapshot. Its id is random, because a counter would go back with a fail-over."""
+    return SnapshotIdentity(version=VERSION, id=secrets.token_hex(8), stream=stream, window=window, segment=segment)
+
+
+def decode_meta(stored: bytes) -> Meta:
+    """A stored `meta` field. Raises NewerFormatError for one that a later release wrote."""
+    meta: Meta = msgspec.json.decode(stored)
+    if meta["version"] > VERSION:
+        raise NewerFormatError("the snapshot", meta["version"])
+    return meta
