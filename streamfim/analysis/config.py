@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from streamfim.analysis.auto_algorithm import Auto
 from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
 from streamfim.config.settings import (
@@ -20,7 +19,7 @@ from streamfim.config.settings import (
 from streamfim.core.budget import ANY_LENGTH
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.rows import Array
-from streamfim.plugins import Algorithm, Counts, Measure
+from streamfim.plugins import Counts, Measure
 from streamfim.plugins.registry import load_registry
 from streamfim.window.item_mapper import ItemMapper
 
@@ -42,15 +41,8 @@ class MiningConfig:
         self.item_mapper = ItemMapper(build(BasketSettings, raw), self.fields)
         self.climbs = climbs
         self.measures = self._choose_measures()
-        algorithms = self.registry.algorithms
-        if self.mining.algorithm == "auto":
-            batch = algorithms["eclat"]
-            incremental = algorithms["incremental"]
-            self.algorithm = Algorithm("auto", "", lambda: Auto(batch, incremental), batch.direct, batch.explain)
-        else:
-            self.algorithm = algorithms[self.mining.algorithm]
-        origin = algorithms.origins.get(self.algorithm.name, "streamfim_plugins.")
-        self.trusts_algorithm = origin.startswith("streamfim_plugins.")
+        self.algorithm = self.registry.algorithms[self.mining.algorithm]
+        self.trusts_algorithm = self.registry.algorithms.is_built_in(self.algorithm.name)
 
     def _choose_measures(self) -> list[Measure]:
         shelf = self.registry.measures

@@ -10,6 +10,7 @@ import numpy as np
 
 from streamfim.analysis.auto_support import AUTO_LIMIT, RUNGS, Limits, least_count, lowest_fitting
 from streamfim.analysis.config import MiningConfig
+from streamfim.config.settings import MiningSettings
 from streamfim.core.errors import BudgetError, PluginError
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.index import closed_or_maximal
@@ -88,7 +89,7 @@ class Finder:
                 if not can_go_direct:
                     raise
         assert asked is not None
-        direct = direct or self._config.registry.algorithms["eclat"].direct[kind]
+        direct = direct or self._config.registry.algorithms[MiningSettings.algorithm].direct[kind]
         budget = Budget(self._limits[0])
         try:
             with self._guarded():

@@ -104,9 +104,7 @@ def explanation_of(result: Result, config: MiningConfig) -> Iterator[str]:
         baskets = Baskets.of_rows(
             [labelled(item, config.item_mapper.label(item)) for item in baskets.names], baskets.rows
         )
-    for algorithm in map(
-        config.registry.algorithms.__getitem__, ("apriori", "fpgrowth", "eclat") if name == "auto" else [name]
-    ):
+    for algorithm in config.algorithm.explained_by or [config.algorithm]:
         if algorithm.explain is None:
             raise InputError(f"--explain: the algorithm {name} does not show its work")
         yield f"{algorithm.name}, at a count of {result.min_count}. {algorithm.summary}"

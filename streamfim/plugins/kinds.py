@@ -43,6 +43,8 @@ class Algorithm:
     direct: Mapping[str, Mine] = field(default_factory=dict)
     # The algorithm's work on a few baskets, as lines of text for `mine --explain`.
     explain: Callable[["Baskets", int, Budget], list[str]] | None = None
+    # Other algorithms, whose work `mine --explain` shows in place of this one's.
+    explained_by: tuple["Algorithm", ...] = ()
 
     @classmethod
     def batch(

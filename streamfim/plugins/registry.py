@@ -29,7 +29,7 @@ Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)
 
 # Words that a setting or an output already uses.
-_RESERVED = {"algorithm": {"auto"}, "measure": {"all", "none"}}
+_RESERVED = {"measure": {"all", "none"}}
 
 
 class Offers(Generic[Kind]):
@@ -44,6 +44,10 @@ class Offers(Generic[Kind]):
     def __getitem__(self, name: str) -> Kind:
         refuse_unknown([name], self.objects, self.noun)
         return self.objects[name]
+
+    def is_built_in(self, name: str) -> bool:
+        """Whether the object of this name comes with streamfim."""
+        return _is_built_in(self.origins[name])
 
     def add(self, offered: object, origin: str) -> None:
         if not isinstance(offered, self.kind):

@@ -5,9 +5,9 @@ import random
 import numpy as np
 import pytest
 
-from streamfim.analysis import auto_algorithm as choice
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Algorithm, Budget, Rows
+from streamfim_plugins import auto as choice
 from streamfim_plugins import incremental
 from streamfim_plugins.eclat import eclat
 

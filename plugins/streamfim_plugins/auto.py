@@ -4,7 +4,8 @@ import numpy as np
 
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.jit import working_seconds
-from streamfim.plugins import Algorithm, Budget, Itemsets, Rows, Tracker
+from streamfim.plugins import Algorithm, Budget, Itemsets, Rows, Tracker, hookimpl
+from streamfim_plugins import apriori, eclat, fpgrowth, incremental
 
 _WORTH_SAVING_S = 0.005
 _MOST_CHANGE = 0.15  # of the window, between two refreshes
@@ -12,6 +13,16 @@ _ITEMSET_S = 1e-6
 _PAIR_S = 1e-9  # about what tracking costs a refresh, its border included
 _CREDIT = 4  # in minings from scratch: how far tracking may fall behind before it is given up
 _PATIENCE = 10  # after a loss, mine from scratch for this many times as long before trying again
+
+
+@hookimpl
+def streamfim_algorithms() -> list[Algorithm]:
+    """Offer `auto`, the default."""
+    (batch,) = eclat.streamfim_algorithms()
+    (tracking,) = incremental.streamfim_algorithms()
+    textbook = (*apriori.streamfim_algorithms(), *fpgrowth.streamfim_algorithms(), batch)
+    summary = "Eclat, or incremental counting where that is measured to be cheaper."
+    return [Algorithm("auto", summary, lambda: Auto(batch, tracking), batch.direct, explained_by=textbook)]
 
 
 class Auto:
