@@ -134,7 +134,7 @@ class Timeline:
     def add(self, entries: EncodedEvents, now: int, source: str = "") -> None:
         self._now = max(self._now, now)
         times = entries.metadata.times
-        self.clock.hear(times, entries.offsets, source, self._now)
+        self.clock.observe(times, entries.offsets, source, self._now)
         start, _ = self.bounds(self.sizes[0]) or (self._first, 0)
         entries = entries.where((times >= start) & (times < (FOREVER if self._last is None else self._last)))
         if len(entries):
@@ -179,7 +179,7 @@ class Timeline:
 
     def expiry(self, retention: int) -> int | None:
         """Stored events older than this are of no more use."""
-        trusted = self.clock.trusted
+        trusted = self.clock.trusted_time
         slide = self.config.windows.slide_ms
         if trusted is None or retention == FOREVER:
             return None
@@ -187,17 +187,17 @@ class Timeline:
 
     def warnings(self) -> list[str]:
         warnings = self.longest.span.warnings()
-        if waiting := self.clock.waiting:
+        if waiting := self.clock.future_events:
             warnings.append(
                 f"{counted(waiting, 'event')} from the future will count when their time comes. "
                 "If they are local times, give --timezone."
             )
         follows_events = self._last is None and self.config.windows.clock == "event"
-        if follows_events and (jump := self.clock.jump(self.sizes[0])):
+        if follows_events and (jump := self.clock.last_jump(self.sizes[0])):
             warnings.append(
                 printable(
                     f"The event at offset {jump.offset} of {jump.source or 'the input'} moved the clock from "
-                    f"{format_instant(jump.previous)} to {format_instant(jump.time)}, which emptied the window of "
+                    f"{format_instant(jump.previous_time)} to {format_instant(jump.time)}, which emptied the window of "
                     f"{format_duration(self.sizes[0])}. If its time is wrong, --to brings the earlier events back."
                 )
             )
