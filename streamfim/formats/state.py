@@ -1,30 +1,37 @@
-"""The small JSON records that a stream keeps beside its chunks and snapshots."""
+"""The small JSON records that a stream keeps beside its chunks and snapshots.
 
-from typing import Any, NamedTuple, Self
+The names, order and defaults of their fields are part of the stored format, which docs/formats.md describes.
+Times are Unix milliseconds.
+"""
+
+from typing import NamedTuple, Self, TypedDict
 
 import msgspec
 
 VERSION = 1
-MAX_KEPT_REJECTIONS = 100  # a partition
+MAX_KEPT_REJECTIONS = 100  # for each partition
+CHUNK_PREFIX = "chunk:"
 
 
 class Origin(msgspec.Struct, omit_defaults=True, frozen=True):
-    """Where a partition's events come from."""
+    """Where a partition's events come from: a Kafka partition, a file or a pipe."""
 
-    label: str
+    label: str  # what messages call the partition
     topic: str = ""
     topic_id: str = ""
     replaced: bool = False  # its topic was re-created, and the user has accepted that
 
 
 class Rejection(msgspec.Struct, array_like=True):
+    """A record that was not a valid event: where it was, why it was rejected, and when."""
+
     offset: int
     reason: str
     time: int
 
 
 class Gap(msgspec.Struct, array_like=True):
-    """Reading went on at `resumed`, because the source no longer had `wanted`."""
+    """A jump in a partition's offsets. Reading went on at `resumed`, because the source had lost `wanted`."""
 
     wanted: int
     resumed: int
@@ -32,9 +39,9 @@ class Gap(msgspec.Struct, array_like=True):
 
 
 class RejectionStreak(msgspec.Struct):
-    """What has been read since the last accepted event."""
+    """The records that have been read since the last accepted event. Too many rejections stop the worker."""
 
-    start: int
+    start: int  # the offset at which --retry-rejected reads again
     rejected: int = 0
     skipped: int = 0
     passed: bool = False  # the user chose to go on past it
@@ -46,9 +53,9 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     position: int  # the source's next offset
     covered: int  # the chunks reach from the floor to here
     streak: RejectionStreak = msgspec.field(name="run")
-    shift: int = 0  # a chunk's offsets less the source's; above 0 once Kafka has used offsets twice
+    shift: int = 0  # a chunk's offsets minus the source's; above 0 once Kafka has used offsets twice
     revision: int = 0  # rises when a chunk is taken back
-    lag: int = 0
+    lag: int = 0  # records that are not yet read
     accepted: int = 0
     skipped: int = 0
     rejected: int = 0
@@ -62,45 +69,59 @@ class Cursor(msgspec.Struct, omit_defaults=True):
 
 
 class ChunkName(NamedTuple):
-    """A chunk's field says enough to check, merge and expire it unread."""
+    """The stored name of a chunk. It says enough to check, merge and expire the chunk without reading it."""
 
-    start: int
-    end: int
+    start: int  # the first offset
+    end: int  # the offset after the last
     events: int  # 0 where expired events have left a hole between two chunks
-    oldest: int
-    newest: int
+    oldest: int  # the earliest event time
+    newest: int  # the latest event time
 
     @classmethod
     def parse(cls, field: str) -> Self:
-        return cls(*map(int, field.split(":")[1:]))
+        """Read a chunk's name from its field. Raises TypeError or ValueError if the field is damaged."""
+        numbers = field.split(":")[1:]
+        return cls(*map(int, numbers))
 
     @property
     def field(self) -> str:
-        return "chunk:" + ":".join(map(str, self))
+        """The field of the partition's record that holds the chunk."""
+        return CHUNK_PREFIX + ":".join(map(str, self))
 
 
 class Heartbeat(msgspec.Struct):
+    """A worker's sign of life, with the settings that it runs and the problems that it has."""
+
     host: str
     roles: list[str]
     started: int
     time: int
-    lasts_ms: int
+    lasts_ms: int  # the worker counts as alive for this long after `time`
     settings: dict[str, dict[str, str]]  # by scope: what workers with that scope must agree on
     problems: list[str]
 
 
 class Report(msgspec.Struct):
-    """The miner's last check, made whether or not anything had changed."""
+    """The outcome of the miner's last check for new events, stored whether or not anything had changed."""
 
-    checked: int
+    checked: int  # the time of the check
     positions: dict[str, tuple[int, int]]  # the revision and end of each partition that the snapshots cover
     warnings: list[str]
 
 
-class ViewEntry(msgspec.Struct):
-    """One line of the directory of what is published."""
+class ViewFacts(TypedDict):
+    """The part of a snapshot's `meta` that lets a reader list the windows and segments without fetching them."""
 
-    id: str
+    window: str
+    segment: str | None
+    baskets: int
+    rules: int | None  # None in a snapshot of partners
+
+
+class ViewEntry(msgspec.Struct):
+    """One published snapshot's entry in the stream's directory of views."""
+
+    id: str  # the snapshot's
     kind: str  # "rules" or "partners"
-    keys: list[str]
-    facts: dict[str, Any]  # window, segment, baskets and rules
+    keys: list[str]  # the snapshot's key and then, for rules, the key of the item counts
+    facts: ViewFacts

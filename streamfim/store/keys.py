@@ -1,9 +1,38 @@
-"""Every key, spelt once. The part in braces is the hash tag: keys that share it share a cluster slot."""
+"""The name of every key that a stream has in the store, and of the fields of its manifest.
+
+The part of a key in braces is its hash tag. Redis Cluster keeps keys with the same tag on one shard, where one script
+can change them together.
+"""
+
+from collections.abc import Iterable
 
 from streamfim.formats.snapshot import View
 
+# The manifest's fields.
+VERSION_FIELD = "version"
+GENERATION_FIELD = "generation"
+FORMER_GENERATION_FIELD = "former"  # only during a reset
+RETENTION_FIELD = "retention"
+TURNS_FIELD = "turns"
+_PARTITION_FIELD_PREFIX = "partition:"
+
+REVOKED_GENERATION = b"revoked"  # what the generation field holds during a reset
+
+
+def partition_field(partition: str) -> str:
+    """Return the field of the manifest that lists a partition."""
+    return _PARTITION_FIELD_PREFIX + partition
+
+
+def listed_partitions(manifest_fields: Iterable[str]) -> list[str]:
+    """Return the sorted names of the partitions that a manifest's fields list."""
+    fields = [field for field in manifest_fields if field.startswith(_PARTITION_FIELD_PREFIX)]
+    return sorted(field.removeprefix(_PARTITION_FIELD_PREFIX) for field in fields)
+
 
 class Keys:
+    """The keys of one stream. docs/formats.md says what each holds."""
+
     def __init__(self, stream: str) -> None:
         self._stream = stream
         self._prefix = f"streamfim:{{{stream}}}"
@@ -14,17 +43,22 @@ class Keys:
         self.workers = f"{self._prefix}:workers"
 
     def partition(self, generation: str, partition: str) -> str:
+        """Return a partition's key. Each has a hash tag of its own, so that partitions spread over a cluster."""
         return f"streamfim:{{{self._stream}:{generation}:{partition}}}"
 
     def view(self, kind: str, view: View) -> str:
-        """`kind` is rules, items or partners. The segment comes last, so its name needs no escaping."""
+        """Return the key of a view's "rules", "items" or "partners".
+
+        The segment comes last, so its name needs no escaping.
+        """
         window = f":window:{view.window}" if view.window else ""
         segment = f":segment:{view.segment}" if view.segment else ""
         return f"{self._prefix}:{kind}{window}{segment}"
 
-    def items_beside(self, view_key: str) -> str:
-        """The key of the item counts that belong to a key of rules. Any other key is its own."""
+    def item_counts_of(self, view_key: str) -> str:
+        """Return the key of the item counts that belong to a key of rules. Any other key comes back unchanged."""
         return view_key.replace(f"{self._prefix}:rules", f"{self._prefix}:items", 1)
 
     def staging(self, snapshot_id: str) -> str:
+        """Return the prefix of the temporary keys that hold a snapshot while it is written."""
         return f"{self._prefix}:staging:{snapshot_id}"

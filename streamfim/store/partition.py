@@ -1,31 +1,47 @@
-"""One partition's record: its cursor, and chunks that cover every offset from its floor to the cursor."""
+"""One partition's record in the store: its cursor, its retention, and the chunks that hold its events.
 
-from collections.abc import Mapping, Sequence
+The chunks cover every offset from the retention's floor to the cursor exactly once. The ingester adds chunks with
+`commit`, and the miner merges and expires them with `rewrite`. Each is a compare-and-set on a field of its own, so
+the two can work side by side.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from streamfim.core.errors import DamageError
-from streamfim.formats.state import ChunkName, Cursor, Origin
+from streamfim.formats.state import CHUNK_PREFIX, ChunkName, Cursor, Origin
+from streamfim.store.keys import GENERATION_FIELD
 from streamfim.store.protocol import CompareAndSet
-from streamfim.store.stream import REPAIR_ADVICE, FencedError, Stream, decoded
+from streamfim.store.stream import REPAIR_ADVICE, FencedError, Stream, decode_stored
+
+_CURSOR_FIELD = "cursor"
+_RETENTION_FIELD = "keeping"
 
 
 class Retention(msgspec.Struct, frozen=True):
-    """What the miner has deleted, and how much it must keep."""
+    """What the miner has deleted from a partition, and how much it must keep."""
 
-    floor: int
-    duration: int | None = msgspec.field(default=None, name="retention")
+    floor: int  # the first offset that is still stored
+    duration: int | None = msgspec.field(default=None, name="retention")  # in milliseconds
     deleted_before: int | None = None  # events older than this may be gone
 
 
 class PartitionState(NamedTuple):
+    """A partition at one moment, without the content of its chunks."""
+
     cursor: Cursor
     retention: Retention
-    chunks: list[ChunkName]  # in order
+    chunks: list[ChunkName]  # in the order of their offsets
 
 
 class Partition:
+    """The stored events of one Kafka partition, file or pipe, in one generation of a stream.
+
+    Every method goes to the store, and so may raise UnavailableError.
+    """
+
     def __init__(self, stream: Stream, generation: str, name: str, origin: Origin) -> None:
         self.stream = stream
         self.generation = generation
@@ -35,79 +51,125 @@ class Partition:
         self._key = stream.keys.partition(generation, name)
 
     def create(self, cursor: Cursor, turn: int | None = None) -> None:
-        """Start a partition that the manifest does not list. State that is already there stays.
+        """Start the partition at a cursor, and list it in the manifest. A record that is already there stays.
 
-        The state comes first, so that a listed partition without any is always damage. With `turn`, see
-        `Stream.register_in_turn`.
+        The record is written first, so that a listed partition without one is always damage. Raises FencedError after
+        a reset, or if `turn` is out of date: see `Stream.register_in_turn`.
         """
-        fields = {"cursor": msgspec.json.encode(cursor), "keeping": msgspec.json.encode(Retention(cursor.covered))}
-        self._store.compare_and_set(self._key, CompareAndSet({"cursor": None}, fields))
+        fields = {
+            _CURSOR_FIELD: msgspec.json.encode(cursor),
+            _RETENTION_FIELD: msgspec.json.encode(Retention(floor=cursor.covered)),
+        }
+        self._store.compare_and_set(self._key, CompareAndSet(expect={_CURSOR_FIELD: None}, put=fields))
         try:
             if turn is None:
                 self.stream.register(self.generation, self.name, self.origin)
             else:
                 self.stream.register_in_turn(self.generation, self.name, self.origin, turn)
         except FencedError:
-            # While the generation stands, another worker may be about to list this very state.
-            if self._store.get(self.stream.keys.manifest, ["generation"]) != [self.generation.encode()]:
+            # While the generation lasts, another worker may be about to list this very record.
+            if self._was_reset():
                 self._store.delete(self._key)
             raise
 
     def cursor(self) -> Cursor:
-        return decoded(self._present(self._store.get(self._key, ["cursor"])[0]), Cursor)
+        """Read the cursor. Raises FencedError after a reset, and DamageError if it is lost or damaged."""
+        [stored] = self._store.get(self._key, [_CURSOR_FIELD])
+        return self._decode_cursor(stored)
 
     def state(self) -> PartitionState:
-        """Raises DamageError if a chunk is missing."""
-        fields, (cursor, keeping) = self._store.get_with_names(self._key, ["cursor", "keeping"])
-        try:
-            chunks = sorted(ChunkName.parse(field) for field in fields if field.startswith("chunk:"))
-        except (TypeError, ValueError):
-            raise DamageError(f"{self.origin.label}: the name of a chunk is damaged. {REPAIR_ADVICE}") from None
-        state = PartitionState(
-            decoded(self._present(cursor), Cursor), decoded(keeping or b"", Retention, "keeping"), chunks
-        )
-        ends = [state.retention.floor, *(chunk.end for chunk in chunks)]
-        for end, start in zip(ends, [*(chunk.start for chunk in chunks), state.cursor.covered], strict=True):
-            if end > start:
-                raise DamageError(f"{self.origin.label}: offsets {start} to {end} are stored twice. {REPAIR_ADVICE}")
-            if end < start:
-                raise DamageError(
-                    f"{self.origin.label}: the chunk of offsets {end} to {start} is missing. {REPAIR_ADVICE}"
-                )
-        return state
+        """Read the cursor, the retention and the names of the chunks, as they were at one moment.
+
+        Raises FencedError after a reset, and DamageError if any of them is damaged or the chunks do not fit together.
+        """
+        fields, values = self._store.get_with_names(self._key, [_CURSOR_FIELD, _RETENTION_FIELD])
+        stored_cursor, stored_retention = values
+        chunks = self._parse_chunk_names(fields)
+        cursor = self._decode_cursor(stored_cursor)
+        retention = decode_stored(stored_retention or b"", Retention, _RETENTION_FIELD)
+
+        covered = retention.floor
+        for chunk in chunks:
+            self._check_adjacent(covered, chunk.start)
+            covered = chunk.end
+        self._check_adjacent(covered, cursor.covered)
+        return PartitionState(cursor, retention, chunks)
 
     def read(self, chunks: Sequence[ChunkName]) -> list[bytes | None]:
-        """None for a chunk that has been merged or dropped since the survey."""
+        """Read the chunks' bytes, with None for a chunk that has been merged or dropped since `state` named it."""
         return self._store.get(self._key, [chunk.field for chunk in chunks])
 
     def commit(
         self, old: Cursor, new: Cursor, put: Mapping[ChunkName, bytes] = {}, drop: Sequence[ChunkName] = ()
     ) -> bool:
-        """The one step that makes ingest exactly-once: it happens only if the stored cursor is still `old`."""
-        fields = {"cursor": msgspec.json.encode(new), **{name.field: chunk for name, chunk in put.items()}}
-        swap = CompareAndSet({"cursor": msgspec.json.encode(old)}, fields, [chunk.field for chunk in drop])
-        return self._store.compare_and_set(self._key, swap)
+        """Move the cursor and store the chunks in one step. This is what makes each event count exactly once.
+
+        Returns False, and changes nothing, if the stored cursor is not `old`.
+        """
+        change = CompareAndSet(
+            expect={_CURSOR_FIELD: msgspec.json.encode(old)},
+            put={_CURSOR_FIELD: msgspec.json.encode(new), **_chunk_fields(put)},
+            drop=[chunk.field for chunk in drop],
+        )
+        return self._store.compare_and_set(self._key, change)
 
     def rewrite(
         self, old: Retention, new: Retention, drop: Sequence[ChunkName] = (), put: Mapping[ChunkName, bytes] = {}
     ) -> bool:
-        """Replace chunks, if they are all still there and the retention and floor are still `old`."""
-        fields = {"keeping": msgspec.json.encode(new), **{name.field: chunk for name, chunk in put.items()}}
-        dropped = [chunk.field for chunk in drop]
-        swap = CompareAndSet({"keeping": msgspec.json.encode(old)}, fields, dropped, dropped, even_if_full=True)
-        return self._store.compare_and_set(self._key, swap)
+        """Replace the retention and some chunks in one step, even in a full store.
+
+        Returns False, and changes nothing, if the stored retention is not `old` or a chunk to drop is already gone.
+        """
+        dropped_fields = [chunk.field for chunk in drop]
+        change = CompareAndSet(
+            expect={_RETENTION_FIELD: msgspec.json.encode(old)},
+            require=dropped_fields,
+            put={_RETENTION_FIELD: msgspec.json.encode(new), **_chunk_fields(put)},
+            drop=dropped_fields,
+            even_if_full=True,
+        )
+        return self._store.compare_and_set(self._key, change)
 
     def is_listed(self) -> bool:
+        """Say whether the stream's present manifest lists this partition."""
         manifest = self.stream.manifest()
-        return bool(manifest and manifest.generation == self.generation and self.name in manifest.partitions)
+        if manifest is None:
+            return False
+        return manifest.generation == self.generation and self.name in manifest.partitions
 
-    def _present(self, cursor: bytes | None) -> bytes:
-        if cursor is not None:
-            return cursor
-        if not self.is_listed():
-            raise FencedError
-        raise DamageError(f"{self.origin.label}: the store has lost this partition's events. {REPAIR_ADVICE}")
+    def _was_reset(self) -> bool:
+        [generation] = self._store.get(self.stream.keys.manifest, [GENERATION_FIELD])
+        return generation != self.generation.encode()
+
+    def _decode_cursor(self, stored: bytes | None) -> Cursor:
+        """Decode the cursor. One that is absent means damage if the partition is listed, and else a reset."""
+        if stored is not None:
+            return decode_stored(stored, Cursor)
+        if self.is_listed():
+            raise self._damage("the store has lost this partition's events")
+        raise FencedError
+
+    def _parse_chunk_names(self, fields: Iterable[str]) -> list[ChunkName]:
+        try:
+            return sorted(ChunkName.parse(field) for field in fields if field.startswith(CHUNK_PREFIX))
+        except (TypeError, ValueError):
+            raise self._damage("the name of a chunk is damaged") from None
+
+    def _check_adjacent(self, end: int, next_start: int) -> None:
+        """Raise DamageError unless one range of offsets ends just where the next starts."""
+        if end > next_start:
+            raise self._damage(f"offsets {next_start} to {end} are stored twice")
+        if end < next_start:
+            raise self._damage(f"the chunk of offsets {end} to {next_start} is missing")
+
+    def _damage(self, problem: str) -> DamageError:
+        return DamageError(f"{self.origin.label}: {problem}. {REPAIR_ADVICE}")
 
 
 def partitions_of(stream: Stream, generation: str, origins: Mapping[str, Origin]) -> list[Partition]:
+    """Return a Partition for each name and origin, as a manifest lists them. Nothing is read from the store."""
     return [Partition(stream, generation, name, origin) for name, origin in origins.items()]
+
+
+def _chunk_fields(chunks: Mapping[ChunkName, bytes]) -> dict[str, bytes]:
+    return {name.field: content for name, content in chunks.items()}

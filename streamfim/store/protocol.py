@@ -1,6 +1,7 @@
-"""What streamfim asks of a store: records of named byte fields, a lease, and an atomic swap of snapshots.
+"""What streamfim asks of a store: records, sets of scores, a lease, and an atomic swap of snapshots.
 
-Every method may raise UnavailableError, after which a write may or may not have happened.
+A record is a set of named fields of bytes under one key. A set of scores gives each of its members an integer.
+tests/store/test_contract.py holds every store to this protocol.
 """
 
 from collections.abc import Mapping, Sequence
@@ -8,69 +9,104 @@ from typing import NamedTuple, Protocol
 
 
 class Lease(NamedTuple):
+    """The right to mine a stream. It is held for as long as `key` holds the random `token` and has not expired."""
+
     key: str
     token: str
 
 
-class CompareAndSet(NamedTuple):
-    """A compare-and-set on one record."""
+class FieldGuard(NamedTuple):
+    """The condition that one field of a record holds a given value."""
 
-    expect: Mapping[str, bytes | None] = {}  # None: the field is absent
+    key: str
+    field: str
+    value: bytes
+
+
+class CompareAndSet(NamedTuple):
+    """A change to one record, which is made only if `expect`, `require` and `lease` all hold."""
+
+    expect: Mapping[str, bytes | None] = {}  # the values that fields must have; None for a field that must be absent
     put: Mapping[str, bytes] = {}
-    drop: Sequence[str] = ()  # before `put`
-    require: Sequence[str] = ()  # fields that exist, whatever they hold
-    lease: Lease | None = None
-    even_if_full: bool = False  # for what frees space, or is tiny and needed in order to free it
+    drop: Sequence[str] = ()  # dropped before `put` is written
+    require: Sequence[str] = ()  # fields that must exist, whatever they hold
+    lease: Lease | None = None  # must still be held
+    even_if_full: bool = False  # for a change that frees space, or is tiny and needed in order to free it
+
+
+class ScoresBase(NamedTuple):
+    """What the store must hold for a write of only the changed scores to be right."""
+
+    entry: bytes  # the directory's entry for the earlier snapshot
+    size: int  # the number of that snapshot's scores
 
 
 class SnapshotWrite(NamedTuple):
-    """The whole new content of some keys, and their line in a directory. A key with no content is deleted."""
+    """The new content of a snapshot's record and scores, with its entry in a directory.
 
-    directory: str
-    entry: bytes | None  # filed under `key`
+    A key with no content is deleted. With a `base`, `scores` holds only the scores that changed, and 0 removes one.
+    """
+
+    directory: str  # the key of the record that lists the snapshots
+    entry: bytes | None  # stored in the directory's field `key`; None removes that field
     key: str
     fields: Mapping[str, bytes]
     scores_key: str
     scores: Mapping[str, int]
     staging: str  # a prefix for temporary keys
-    # The entry and the number of scores that must be stored. Then `scores` only amends those, and 0 removes one.
-    base: tuple[bytes, int] | None = None
+    base: ScoresBase | None = None
 
 
 class Store(Protocol):
+    """A place that keeps streams, shared by any number of threads and processes.
+
+    Every method blocks until the store has answered. Each may raise UnavailableError, after which a write may or may
+    not have happened.
+    """
+
     address: str  # without secrets
 
     def check(self) -> list[str]:
-        """Raise StoreSettingsError if the store could drop state by itself. Returns lesser warnings."""
+        """Check that the store is fit to keep a stream, and return warnings about lesser risks.
+
+        Raises StoreSettingsError if the store could drop state by itself.
+        """
 
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
-        """The fields as they were at one moment."""
+        """Return the values of a record's fields as they were at one moment, with None for an absent field."""
 
     def get_each(self, keys: Sequence[str], fields: Sequence[str]) -> list[list[bytes | None]]:
-        """`get` for several keys, in one round trip."""
+        """Return what `get` gives for each of several keys, in one round trip."""
 
-    def get_all(self, key: str) -> dict[str, bytes]: ...
+    def get_all(self, key: str) -> dict[str, bytes]:
+        """Return a whole record, which is empty if the key does not exist."""
 
     def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
-        """The names of all fields and the values of some, as they were at one moment."""
+        """Return the names of all of a record's fields and the values of `fields`, as they were at one moment."""
 
-    def compare_and_set(self, key: str, swap: CompareAndSet) -> bool:
-        """Do all of it and return True, or none of it."""
+    def compare_and_set(self, key: str, change: CompareAndSet) -> bool:
+        """Make the whole change and return True, or, if one of its conditions fails, make none of it."""
 
-    def delete(self, key: str) -> None: ...
+    def delete(self, key: str) -> None:
+        """Delete a record, a set of scores or a lease. The key need not exist."""
 
-    def acquire(self, lease: Lease, milliseconds: int, guard: tuple[str, str, bytes]) -> bool:
-        """Take a free lease, if the guard's key and field hold its value."""
+    def acquire(self, lease: Lease, milliseconds: int, guard: FieldGuard) -> bool:
+        """Take a lease for a time. Returns False if another holds it or the guard fails."""
 
     def renew(self, lease: Lease, milliseconds: int) -> bool:
-        """Extend a lease that is still held. Zero gives it up."""
+        """Make a lease last so long from now; zero gives it up. Returns False if it is not held."""
 
     def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
-        """Swap the edition in, in one step. False if the lease is not held, or the base is not what is stored."""
+        """Replace a snapshot in one step, so that no reader sees a part of it.
 
-    def score(self, key: str, member: str) -> int: ...
+        Returns False, and changes nothing, if the lease is not held or the write's base is not what is stored.
+        """
+
+    def score(self, key: str, member: str) -> int:
+        """Return a member's score, or 0 if it has none."""
 
     def top_scores(self, key: str, limit: int | None) -> list[tuple[str, int]]:
-        """The highest first."""
+        """Return up to `limit` members with their scores, the highest first. None gives them all."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connections. The store connects again if it is used afterwards."""

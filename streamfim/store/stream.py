@@ -1,4 +1,9 @@
-"""A stream in a store: its manifest, its lease, and what its workers and its miner have published."""
+"""A stream in a store: the one object through which workers and readers reach everything but its events.
+
+The manifest lists the stream's partitions and gives it a generation, a random id that lasts until the next reset.
+Each write to the manifest names the generation, and each write of the miner shows its lease. So a worker that has
+missed a reset or lost the lease is fenced off: its write fails, and changes nothing.
+"""
 
 import secrets
 from collections.abc import Iterable, Mapping
@@ -6,160 +11,179 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from streamfim.core.errors import DamageError, UnavailableError
-from streamfim.formats.item_counts import ItemCounts
+from streamfim.core.errors import DamageError, NewerFormatError, UnavailableError
 from streamfim.formats.snapshot import Snapshot
 from streamfim.formats.state import VERSION, Heartbeat, Origin, Report, ViewEntry
-from streamfim.store.keys import Keys
-from streamfim.store.protocol import CompareAndSet, Lease, SnapshotWrite, Store
+from streamfim.store.keys import (
+    GENERATION_FIELD,
+    RETENTION_FIELD,
+    REVOKED_GENERATION,
+    TURNS_FIELD,
+    VERSION_FIELD,
+    Keys,
+    listed_partitions,
+    partition_field,
+)
+from streamfim.store.protocol import CompareAndSet, FieldGuard, Lease, Store
+from streamfim.store.reset import reset_stream
+from streamfim.store.snapshot_writer import SnapshotWriter
 
-Record = TypeVar("Record")
+Decoded = TypeVar("Decoded")
 REPAIR_ADVICE = "Restore a backup, or run `streamfim reset` to build the stream again from its sources"
-_REVOKED = b"revoked"
-_PARTITION = "partition:"
-_MOST_AMENDED = 2_000  # in one step, during which Redis serves nobody else
+_REPORT_FIELD = "report"
 
 
 class FencedError(Exception):
-    """What this worker remembers is out of date: the stream was reset, or the lease has passed on."""
+    """What this worker remembers is out of date: the stream was reset, or the lease has passed to another."""
 
 
 class Manifest(NamedTuple):
+    """What a stream consists of."""
+
     generation: str
-    retention: int | None  # None until a miner has run; nothing is deleted meanwhile
-    partitions: dict[str, Origin]
+    retention: int | None  # in milliseconds; None until a miner has run, and nothing is deleted meanwhile
+    partitions: dict[str, Origin]  # by name, in sorted order
 
 
-def decoded(stored: bytes, kind: type[Record], field: str = "") -> Record:
+def decode_stored(stored: bytes, kind: type[Decoded], name: str = "") -> Decoded:
+    """Decode a stored JSON value. Raises DamageError, which calls the value by `name` or else by its type."""
     try:
         return msgspec.json.decode(stored, type=kind)
     except msgspec.MsgspecError as error:
-        raise DamageError(f"a stored {field or kind.__name__.lower()} is damaged ({error}). {REPAIR_ADVICE}") from None
+        name = name or kind.__name__.lower()
+        raise DamageError(f"a stored {name} is damaged ({error}). {REPAIR_ADVICE}") from None
 
 
 class Stream:
+    """One named stream in a store: its manifest, its miner's lease, its snapshots and its workers' reports.
+
+    Every method goes to the store, and so may raise UnavailableError. Those that read raise DamageError for a value
+    that cannot be decoded.
+    """
+
     def __init__(self, store: Store, name: str) -> None:
         self.store = store
         self.name = name
         self.keys = Keys(name)
-        self._counted: dict[str, tuple[bytes, ItemCounts]] = {}  # by key: the last entry and counts published from here
+        self._snapshot_writer = SnapshotWriter(store, self.keys)
+
+    # The manifest
 
     def manifest(self) -> Manifest | None:
+        """Read the manifest, or return None if the stream does not exist.
+
+        Raises NewerFormatError if a later release wrote it, and UnavailableError during a reset.
+        """
         fields = self.store.get_all(self.keys.manifest)
         if not fields:
             return None
-        if (version := decoded(fields.get("version", b""), int)) > VERSION:
-            raise DamageError(f"the stream {self.name} has format version {version}; upgrade streamfim")
-        if "generation" not in fields:
-            raise DamageError(f"the manifest of the stream {self.name} is damaged. {REPAIR_ADVICE}")
-        if fields["generation"] == _REVOKED:
-            raise UnavailableError(f"the stream {self.name} is being reset; if that was cut short, reset again")
-        retention = decoded(fields["retention"], int) if "retention" in fields else None
-        partitions = {name: decoded(origin, Origin) for name, origin in _partitions(fields).items()}
-        return Manifest(fields["generation"].decode(), retention, partitions)
+        self._check_usable(fields)
+        retention = None
+        if RETENTION_FIELD in fields:
+            retention = decode_stored(fields[RETENTION_FIELD], int)
+        partitions = {name: decode_stored(fields[partition_field(name)], Origin) for name in listed_partitions(fields)}
+        return Manifest(fields[GENERATION_FIELD].decode(), retention, partitions)
 
     def open(self) -> Manifest:
-        """The manifest, which is made if there is none."""
+        """Read the manifest, and first create it if the stream does not exist. Workers that race get the same one."""
         while (manifest := self.manifest()) is None:
-            fields = {"version": b"%d" % VERSION, "generation": secrets.token_hex(6).encode()}
-            self.store.compare_and_set(self.keys.manifest, CompareAndSet({"generation": None}, fields))
+            fields = {VERSION_FIELD: b"%d" % VERSION, GENERATION_FIELD: secrets.token_hex(6).encode()}
+            self.store.compare_and_set(self.keys.manifest, CompareAndSet(expect={GENERATION_FIELD: None}, put=fields))
         return manifest
 
-    def _amend(self, generation: str, fields: Mapping[str, bytes], lease: Lease | None = None) -> None:
-        swap = CompareAndSet({"generation": generation.encode()}, fields, lease=lease, even_if_full=True)
-        if not self.store.compare_and_set(self.keys.manifest, swap):
-            raise FencedError
-
     def register(self, generation: str, partition: str, origin: Origin) -> None:
-        self._amend(generation, {_PARTITION + partition: msgspec.json.encode(origin)})
+        """List a partition in the manifest, or replace its origin. Raises FencedError after a reset."""
+        self._write_or_raise(
+            self.keys.manifest,
+            expect={GENERATION_FIELD: generation.encode()},
+            put={partition_field(partition): msgspec.json.encode(origin)},
+        )
 
     def register_in_turn(self, generation: str, partition: str, origin: Origin, turn: int) -> None:
-        """`turn` counts the earlier calls that the caller has seen. Raises FencedError if there were more."""
-        expect = {"generation": generation.encode(), "turns": b"%d" % turn if turn else None}
-        fields = {_PARTITION + partition: msgspec.json.encode(origin), "turns": b"%d" % (turn + 1)}
-        if not self.store.compare_and_set(self.keys.manifest, CompareAndSet(expect, fields, even_if_full=True)):
-            raise FencedError
+        """List a partition in the manifest, unless another has been listed this way since the caller looked.
+
+        `turn` is the number of earlier calls that the caller has seen. Raises FencedError if there were more, or after
+        a reset. This keeps two workers from adding the same file under two names.
+        """
+        turns_seen = b"%d" % turn if turn else None
+        self._write_or_raise(
+            self.keys.manifest,
+            expect={GENERATION_FIELD: generation.encode(), TURNS_FIELD: turns_seen},
+            put={partition_field(partition): msgspec.json.encode(origin), TURNS_FIELD: b"%d" % (turn + 1)},
+        )
 
     def set_retention(self, generation: str, retention: int, lease: Lease) -> None:
-        self._amend(generation, {"retention": b"%d" % retention}, lease)
+        """Record how many milliseconds of events to keep. Raises FencedError after a reset, or without the lease."""
+        self._write_or_raise(
+            self.keys.manifest,
+            expect={GENERATION_FIELD: generation.encode()},
+            put={RETENTION_FIELD: b"%d" % retention},
+            lease=lease,
+        )
 
     def reset(self) -> None:
-        """Revoke the generation, so that no write succeeds any more, and then delete everything.
+        """Delete the whole stream, however damaged it is, and fence off every worker that is using it."""
+        reset_stream(self.store, self.keys)
 
-        This is the way out of any damage, so it relies on as little as it can.
-        """
-        keys = self.keys
-        store = self.store
-        while (generation := store.get(keys.manifest, ["generation"])[0]) != _REVOKED:
-            revoked = {"version": b"%d" % VERSION, "generation": _REVOKED, "former": generation or b""}
-            store.compare_and_set(keys.manifest, CompareAndSet({"generation": generation}, revoked, even_if_full=True))
-        fields = store.get_all(keys.manifest)
-        if fields.get("generation") != _REVOKED:
-            return  # another reset has finished the work
-        store.delete(keys.lease)
-        for partition in _partitions(fields):
-            store.delete(keys.partition(fields["former"].decode(), partition))
-        for key in store.get_all(keys.views):
-            store.delete(key)
-            store.delete(keys.items_beside(key))
-        for key in (keys.views, keys.miner, keys.workers):
-            store.delete(key)
-        ours = {"generation": _REVOKED, "former": fields["former"]}
-        store.compare_and_set(keys.manifest, CompareAndSet(ours, drop=list(fields), even_if_full=True))
+    # The miner's lease and snapshots
 
     def acquire_lease(self, generation: str, milliseconds: int) -> Lease | None:
+        """Take the miner's lease for a time. Returns None if another worker holds it, or the stream was reset."""
         lease = Lease(self.keys.lease, secrets.token_hex(16))
-        guard = (self.keys.manifest, "generation", generation.encode())
-        return lease if self.store.acquire(lease, milliseconds, guard) else None
+        same_generation = FieldGuard(self.keys.manifest, GENERATION_FIELD, generation.encode())
+        is_acquired = self.store.acquire(lease, milliseconds, same_generation)
+        return lease if is_acquired else None
 
     def views(self) -> dict[str, ViewEntry]:
-        """What is published, by key."""
-        return {key: decoded(entry, ViewEntry) for key, entry in self.store.get_all(self.keys.views).items()}
+        """Read the directory of the published snapshots, by each snapshot's key."""
+        entries = self.store.get_all(self.keys.views)
+        return {key: decode_stored(entry, ViewEntry) for key, entry in entries.items()}
 
     def publish(self, kind: str, snapshot: Snapshot, lease: Lease) -> None:
-        meta = snapshot.meta
-        key = self.keys.view(kind, snapshot.view)
-        staging = self.keys.staging(meta["id"])
-        scores_key = self.keys.view("items", snapshot.view) if kind == "rules" else staging
-        facts = {fact: meta.get(fact) for fact in ("window", "segment", "baskets", "rules")}
-        entry = msgspec.json.encode(ViewEntry(meta["id"], kind, [key, scores_key][: 1 + (kind == "rules")], facts))
-        write = SnapshotWrite(self.keys.views, entry, key, snapshot.fields, scores_key, snapshot.item_counts, staging)
-        if not any(self.store.publish(way, lease) for way in (*self._amendment(write), write)):
+        """Replace a view's snapshot of "rules" or "partners" in one step. Raises FencedError without the lease."""
+        if not self._snapshot_writer.publish(kind, snapshot, lease):
             raise FencedError
-        if isinstance(snapshot.item_counts, ItemCounts):
-            self._counted[key] = entry, snapshot.item_counts
-
-    def _amendment(self, write: SnapshotWrite) -> list[SnapshotWrite]:
-        """The edition with only the item counts that have changed, if they are few."""
-        entry, earlier = self._counted.get(write.key, (b"", None))
-        if earlier is None or not isinstance(write.scores, ItemCounts):
-            return []
-        changes = write.scores.since(earlier, _MOST_AMENDED)
-        return [] if changes is None else [write._replace(scores=changes, base=(entry, len(earlier)))]
 
     def withdraw(self, entry: ViewEntry, lease: Lease) -> None:
-        self._counted.pop(entry.keys[0], None)
-        write = SnapshotWrite(self.keys.views, None, entry.keys[0], {}, entry.keys[-1], {}, self.keys.staging(entry.id))
-        if not self.store.publish(write, lease):
+        """Delete a published snapshot. Raises FencedError without the lease."""
+        if not self._snapshot_writer.withdraw(entry, lease):
             raise FencedError
+
+    # What the workers say of themselves
 
     def report(self) -> Report | None:
-        stored = self.store.get(self.keys.miner, ["report"])[0]
-        return decoded(stored, Report) if stored else None
+        """Read the miner's last report, or return None if no miner has written one."""
+        [stored] = self.store.get(self.keys.miner, [_REPORT_FIELD])
+        return decode_stored(stored, Report) if stored else None
 
     def file_report(self, report: Report, lease: Lease) -> None:
-        swap = CompareAndSet(put={"report": msgspec.json.encode(report)}, lease=lease, even_if_full=True)
-        if not self.store.compare_and_set(self.keys.miner, swap):
-            raise FencedError
+        """Store the miner's report. Raises FencedError without the lease."""
+        self._write_or_raise(self.keys.miner, expect={}, put={_REPORT_FIELD: msgspec.json.encode(report)}, lease=lease)
 
     def workers(self) -> dict[str, Heartbeat]:
-        return {name: decoded(beat, Heartbeat) for name, beat in self.store.get_all(self.keys.workers).items()}
+        """Read each worker's last heartbeat, by the worker's name. A dead worker's stays until another removes it."""
+        heartbeats = self.store.get_all(self.keys.workers)
+        return {worker: decode_stored(heartbeat, Heartbeat) for worker, heartbeat in heartbeats.items()}
 
     def file_heartbeats(self, beats: Mapping[str, Heartbeat], gone: Iterable[str] = ()) -> None:
-        put = {worker: msgspec.json.encode(beat) for worker, beat in beats.items()}
-        self.store.compare_and_set(self.keys.workers, CompareAndSet(put=put, drop=list(gone), even_if_full=True))
+        """Store heartbeats by their workers' names, and remove those of the workers that are `gone`."""
+        encoded = {worker: msgspec.json.encode(heartbeat) for worker, heartbeat in beats.items()}
+        self.store.compare_and_set(self.keys.workers, CompareAndSet(put=encoded, drop=list(gone), even_if_full=True))
 
+    def _check_usable(self, manifest_fields: Mapping[str, bytes]) -> None:
+        """Raise if the manifest is too new, damaged, or revoked by a reset."""
+        version = decode_stored(manifest_fields.get(VERSION_FIELD, b""), int)
+        if version > VERSION:
+            raise NewerFormatError(f"the stream {self.name}", version)
+        if GENERATION_FIELD not in manifest_fields:
+            raise DamageError(f"the manifest of the stream {self.name} is damaged. {REPAIR_ADVICE}")
+        if manifest_fields[GENERATION_FIELD] == REVOKED_GENERATION:
+            raise UnavailableError(f"the stream {self.name} is being reset; if that was cut short, reset again")
 
-def _partitions(fields: Mapping[str, bytes]) -> dict[str, bytes]:
-    names = sorted(field for field in fields if field.startswith(_PARTITION))
-    return {name.removeprefix(_PARTITION): fields[name] for name in names}
+    def _write_or_raise(
+        self, key: str, expect: Mapping[str, bytes | None], put: Mapping[str, bytes], lease: Lease | None = None
+    ) -> None:
+        """Make a small conditional write, even to a full store. Raises FencedError if a condition fails."""
+        change = CompareAndSet(expect=expect, put=put, lease=lease, even_if_full=True)
+        if not self.store.compare_and_set(key, change):
+            raise FencedError

@@ -15,7 +15,8 @@ def address(request, tmp_path_factory):
     if request.param == "sqlite":
         yield str(folder / "store.db")
     else:
-        with RedisServer(folder) if request.param == "redis" else Cluster(folder, replicas=False) as server:
+        server = RedisServer(folder) if request.param == "redis" else Cluster(folder, replicas=False)
+        with server:
             yield server.url
 
 

@@ -22,13 +22,20 @@ _ITEMS = ["bread", "milk", "面包", "meta", "007"]
 
 
 def event(number):
-    made = {"time": START + 30 * number, "items": [_ITEMS[number % 5], _ITEMS[number * number % 7 % 5]]}
-    if number % 3:
-        made |= {"id": f"order-{number // 4}", "segment": ["UK", "FR"][number // 4 % 2]}
-    return {"time": made["time"], "id": made["id"], "cancel": True} if number % 3 and number % 50 == 0 else made
+    """Make the event with this number. Two in three belong to an order, and a few of those cancel it."""
+    time = START + 30 * number
+    items = [_ITEMS[number % 5], _ITEMS[number * number % 7 % 5]]
+    if number % 3 == 0:
+        return {"time": time, "items": items}
+    order = number // 4
+    if number % 50 == 0:
+        return {"time": time, "id": f"order-{order}", "cancel": True}
+    return {"time": time, "items": items, "id": f"order-{order}", "segment": ["UK", "FR"][order % 2]}
 
 
-OLD, IN_FILE, ON_TOPIC = ([*map(event, numbers)] for numbers in (range(-900, -880), range(1_100), range(1_050, 1_110)))
+OLD = [event(number) for number in range(-900, -880)]
+IN_FILE = [event(number) for number in range(1_100)]
+ON_TOPIC = [event(number) for number in range(1_050, 1_110)]
 WHOLE_FILE = "not an event\n".join([jsonl(IN_FILE[:500]), jsonl(IN_FILE[500:])])
 FILE_SO_FAR = WHOLE_FILE[:-9]  # with a half-written last line
 
@@ -40,10 +47,12 @@ def _fill(store, broker, topic):
 
 
 def write(folder):
+    """Store the stream in SQLite and in Redis, and put a copy of each into a new folder."""
     folder.mkdir()
     with tempfile.TemporaryDirectory() as scratch, KafkaBroker(Path(scratch, "kafka")) as broker:
         os.chdir(scratch)  # a partition's label is the path that was given
-        broker.send(topic := broker.create_topic(name="orders"), ON_TOPIC)
+        topic = broker.create_topic(name="orders")
+        broker.send(topic, ON_TOPIC)
         _fill("store.db", broker, topic)
         with closing(sqlite3.connect("store.db")) as db:
             db.execute("VACUUM INTO ?", [str(folder / "store.sqlite")])

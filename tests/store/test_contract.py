@@ -8,7 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 
-from streamfim.core.errors import DamageError, UnavailableError
+from streamfim.core.errors import DamageError, NewerFormatError, UnavailableError
 from streamfim.formats.item_counts import ItemCounts
 from streamfim.formats.snapshot import Snapshot, View
 from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, RejectionStreak, Report
@@ -18,48 +18,29 @@ from streamfim.store.protocol import CompareAndSet, Lease
 from streamfim.store.stream import FencedError, Stream
 from tests.support.servers import wait_until
 
-LONG = 600_000
+LONG_MS = 600_000
 FIRST = ChunkName(0, 5, 5, 10, 20)
 SECOND = ChunkName(5, 9, 4, -30, 40)
 
 
-def leased(stream, milliseconds=LONG):
+def take_lease(stream, milliseconds=LONG_MS):
     return stream.acquire_lease(stream.open().generation, milliseconds)
 
 
 def snapshot(fields, counts, view=View()):  # noqa: B008
-    return Snapshot(view, {"id": secrets.token_hex(8)}, fields, counts)
+    meta = {"id": secrets.token_hex(8), "window": view.window or "30d", "segment": view.segment, "baskets": 9}
+    return Snapshot(view, meta, fields, counts)
 
 
-@pytest.mark.parametrize("mishap", [None, "another snapshot came between", "the counts were deleted"])
-def test_item_counts_that_are_amended_equal_those_written_whole(stream, mishap):
-    lease = leased(stream)
-    names = ["a", "b", "c"]
-    key = stream.keys.view("items", View())
-    stream.publish("rules", snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1]))), lease)
-    if mishap == "the counts were deleted":
-        stream.store.delete(key)
-    elif mishap:
-        Stream(stream.store, stream.name).publish("rules", snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9}), lease)
-    names.append("d")
-    written = []
-    publish = stream.store.publish
-    with patch.object(stream.store, "publish", lambda one, its: written.append(one.scores) or publish(one, its)):
-        stream.publish("rules", snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1]))), lease)
-    assert stream.store.top_scores(key, None) == [("c", 5), ("a", 3), ("d", 1)]
-    assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"2"}
-    assert (written[0], len(written)) == ({"b": 0, "c": 5, "d": 1}, 2 if mishap else 1)
-
-
-def at(position):
+def cursor_at(position):
     return Cursor(position, position, RejectionStreak(position))
 
 
-def filled(stream, name="p"):
+def filled_partition(stream, name="p"):
     partition = Partition(stream, stream.open().generation, name, Origin(name))
-    partition.create(at(0))
-    assert partition.commit(at(0), at(5), {FIRST: b"first"})
-    assert partition.commit(at(5), at(9), {SECOND: b"second"})
+    partition.create(cursor_at(0))
+    assert partition.commit(cursor_at(0), cursor_at(5), {FIRST: b"first"})
+    assert partition.commit(cursor_at(5), cursor_at(9), {SECOND: b"second"})
     return partition
 
 
@@ -87,7 +68,7 @@ def test_fields_are_any_text_and_values_any_bytes(stream):
         {"require": ["n", "absent"]},
     ],
 )
-def test_a_swap_whose_condition_fails_changes_nothing(stream, condition):
+def test_a_compare_and_set_whose_condition_fails_changes_nothing(stream, condition):
     store = stream.store
     key = stream.keys.miner
     fields = {"n": b"9007199254740993", "empty": b""}
@@ -96,7 +77,7 @@ def test_a_swap_whose_condition_fails_changes_nothing(stream, condition):
     assert store.get_all(key) == fields
 
 
-def test_a_swap_drops_before_it_puts_and_takes_many_fields(stream):
+def test_a_compare_and_set_drops_before_it_puts_and_takes_many_fields(stream):
     store = stream.store
     key = stream.keys.miner
     many = {f"f{n}": b"1" for n in range(9_000)}
@@ -105,34 +86,35 @@ def test_a_swap_drops_before_it_puts_and_takes_many_fields(stream):
     assert store.get_all(key) == {"f0": b"2"}
 
 
-def test_racing_swaps_never_both_win(stream, address):
+def test_racing_compare_and_sets_never_both_win(stream, address):
     key = stream.keys.miner
     stream.store.compare_and_set(key, CompareAndSet(put={"n": b"0"}))
 
+    def increment(store):
+        [seen] = store.get(key, ["n"])
+        return store.compare_and_set(key, CompareAndSet(expect={"n": seen}, put={"n": b"%d" % (int(seen) + 1)}))
+
     def wins(_):
         with closing(open_store(address, create=True)) as store:
-            reads = (store.get(key, ["n"])[0] for _ in range(40))
-            return sum(
-                store.compare_and_set(key, CompareAndSet({"n": seen}, {"n": b"%d" % (int(seen) + 1)})) for seen in reads
-            )
+            return sum(increment(store) for _ in range(40))
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(wins, range(4))) == int(stream.store.get(key, ["n"])[0]) >= 40
 
 
 def test_a_lease_has_one_holder_until_it_is_given_up(stream):
-    lease = leased(stream)
-    assert leased(stream) is None
+    lease = take_lease(stream)
+    assert take_lease(stream) is None
     assert not stream.store.renew(Lease(lease.key, "another"), 0)
-    assert stream.store.renew(lease, LONG)
+    assert stream.store.renew(lease, LONG_MS)
     assert stream.store.renew(lease, 0)
-    assert stream.acquire_lease("another generation", LONG) is None
-    assert leased(stream) not in (None, lease)
+    assert stream.acquire_lease("another generation", LONG_MS) is None
+    assert take_lease(stream) not in (None, lease)
 
 
 def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
-    old = leased(stream, 50)
-    new = wait_until(lambda: leased(stream))
+    old = take_lease(stream, 50)
+    new = wait_until(lambda: take_lease(stream))
     key = stream.keys.view("rules", View())
     stream.publish("rules", snapshot({"meta": b"new"}, {"a": 1}), new)
     for write in (
@@ -143,13 +125,13 @@ def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
     ):
         with pytest.raises(FencedError):
             write()
-    assert not stream.store.renew(old, LONG)
+    assert not stream.store.renew(old, LONG_MS)
     assert (stream.store.get_all(key), stream.report(), stream.open().retention) == ({"meta": b"new"}, None, None)
     assert stream.store.score(stream.keys.view("items", View()), "a") == 1
 
 
 def test_a_snapshot_replaces_the_whole_of_the_last(stream):
-    lease = leased(stream)
+    lease = take_lease(stream)
     store = stream.store
     view = View("1d", "a:{b}")
     rules = stream.keys.view("rules", view)
@@ -166,8 +148,48 @@ def test_a_snapshot_replaces_the_whole_of_the_last(stream):
     assert (store.get_all(rules), stream.views()) == ({}, {})
 
 
+@pytest.mark.parametrize("interference", [None, "another snapshot came between", "the counts were deleted"])
+def test_item_counts_that_are_amended_equal_those_written_whole(stream, interference):
+    lease = take_lease(stream)
+    names = ["a", "b", "c"]
+    key = stream.keys.view("items", View())
+    stream.publish("rules", snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1]))), lease)
+    if interference == "the counts were deleted":
+        stream.store.delete(key)
+    elif interference:
+        Stream(stream.store, stream.name).publish("rules", snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9}), lease)
+    names.append("d")
+    with patch.object(stream.store, "publish", wraps=stream.store.publish) as store_publish:
+        stream.publish("rules", snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1]))), lease)
+    assert stream.store.top_scores(key, None) == [("c", 5), ("a", 3), ("d", 1)]
+    assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"2"}
+    first_write = store_publish.call_args_list[0].args[0]
+    assert first_write.scores == {"b": 0, "c": 5, "d": 1}
+    assert store_publish.call_count == (2 if interference else 1)
+
+
+def test_the_directory_lists_each_snapshot_in_the_stored_format(stream):
+    lease = take_lease(stream)
+    partners = snapshot({"meta": b"1"}, {})
+    rules = snapshot({"meta": b"1"}, {"a": 1}, View("1d", "UK"))
+    rules.meta["rules"] = 4
+    stream.publish("partners", partners, lease)
+    stream.publish("rules", rules, lease)
+
+    partners_key = stream.keys.view("partners", View())
+    rules_key = stream.keys.view("rules", rules.view)
+    items_key = stream.keys.view("items", rules.view)
+    entries = {key: entry.decode() for key, entry in stream.store.get_all(stream.keys.views).items()}
+    assert entries == {
+        partners_key: f'{{"id":"{partners.meta["id"]}","kind":"partners","keys":["{partners_key}"],'
+        '"facts":{"window":"30d","segment":null,"baskets":9,"rules":null}}',
+        rules_key: f'{{"id":"{rules.meta["id"]}","kind":"rules","keys":["{rules_key}","{items_key}"],'
+        '"facts":{"window":"1d","segment":"UK","baskets":9,"rules":4}}',
+    }
+
+
 def test_a_reader_never_sees_two_snapshots_at_once(stream):
-    lease = leased(stream)
+    lease = take_lease(stream)
     key = stream.keys.view("rules", View())
     names = [f"f{n}" for n in range(1_100)]
 
@@ -185,25 +207,25 @@ def test_a_reader_never_sees_two_snapshots_at_once(stream):
 
 
 def test_a_commit_happens_once(stream):
-    partition = filled(stream)
-    assert not partition.commit(at(5), at(7), {ChunkName(5, 7, 2, 0, 0): b"a zombie's"})
-    partition.create(at(0))  # a second worker's first start
-    assert partition.state() == (at(9), Retention(0), [FIRST, SECOND])
+    partition = filled_partition(stream)
+    assert not partition.commit(cursor_at(5), cursor_at(7), {ChunkName(5, 7, 2, 0, 0): b"a zombie's"})
+    partition.create(cursor_at(0))  # a second worker's first start
+    assert partition.state() == (cursor_at(9), Retention(0), [FIRST, SECOND])
     assert partition.read([SECOND, ChunkName(5, 7, 2, 0, 0)]) == [b"second", None]
 
 
-def test_upkeep_needs_its_chunks_and_the_retention_that_it_saw(stream):
-    partition = filled(stream)
+def test_a_rewrite_needs_its_chunks_and_the_retention_that_it_saw(stream):
+    partition = filled_partition(stream)
     both = ChunkName(0, 9, 9, -30, 40)
     assert partition.rewrite(Retention(0), Retention(0, 99))
     assert not partition.rewrite(Retention(0), Retention(5), [FIRST])
     assert partition.rewrite(Retention(0, 99), Retention(0, 99), [FIRST, SECOND], {both: b"both"})
     assert not partition.rewrite(Retention(0, 99), Retention(5, 99), [FIRST])
-    assert partition.state() == (at(9), Retention(0, 99), [both])
+    assert partition.state() == (cursor_at(9), Retention(0, 99), [both])
 
 
 @pytest.mark.parametrize(
-    "harm, message",
+    "damage, message",
     [
         (CompareAndSet(drop=[FIRST.field]), "offsets 0 to 5 is missing"),
         (CompareAndSet(drop=[SECOND.field]), "offsets 5 to 9 is missing"),
@@ -214,26 +236,28 @@ def test_upkeep_needs_its_chunks_and_the_retention_that_it_saw(stream):
         (CompareAndSet(drop=["cursor", "keeping", FIRST.field, SECOND.field]), "lost this partition"),
     ],
 )
-def test_damage_is_never_taken_for_a_first_start(stream, harm, message):
-    partition = filled(stream)
-    stream.store.compare_and_set(stream.keys.partition(partition.generation, "p"), harm)
+def test_damage_is_never_taken_for_a_first_start(stream, damage, message):
+    partition = filled_partition(stream)
+    stream.store.compare_and_set(stream.keys.partition(partition.generation, "p"), damage)
     with pytest.raises(DamageError, match=f"{message}.*streamfim reset"):
         partition.state()
 
 
 def test_of_two_workers_that_each_find_a_file_new_only_one_lists_it(stream):
-    first, second = (Partition(stream, stream.open().generation, name, Origin(name)) for name in "ab")
-    first.create(at(1), turn=0)
+    generation = stream.open().generation
+    first = Partition(stream, generation, "a", Origin("a"))
+    second = Partition(stream, generation, "b", Origin("b"))
+    first.create(cursor_at(1), turn=0)
     with pytest.raises(FencedError):
-        second.create(at(1), turn=0)
+        second.create(cursor_at(1), turn=0)
     assert list(stream.open().partitions) == ["a"]
-    second.create(at(1), turn=1)
+    second.create(cursor_at(1), turn=1)
     assert list(stream.open().partitions) == ["a", "b"]
 
 
 def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(stream):
-    partition = filled(stream)
-    lease = leased(stream)
+    partition = filled_partition(stream)
+    lease = take_lease(stream)
     keys = stream.keys
     store = stream.store
     view = View(None, "UK")
@@ -242,13 +266,17 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
     stream.file_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
     store.compare_and_set(keys.views, CompareAndSet(put={keys.view("rules", view): b"damaged"}))
     store.compare_and_set(keys.manifest, CompareAndSet(put={"version": b"99"}))
-    with pytest.raises(DamageError, match="version 99; upgrade"):
+    with pytest.raises(NewerFormatError, match="version 99; upgrade"):
         stream.open()
     stream.reset()
 
     late = Partition(stream, partition.generation, "late", Origin("late"))
-    assert not partition.commit(at(9), at(10))
-    for write in (partition.cursor, lambda: late.create(at(0)), lambda: stream.file_report(Report(1, {}, []), lease)):
+    assert not partition.commit(cursor_at(9), cursor_at(10))
+    for write in (
+        partition.cursor,
+        lambda: late.create(cursor_at(0)),
+        lambda: stream.file_report(Report(1, {}, []), lease),
+    ):
         with pytest.raises(FencedError):
             write()
     records = [keys.manifest, keys.views, keys.workers, keys.miner, keys.view("rules", view)]
@@ -259,7 +287,7 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
 
 
 def test_a_reset_that_was_cut_short_holds_workers_back_until_it_is_repeated(stream, monkeypatch):
-    partition = filled(stream)
+    partition = filled_partition(stream)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(stream.store, "delete", lambda key: 1 / 0)
         stream.reset()

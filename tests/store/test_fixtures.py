@@ -49,8 +49,9 @@ def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
     assert_holds(to_end(old_store, **SETTINGS), stored)
     assert client.meta()["id"] != published
     for partition in stored_partitions(old_store):  # a compare-and-set compares bytes, so these must encode as before
-        cursor, keeping, _ = partition.state()
-        assert partition.commit(cursor, cursor) and partition.rewrite(keeping, keeping)
+        cursor, retention, _ = partition.state()
+        assert partition.commit(cursor, cursor)
+        assert partition.rewrite(retention, retention)
 
     (tmp_path / "orders.jsonl").write_text(WHOLE_FILE)
     assert_holds(to_end(old_store, tmp_path / "orders.jsonl", **SETTINGS), IN_FILE + ON_TOPIC)

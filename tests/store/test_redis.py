@@ -1,6 +1,7 @@
 """What only Redis does to a store: addresses, a full server, lost replies, fail-overs and clusters."""
 
 import pytest
+from redis.client import Pipeline
 
 from streamfim.core.errors import DamageError, InputError, UnavailableError
 from streamfim.formats.snapshot import View
@@ -8,7 +9,7 @@ from streamfim.store import open_store
 from streamfim.store.partition import Retention
 from streamfim.store.protocol import CompareAndSet
 from streamfim.store.stream import Stream
-from tests.store.test_contract import FIRST, LONG, at, filled, leased, snapshot
+from tests.store.test_contract import FIRST, LONG_MS, cursor_at, filled_partition, snapshot, take_lease
 from tests.support.proxy import Proxy
 from tests.support.servers import HOST, RedisServer, free_port
 from tests.support.topologies import Cluster, SentinelServer
@@ -39,12 +40,13 @@ def test_a_bad_address_is_refused_without_being_quoted(address):
 
 
 @pytest.mark.parametrize(
-    "form", ["redis://u:hunter2@{}", "redis+cluster://{}?password=hunter2", "redis+sentinel://{}/s"]
+    "form",
+    ["redis://u:hunter2@{}", "redis+cluster://{}?password=hunter2", "redis+sentinel://{}/s?sentinel_password=hunter2"],
 )
 def test_a_server_that_is_down_is_named_without_its_password(form):
     where = f"{HOST}:{free_port()}"
     with pytest.raises(UnavailableError, match=where) as outage:
-        open_store(form.format(where) + "?sentinel_password=hunter2" * ("sentinel" in form)).check()
+        open_store(form.format(where)).check()
     assert "hunter2" not in str(outage.value)
 
 
@@ -66,12 +68,12 @@ def test_sentinel_has_a_password_of_its_own(redis_server, tmp_path):
 
 def test_a_full_server_refuses_commits_but_can_be_freed(redis_server):
     stream = stream_at(redis_server.url)
-    partition = filled(stream)
+    partition = filled_partition(stream)
     redis_server.client.config_set("maxmemory", 1)
-    lease = leased(stream)
-    assert stream.store.renew(lease, LONG)
+    lease = take_lease(stream)
+    assert stream.store.renew(lease, LONG_MS)
     for write in (
-        lambda: partition.commit(at(9), at(10)),
+        lambda: partition.commit(cursor_at(9), cursor_at(10)),
         lambda: stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease),
     ):
         with pytest.raises(UnavailableError, match="is full; raise its maxmemory"):
@@ -83,18 +85,18 @@ def test_a_full_server_refuses_commits_but_can_be_freed(redis_server):
 
 def test_a_command_whose_reply_is_lost_runs_once(redis_server):
     with Proxy(redis_server.port) as proxy:
-        partition = filled(stream_at(f"redis://{HOST}:{proxy.port}"))
+        partition = filled_partition(stream_at(f"redis://{HOST}:{proxy.port}"))
         redis_server.client.config_resetstat()
         proxy.lose_reply_to(b'"position":10')
         with pytest.raises(UnavailableError):
-            partition.commit(at(9), at(10))
+            partition.commit(cursor_at(9), cursor_at(10))
         assert redis_server.client.info("commandstats")["cmdstat_eval"]["calls"] == 1
-        assert partition.cursor() == at(10)
+        assert partition.cursor() == cursor_at(10)
 
 
 def test_only_the_lease_and_half_written_snapshots_expire(redis_server, monkeypatch):
     stream = stream_at(redis_server.url)
-    lease = leased(filled(stream).stream)
+    lease = take_lease(filled_partition(stream).stream)
     stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
     monkeypatch.setattr("redis.client.Pipeline.execute", lambda _: 1 / 0)  # as if the miner died here
     with pytest.raises(ZeroDivisionError):
@@ -103,6 +105,25 @@ def test_only_the_lease_and_half_written_snapshots_expire(redis_server, monkeypa
     assert sum(":staging:" in key for key in lives) == 2
     assert all((left > 0) == (":staging:" in key or key == lease.key) for key, left in lives.items())
     assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}
+
+
+@pytest.mark.parametrize("part", ["fields", "scores"])
+def test_a_snapshot_that_lost_a_staged_part_is_not_published(redis_server, monkeypatch, part):
+    stream = stream_at(redis_server.url)
+    lease = take_lease(stream)
+    stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
+    second = snapshot({"meta": b"2"}, {"a": 2})
+    execute = Pipeline.execute
+
+    def execute_and_lose(pipeline):
+        execute(pipeline)
+        redis_server.client.delete(f"{stream.keys.staging(second.meta['id'])}:{part}")
+
+    monkeypatch.setattr(Pipeline, "execute", execute_and_lose)
+    with pytest.raises(UnavailableError, match="lost part of a snapshot"):
+        stream.publish("rules", second, lease)
+    assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}
+    assert redis_server.client.keys("*:staging:*") == []
 
 
 def test_an_address_that_moves_to_a_new_primary_is_followed(redis_server, tmp_path):
@@ -140,12 +161,12 @@ def test_a_cluster_spreads_partitions_and_is_checked_on_every_shard(redis_server
     with Cluster(tmp_path, replicas=False) as cluster:
         stream = stream_at(cluster.url)
         for number in range(60):
-            filled(stream, f"p{number}")
+            filled_partition(stream, f"p{number}")
         assert all(node.client.dbsize() > 3 for node in cluster.nodes)
-        stranger = next(shard for shard in cluster.shards if shard is not cluster.shard_of(stream.keys.manifest))
+        other_shard = next(shard for shard in cluster.shards if shard is not cluster.shard_of(stream.keys.manifest))
         with pytest.raises(InputError, match=r"write its address as redis\+cluster://"):
-            stream_at(stranger.primary.url).open()
+            stream_at(other_shard.primary.url).open()
         assert stream.store.check() == []
-        stranger.primary.client.config_set("maxmemory-policy", "allkeys-lru")
+        other_shard.primary.client.config_set("maxmemory-policy", "allkeys-lru")
         with pytest.raises(InputError, match="allkeys-lru"):
             stream.store.check()

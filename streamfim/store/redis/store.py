@@ -1,147 +1,218 @@
-"""The store on Redis 7 or Valkey. A record is a hash."""
+"""The store on Redis 7 or Valkey. A record is a hash, a set of scores is a sorted set, and a lease is a string."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import redis
 from redis import exceptions
 
 from streamfim.core.errors import StoreSettingsError, UnavailableError
-from streamfim.store.protocol import CompareAndSet, Lease, SnapshotWrite
+from streamfim.store.protocol import CompareAndSet, FieldGuard, Lease, SnapshotWrite
 from streamfim.store.redis import scripts
 from streamfim.store.redis.address import parse_address
-from streamfim.store.redis.errors import explained
+from streamfim.store.redis.errors import translate_error
 
-_STAGING_MS = 120_000
-_FIELDS_AT_ONCE = 500  # a command; Redis serves its readers in between
+_Value = TypeVar("_Value")
+_STAGING_MS = 120_000  # how long a half-written snapshot outlives a miner that died
+_FIELDS_PER_COMMAND = 500  # Redis serves its readers between two commands
+
+
+class _Staged(NamedTuple):
+    """The temporary keys of a snapshot, and what is written to them before they are moved into place."""
+
+    fields_key: str
+    fields: Mapping[str, bytes]
+    scores_key: str
+    scores: Mapping[str, int]
 
 
 class RedisStore:
+    """The `Store` protocol on one server, a Sentinel service or a cluster. The protocol states each contract."""
+
     def __init__(self, address: str) -> None:
         self._server = parse_address(address)
         self.address = self._server.shown
         self._client: Any = None
 
-    def _call(self, use: Callable[[Any], Any]) -> Any:
-        try:
-            client = self._client = self._client or self._server.connect()
-            return use(client)
-        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
-            if not isinstance(error, exceptions.OutOfMemoryError):
-                self._client = None  # its connections may lead to a server that is no longer the primary
-            raise explained(error, self._server) from None
-
-    def _run(self, script: str, keys: Sequence[str], *arguments: Any) -> Any:
-        return self._call(lambda client: client.eval(script, len(keys), *keys, *arguments))
-
     def check(self) -> list[str]:
-        def infos(client: Any) -> list[dict[str, Any]]:
-            if isinstance(client, redis.RedisCluster):
-                return [client.info(target_nodes=node) for node in client.get_primaries()]
-            return [client.info()]
-
-        servers = self._call(infos)
-        for info in servers:
-            if int(str(info["redis_version"]).partition(".")[0]) < 7:
-                raise StoreSettingsError(f"Redis at {self.address} is version {info['redis_version']}; 7.0 is needed")
-            if info.get("maxmemory_policy", "").startswith("allkeys"):
+        """Check the version, the eviction policy and the persistence of each primary."""
+        infos = self._call(_info_of_primaries)
+        for info in infos:
+            version = str(info["redis_version"])
+            if int(version.partition(".")[0]) < 7:
+                raise StoreSettingsError(f"Redis at {self.address} is version {version}; 7.0 is needed")
+            policy = info.get("maxmemory_policy", "")
+            if policy.startswith("allkeys"):
                 raise StoreSettingsError(
-                    f"Redis at {self.address} has maxmemory-policy {info['maxmemory_policy']}, which would "
+                    f"Redis at {self.address} has maxmemory-policy {policy}, which would "
                     "drop stored events unnoticed; set it to noeviction"
                 )
-        if all(info.get("aof_enabled", 1) for info in servers):
+        if all(info.get("aof_enabled", 1) for info in infos):
             return []
         return ["Redis has appendonly off, so a restart loses whatever its sources cannot give again"]
 
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
+        """Read some fields of a hash."""
         values: list[bytes | None] = self._call(lambda client: client.hmget(key, fields))
         return values
 
     def get_each(self, keys: Sequence[str], fields: Sequence[str]) -> list[list[bytes | None]]:
+        """Read the same fields of several hashes, in a pipeline."""
+        if len(keys) == 1:
+            return [self.get(keys[0], fields)]
+
         def read(client: Any) -> Any:
             pipeline = client.pipeline(transaction=False)
             for key in keys:
                 pipeline.hmget(key, fields)
             return pipeline.execute()
 
-        return [self.get(keys[0], fields)] if len(keys) == 1 else list(self._call(read))
+        return list(self._call(read))
 
     def get_all(self, key: str) -> dict[str, bytes]:
+        """Read a whole hash."""
         record = self._call(lambda client: client.hgetall(key))
         return {field.decode(): value for field, value in record.items()}
 
     def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
-        names, values = self._run(scripts.SURVEY, [key], *fields)
+        """Read the names of all of a hash's fields and the values of some, in one script."""
+        names, values = self._run_script(scripts.GET_WITH_NAMES, [key], fields)
         return [name.decode() for name in names], values
 
-    def compare_and_set(self, key: str, swap: CompareAndSet) -> bool:
-        absent = [field for field, value in swap.expect.items() if value is None]
-        equal = [pair for pair in swap.expect.items() if pair[1] is not None]
-        done = self._run(
-            scripts.SWAP_EVEN_IF_FULL if swap.even_if_full else scripts.SWAP,
-            [key, swap.lease.key] if swap.lease else [key],
-            swap.lease.token if swap.lease else "",
-            *map(len, (absent, swap.require, equal, swap.drop)),
-            *chain(absent, swap.require, *equal, swap.drop, *swap.put.items()),
-        )
-        return bool(done)
+    def compare_and_set(self, key: str, change: CompareAndSet) -> bool:
+        """Change a hash in one script, if the change's conditions hold."""
+        keys = [key]
+        token = ""
+        if change.lease:
+            keys.append(change.lease.key)
+            token = change.lease.token
+        absent = [field for field, value in change.expect.items() if value is None]
+        expected = {field: value for field, value in change.expect.items() if value is not None}
+        arguments = [
+            token,
+            len(absent),
+            len(change.require),
+            len(expected),
+            len(change.drop),
+            *absent,
+            *change.require,
+            *_flat_pairs(expected),
+            *change.drop,
+            *_flat_pairs(change.put),
+        ]
+        script = scripts.COMPARE_AND_SET_EVEN_IF_FULL if change.even_if_full else scripts.COMPARE_AND_SET
+        return bool(self._run_script(script, keys, arguments))
 
     def delete(self, key: str) -> None:
+        """Delete a key. Redis frees its memory in the background."""
         self._call(lambda client: client.unlink(key))
 
-    def acquire(self, lease: Lease, milliseconds: int, guard: tuple[str, str, bytes]) -> bool:
-        return bool(self._run(scripts.ACQUIRE, [lease.key, guard[0]], lease.token, milliseconds, *guard[1:]))
+    def acquire(self, lease: Lease, milliseconds: int, guard: FieldGuard) -> bool:
+        """Take a free lease, as a key that expires."""
+        arguments = [lease.token, milliseconds, guard.field, guard.value]
+        return bool(self._run_script(scripts.ACQUIRE, [lease.key, guard.key], arguments))
 
     def renew(self, lease: Lease, milliseconds: int) -> bool:
-        return bool(self._run(scripts.RENEW, [lease.key], lease.token, milliseconds))
+        """Move the expiry of a lease that is still held."""
+        return bool(self._run_script(scripts.RENEW, [lease.key], [lease.token, milliseconds]))
 
     def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
-        fields = f"{write.staging}:fields"
-        scores = f"{write.staging}:scores"
-        staged_scores = {} if write.base else write.scores
+        """Write a snapshot to temporary keys in many short commands, and then move it into place in one script."""
+        staged = _Staged(
+            fields_key=f"{write.staging}:fields",
+            fields=write.fields,
+            scores_key=f"{write.staging}:scores",
+            scores={} if write.base else write.scores,  # a few changed scores go with the script instead
+        )
+        self._stage(staged)
 
-        def stage(client: Any) -> None:
-            for field in islice(write.fields.items(), 1):
-                client.eval(scripts.BEGIN_EXPIRING, 1, fields, _STAGING_MS, "HSET", *field)
-            for member, score in islice(staged_scores.items(), 1):
-                client.eval(scripts.BEGIN_EXPIRING, 1, scores, _STAGING_MS, "ZADD", score, member)
-            pipeline = client.pipeline(transaction=False)
-            for some in _in_parts(write.fields):
-                pipeline.hset(fields, mapping=some).pexpire(fields, _STAGING_MS)
-            for some in _in_parts(staged_scores):
-                pipeline.zadd(scores, some).pexpire(scores, _STAGING_MS)
-            pipeline.execute()
-
-        try:
-            self._call(stage)
-        except UnavailableError:
-            with suppress(UnavailableError):  # half a snapshot must not keep a full server full
-                self.delete(fields)
-                self.delete(scores)
-            raise
-        keys = [lease.key, write.directory, fields, scores, write.key, write.scores_key]
-        sizes = len(write.fields), len(staged_scores)
-        amendment = chain(write.base, *write.scores.items()) if write.base else ()
-        outcome = self._run(scripts.PUBLISH, keys, lease.token, *sizes, write.entry or b"", *amendment)
-        if outcome < 0:
+        keys = [lease.key, write.directory, staged.fields_key, staged.scores_key, write.key, write.scores_key]
+        arguments: list[object] = [lease.token, len(staged.fields), len(staged.scores), write.entry or b""]
+        if write.base:
+            arguments += [write.base.entry, write.base.size, *_flat_pairs(write.scores)]
+        outcome = self._run_script(scripts.PUBLISH, keys, arguments)
+        if outcome == scripts.STAGING_LOST:
             raise UnavailableError(f"Redis at {self.address} lost part of a snapshot while it was written")
         return bool(outcome)
 
     def score(self, key: str, member: str) -> int:
-        return int(self._call(lambda client: client.zscore(key, member)) or 0)
+        """Read one member's score from a sorted set."""
+        score = self._call(lambda client: client.zscore(key, member))
+        return int(score or 0)
 
     def top_scores(self, key: str, limit: int | None) -> list[tuple[str, int]]:
-        last = -1 if limit is None else max(0, limit - 1)
-        pairs = self._call(lambda client: client.zrevrange(key, 0, last, withscores=True))
-        return [(member.decode(), int(score)) for member, score in pairs][:limit]
+        """Read the highest scores of a sorted set."""
+        # A range includes its last index, and -1 is the end. So a limit of 0 fetches one member and then drops it.
+        last_index = -1 if limit is None else max(0, limit - 1)
+        pairs = self._call(lambda client: client.zrevrange(key, 0, last_index, withscores=True))
+        return [(member.decode(), int(score)) for member, score in pairs[:limit]]
 
     def close(self) -> None:
-        if client := self._client:
+        """Close the client's connections, if it has been made."""
+        client = self._client  # another thread may drop it meanwhile
+        if client:
             client.close()
 
+    def _call(self, operation: Callable[[Any], Any]) -> Any:
+        """Run an operation on the client, which is made if there is none, and translate its errors."""
+        try:
+            client = self._client or self._server.connect()
+            self._client = client
+            return operation(client)
+        except (exceptions.RedisError, exceptions.RedisClusterException, OSError) as error:
+            if not isinstance(error, exceptions.OutOfMemoryError):
+                self._client = None  # its connections may lead to a server that has stopped being the primary
+            raise translate_error(error, self._server) from None
 
-def _in_parts(mapping: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    def _run_script(self, script: str, keys: Sequence[str], arguments: Sequence[object]) -> Any:
+        return self._call(lambda client: client.eval(script, len(keys), *keys, *arguments))
+
+    def _stage(self, staged: _Staged) -> None:
+        """Fill a snapshot's temporary keys. After an outage, try to delete what was written."""
+        try:
+            self._call(lambda client: _write_staged(client, staged))
+        except UnavailableError:
+            with suppress(UnavailableError):  # half a snapshot must not keep a full server full
+                self.delete(staged.fields_key)
+                self.delete(staged.scores_key)
+            raise
+
+
+def _info_of_primaries(client: Any) -> list[dict[str, Any]]:
+    """Return the reply to INFO of each server that takes writes."""
+    if isinstance(client, redis.RedisCluster):
+        return [client.info(target_nodes=node) for node in client.get_primaries()]
+    return [client.info()]
+
+
+def _write_staged(client: Any, staged: _Staged) -> None:
+    """Write the temporary keys. A script creates each with its first value, so that it never lacks an expiry."""
+    if staged.fields:
+        field, value = next(iter(staged.fields.items()))
+        client.eval(scripts.CREATE_EXPIRING, 1, staged.fields_key, _STAGING_MS, "HSET", field, value)
+    if staged.scores:
+        member, score = next(iter(staged.scores.items()))
+        client.eval(scripts.CREATE_EXPIRING, 1, staged.scores_key, _STAGING_MS, "ZADD", score, member)
+
+    pipeline = client.pipeline(transaction=False)
+    for fields in _in_batches(staged.fields):
+        pipeline.hset(staged.fields_key, mapping=fields)
+        pipeline.pexpire(staged.fields_key, _STAGING_MS)
+    for scores in _in_batches(staged.scores):
+        pipeline.zadd(staged.scores_key, scores)
+        pipeline.pexpire(staged.scores_key, _STAGING_MS)
+    pipeline.execute()
+
+
+def _in_batches(mapping: Mapping[str, _Value]) -> Iterator[dict[str, _Value]]:
+    """Split a mapping into parts that are small enough for one command each."""
     pairs = iter(mapping.items())
-    return iter(lambda: dict(islice(pairs, _FIELDS_AT_ONCE)), {})
+    while batch := dict(islice(pairs, _FIELDS_PER_COMMAND)):
+        yield batch
+
+
+def _flat_pairs(mapping: Mapping[str, object]) -> Iterator[object]:
+    """Yield each key followed by its value, as a script takes them."""
+    return chain.from_iterable(mapping.items())
