@@ -1,3 +1,6 @@
+"""Fixtures that the whole suite shares: the public data sets, and real servers."""
+
+import os
 from pathlib import Path
 
 import pytest
@@ -9,8 +12,12 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 
 @pytest.fixture(scope="session")
 def data():
+    """The folder of the public data sets. Without it a test fails in CI, and is skipped elsewhere."""
     if not DATA.is_dir():
-        pytest.skip("the public data sets are not in ../shared/data")
+        reason = "the public data sets are not in ../shared/data"
+        if os.environ.get("CI"):
+            pytest.fail(reason)
+        pytest.skip(reason)
     return DATA
 
 
@@ -29,4 +36,6 @@ def broker(tmp_path_factory):
 @pytest.fixture(params=["sqlite", "redis"])
 def store(request, tmp_path):
     """The address of an empty store of each kind."""
-    return request.getfixturevalue("redis_server").url if request.param == "redis" else str(tmp_path / "store.db")
+    if request.param == "redis":
+        return request.getfixturevalue("redis_server").url
+    return str(tmp_path / "store.db")
