@@ -1,9 +1,13 @@
-"""Events from data frames and matrices. No frame library is imported: the caller has brought its own."""
+"""Turns data frames and matrices into events.
+
+A pandas, Polars or Arrow frame is read as a table, in any layout. A NumPy or SciPy matrix is always one-hot.
+Frames are recognised by the names of their types, so a library that the caller does not use is never imported.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,10 +18,10 @@ from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
 from streamfim.events.rejections import NO_ITEM, Rejections
 from streamfim.events.tables.columns import BATCH_ROWS, Block, Column, ColumnBlock
-from streamfim.events.tables.headers import matching_columns, recognise
-from streamfim.events.tables.layouts import TableReader
-from streamfim.events.tables.plan import named_fields
-from streamfim.events.tables.planning import make_plan, sample_of
+from streamfim.events.tables.headers import matching_columns, recognise_columns
+from streamfim.events.tables.inference import infer_roles, sample_rows
+from streamfim.events.tables.reader import TableReader
+from streamfim.events.tables.roles import columns_named_by_flags
 from streamfim.events.values import cell_text
 
 _FRAME_TYPES = {
@@ -26,71 +30,101 @@ _FRAME_TYPES = {
     "pyarrow": {"Table", "RecordBatch"},
     "scipy": {"sparray", "spmatrix"},
 }
+_PANDAS_BOOLEAN_DTYPES = ("bool", "boolean", "Sparse[bool, False]")
 
 
-def _library_of(data: object) -> str | None:
-    if isinstance(data, np.ndarray):
-        is_one_hot = data.ndim == 2 and data.dtype.kind in "biuf" and ((data == 0) | (data == 1)).all()
-        return "numpy" if is_one_hot else None
-    for kind in type(data).__mro__:
-        library = kind.__module__.partition(".")[0]
-        if kind.__name__ in _FRAME_TYPES.get(library, ()):
-            return library
-    return None
+class _FrameTable(NamedTuple):
+    """A frame's column names, and its rows in blocks."""
+
+    header: list[str]
+    blocks: list[Block]
 
 
 def is_frame(data: object) -> bool:
+    """Tell whether `frame_batches` can read the data. A NumPy array counts only if it is a matrix of zeros and ones."""
     return _library_of(data) is not None
 
 
 def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = None) -> Iterator[Batch]:
-    """The rows as events, numbered from 1. `columns` names a matrix's items, which are otherwise 0, 1, 2, …
+    """Read the rows of a frame or a matrix as batches of events, with offsets counted from 1.
 
-    Raises InputError where the layout is not clear.
+    `columns` names a matrix's items, which are otherwise 0, 1, 2, … Raises InputError where the layout is not clear.
     """
     library = _library_of(data)
     if library in ("numpy", "scipy"):
         return _matrix_batches(data, columns)
     if columns is not None:
         raise InputError("columns names the items of a matrix; a frame has names of its own")
-    if library == "polars":
-        data = data.collect() if hasattr(data, "collect") else data
-    if len(data.shape) == 1:
+
+    if library == "polars" and hasattr(data, "collect"):  # a LazyFrame
+        data = data.collect()
+    if len(data.shape) == 1:  # a Series
         data = data.to_frame("items")
         fields = replace(fields, items_field="items")
-    if library == "pandas" and all(str(kind) in ("bool", "boolean", "Sparse[bool, False]") for kind in data.dtypes):
+    if library == "pandas" and all(str(dtype) in _PANDAS_BOOLEAN_DTYPES for dtype in data.dtypes):
         fields = replace(fields, layout=fields.layout or "onehot")
-    header, blocks = _pandas_blocks(data, fields) if library == "pandas" else _arrow_blocks(data)
-    if not blocks:
+
+    table = _pandas_table(data, fields) if library == "pandas" else _arrow_table(data)
+    if not table.blocks:
         return iter([])
-    reader = TableReader(make_plan(header, sample_of(blocks[0], len(header)), fields), fields)
-    return map(reader.batch, reader.settled(iter(blocks)))
+    sample = sample_rows(table.blocks[0], len(table.header))
+    reader = TableReader(infer_roles(table.header, sample, fields), fields)
+    blocks = reader.resolve_date_order(iter(table.blocks))
+    return map(reader.read, blocks)
 
 
-def _arrow_blocks(data: Any) -> tuple[list[str], list[Block]]:
+def _library_of(data: object) -> str | None:
+    """Return the name of the library whose frame or matrix this is, or None if it is neither."""
+    if isinstance(data, np.ndarray):
+        is_numeric_matrix = data.ndim == 2 and data.dtype.kind in "biuf"
+        is_one_hot = is_numeric_matrix and ((data == 0) | (data == 1)).all()
+        return "numpy" if is_one_hot else None
+    for base in type(data).__mro__:
+        library = base.__module__.partition(".")[0]
+        if base.__name__ in _FRAME_TYPES.get(library, ()):
+            return library
+    return None
+
+
+def _arrow_table(data: Any) -> _FrameTable:
+    """Cut an Arrow table or a Polars frame into blocks."""
     table = data.to_arrow() if hasattr(data, "to_arrow") else data
-    starts = range(0, table.num_rows, BATCH_ROWS)
     header = list(map(cell_text, table.schema.names))
-    return header, [ColumnBlock.of_arrow(start + 1, table.slice(start, BATCH_ROWS)) for start in starts]
+    blocks: list[Block] = []
+    for start in range(0, table.num_rows, BATCH_ROWS):
+        blocks.append(ColumnBlock.of_arrow(start + 1, table.slice(start, BATCH_ROWS)))
+    return _FrameTable(header, blocks)
 
 
-def _pandas_blocks(frame: Any, fields: Fields) -> tuple[list[str], list[Block]]:
-    # An index is data only where its name says so, as after `groupby("order_id")`.
-    levels = [cell_text(name) for name in frame.index.names]
-    wanted = recognise(levels) or any(matching_columns(name, levels) for name in named_fields(fields))
-    if wanted and set(levels).isdisjoint(map(cell_text, frame.columns)):
+def _pandas_table(frame: Any, fields: Fields) -> _FrameTable:
+    """Cut a pandas frame into blocks."""
+    if _index_holds_data(frame, fields):
         frame = frame.reset_index()
+    header = list(map(_pandas_column_name, frame.columns))
     blocks: list[Block] = []
     for start in range(0, len(frame), BATCH_ROWS):
         part = frame.iloc[start : start + BATCH_ROWS]
-        blocks.append(ColumnBlock(start + 1, len(part), part.shape[1], partial(_pandas_column, part)))
-    return list(map(_pandas_label, frame.columns)), blocks
+        blocks.append(ColumnBlock(start + 1, len(part), len(header), partial(_pandas_column, part)))
+    return _FrameTable(header, blocks)
 
 
-def _pandas_label(label: object) -> str:
-    """`unstack` leaves labels such as ("Quantity", "milk"), and ("order", "") for the former index."""
-    parts = map(cell_text, label if isinstance(label, tuple) else [label])
-    return next((part for part in reversed(list(parts)) if part), "")
+def _index_holds_data(frame: Any, fields: Fields) -> bool:
+    """Tell by its name whether a frame's index should be read as a column, as after `groupby("order_id")`."""
+    index_names = [cell_text(name) for name in frame.index.names]
+    is_named_by_flag = any(matching_columns(name, index_names) for name in columns_named_by_flags(fields))
+    if not is_named_by_flag and not recognise_columns(index_names):
+        return False
+    return set(index_names).isdisjoint(map(cell_text, frame.columns))
+
+
+def _pandas_column_name(label: object) -> str:
+    """Name a column by the last part of its label that is not blank.
+
+    `unstack` leaves labels such as ("Quantity", "milk"), and ("order", "") for the former index.
+    """
+    parts = label if isinstance(label, tuple) else (label,)
+    names = [name for name in map(cell_text, parts) if name]
+    return names[-1] if names else ""
 
 
 def _pandas_column(frame: Any, index: int) -> Column:
@@ -102,8 +136,8 @@ def _pandas_column(frame: Any, index: int) -> Column:
     except (TypeError, NotImplementedError):  # lists have no hash
         blanks = series.isna().tolist()
         cells = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in series.tolist())
-        return Column.of([None if blank else cell for cell, blank in zip(cells, blanks, strict=True)])
-    distinct = Column.of([*values.tolist(), None])  # a missing value has the code -1
+        return Column.of([None if is_blank else cell for cell, is_blank in zip(cells, blanks, strict=True)])
+    distinct = Column.of([*values.tolist(), None])  # a missing value has the code -1, which picks the None
     return Column(distinct.values, distinct.codes[codes])
 
 
@@ -114,13 +148,27 @@ def _matrix_batches(matrix: Any, columns: Sequence[str] | None) -> Iterator[Batc
     names = list(map(to_name, range(width) if columns is None else columns))
     if len(names) != width or len(set(names) - {""}) != width:
         raise InputError(f"columns must give the matrix's {width:,} columns a different name each")
-    matrix = matrix.tocsr() if hasattr(matrix, "tocsr") else matrix
+    if hasattr(matrix, "tocsr"):  # not every sparse format can be sliced by rows
+        matrix = matrix.tocsr()
     for start in range(0, height, BATCH_ROWS):
-        size = min(BATCH_ROWS, height - start)
-        owners, items = (matrix[start : start + size] > 0).nonzero()
-        rows = Rows.from_lengths(np.bincount(owners, minlength=size), items)
-        offsets = np.arange(start + 1, start + size + 1)
-        rejections = Rejections(offsets)
-        rejections.skip(rows.lengths == 0, NO_ITEM)
-        events = Events(names, rows, offsets, np.full(size, NO_TIME), [""] * size, [""] * size, np.zeros(size, bool))
-        yield rejections.batch(events, start + size + 1)
+        end = min(start + BATCH_ROWS, height)
+        yield _matrix_batch(matrix[start:end], names, first_offset=start + 1)
+
+
+def _matrix_batch(matrix: Any, names: list[str], first_offset: int) -> Batch:
+    size = matrix.shape[0]
+    item_rows, items = (matrix > 0).nonzero()
+    baskets = Rows.from_lengths(np.bincount(item_rows, minlength=size), items)
+    offsets = np.arange(first_offset, first_offset + size)
+    rejections = Rejections(offsets)
+    rejections.skip(baskets.lengths == 0, NO_ITEM)
+    events = Events(
+        names,
+        baskets,
+        offsets,
+        times=np.full(size, NO_TIME),
+        ids=[""] * size,
+        segments=[""] * size,
+        cancels=np.zeros(size, bool),
+    )
+    return rejections.batch(events, first_offset + size)

@@ -1,4 +1,8 @@
-"""What one value means: a name, a quantity, a tick. Each raises InputError with a reason fit for a Note."""
+"""Reads one cell of a table, or one field of a record, as a name, a list of items, a quantity or a boolean.
+
+A function that cannot read its value raises InputError. The message becomes the reason for rejecting the record,
+so it never quotes the value.
+"""
 
 import ast
 import csv
@@ -8,6 +12,7 @@ from collections.abc import Iterable, Sequence
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
+from typing import NamedTuple
 from uuid import UUID
 
 import numpy as np
@@ -15,25 +20,45 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_name
 
-# The ways to write "present" and "absent" in a one-hot table. A table keeps to one of them.
-TICK_STYLES = [
-    ({"1", "1.0"}, {"0", "0.0"}),
-    ({"true", "wahr", "vrai", "verdadero"}, {"false", "falsch", "faux", "falso"}),
-    ({"yes"}, {"no"}),
-    ({"y"}, {"n"}),
-    ({"t"}, {"f", "?"}),
-    ({"x", "✓"}, {"-"}),
+
+class BooleanStyle(NamedTuple):
+    """One way to write true and false in a one-hot table, in lower case. A table keeps to one style."""
+
+    true_words: set[str]
+    false_words: set[str]
+
+    @property
+    def words(self) -> set[str]:
+        """The words for true and for false together."""
+        return self.true_words | self.false_words
+
+
+BOOLEAN_STYLES = [
+    BooleanStyle({"1", "1.0"}, {"0", "0.0"}),
+    BooleanStyle({"true", "wahr", "vrai", "verdadero"}, {"false", "falsch", "faux", "falso"}),
+    BooleanStyle({"yes"}, {"no"}),
+    BooleanStyle({"y"}, {"n"}),
+    BooleanStyle({"t"}, {"f", "?"}),
+    BooleanStyle({"x", "✓"}, {"-"}),
 ]
-TICKS = {word: word in present for present, absent in TICK_STYLES for word in present | absent}
+_BOOLEANS = {word: word in style.true_words for style in BOOLEAN_STYLES for word in style.words}
 
 # Only the sign matters, so it makes no difference which mark is the decimal one.
 _QUANTITY = re.compile(
-    r"(?P<sign>[-(+]?) ?(?P<digits>[.,]?\d[\d.,' ]*)(?:e[-+]?\d+)?(?P<after>[-)]?) ?[^\W\d]*\.?", re.I
+    r"(?P<prefix>[-(+]?) ?"  # a sign, or the bracket that accountants put around a negative number
+    r"(?P<digits>[.,]?\d[\d.,' ]*)"
+    r"(?:e[-+]?\d+)?"
+    r"(?P<suffix>[-)]?) ?"
+    r"[^\W\d]*\.?",  # a unit, such as "pcs."
+    re.IGNORECASE,
 )
 
 
 def cell_name(value: object) -> str:
-    """`to_name`, for the further types that a typed table holds."""
+    """Return the item, id or segment that a cell stands for, or "" for a blank.
+
+    This is `to_name`, extended to the booleans, dates, decimals, UUIDs and bytes that a typed table can hold.
+    """
     if isinstance(value, str):
         return to_name(value)
     if isinstance(value, bool | np.bool_):
@@ -46,7 +71,7 @@ def cell_name(value: object) -> str:
 
 
 def cell_text(value: object) -> str:
-    """A cell as text to judge a table by. Unlike a name, any value has one."""
+    """Return any cell as text, for comparisons and for judging a table's layout. Unlike `cell_name`, never raises."""
     if isinstance(value, tuple):
         return str(list(value))
     try:
@@ -56,21 +81,21 @@ def cell_text(value: object) -> str:
 
 
 def cell_items(value: object, separator: str | None) -> list[str]:
-    """The names in a cell that holds one item, a list of them, or several with a separator."""
+    """Return the items in a cell, without blanks. It may hold one item, a tuple of them, or text with a separator."""
     parts: Iterable[object] = [value]
     if isinstance(value, tuple):
         parts = value
     elif separator and isinstance(value, str):
-        parts = _split(value.strip(), separator)
+        parts = _split_items(value.strip(), separator)
     return [name for name in map(cell_name, parts) if name]
 
 
-def _split(text: str, separator: str) -> Iterable[object]:
-    try:
-        if text.startswith("[") and text.endswith("]"):  # how a frame's list column is saved
+def _split_items(text: str, separator: str) -> Iterable[object]:
+    if text.startswith("[") and text.endswith("]"):  # how a frame's list column is saved
+        try:
             return list(ast.literal_eval(text))
-    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
-        text = text[1:-1]
+        except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
+            text = text[1:-1]
     try:
         return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error:
@@ -78,36 +103,53 @@ def _split(text: str, separator: str) -> Iterable[object]:
 
 
 def is_positive(quantity: object) -> bool:
+    """Tell whether a quantity is above zero. Text such as `1.234,5`, `(2)` or `3 pcs` is understood.
+
+    Raises InputError if the quantity is blank or is not a number.
+    """
     if isinstance(quantity, str):
         text = unicodedata.normalize("NFKC", quantity).strip().replace("−", "-")
         if match := _QUANTITY.fullmatch(text):
-            negative = match["sign"] in ("-", "(") or match["after"] == "-"
-            return not negative and any(digit.isdecimal() and int(digit) for digit in match["digits"])
-    elif isinstance(quantity, Real | Decimal) and not isinstance(quantity, bool) and quantity == quantity:
-        return not quantity <= 0
+            is_negative = match["prefix"] in ("-", "(") or match["suffix"] == "-"
+            return not is_negative and any(digit.isdecimal() and int(digit) for digit in match["digits"])
+    elif isinstance(quantity, Real | Decimal) and not isinstance(quantity, bool):
+        is_nan = quantity != quantity
+        if not is_nan:
+            return not quantity <= 0  # `Real` does not promise `>`
     raise InputError("the quantity is not a number; see --quantity-field")
 
 
-def is_ticked(cell: object) -> bool:
-    """Whether a cell of a one-hot table says that its item is present. A count above zero does."""
+def is_item_present(cell: object) -> bool:
+    """Tell whether a cell of a one-hot table puts its column's item in the basket: it is true, or a count above zero.
+
+    A blank is false. Raises InputError for a cell that is neither a boolean nor a number.
+    """
     word = cell_text(cell).casefold()
+    if word in _BOOLEANS:
+        return _BOOLEANS[word]
+    if not word:
+        return False
     try:
-        return TICKS[word] if word in TICKS else bool(word) and is_positive(word)
+        return is_positive(word)
     except InputError:
         raise InputError("a cell is neither true, false nor a count") from None
 
 
 def joined_id(parts: Sequence[str]) -> str:
-    """One id from those of several fields, such that (1, 23) and (12, 3) differ."""
+    """Join the values of several id fields into one id, such that (1, 23) and (12, 3) differ.
+
+    Returns "" if all the parts are blank. Raises InputError if only some are.
+    """
     if not any(parts):
         return ""
     if not all(parts):
         raise InputError("a part of the id is missing")
-    return to_name("|".join(part.replace("\\", "\\\\").replace("|", "\\|") for part in parts))
+    escaped = (part.replace("\\", "\\\\").replace("|", "\\|") for part in parts)
+    return to_name("|".join(escaped))
 
 
 def accepted_values(where: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    """For each field of `--where`, the values of which a record needs one."""
+    """Group the values of `--where` by field. A record matches if each field holds one of that field's values."""
     accepted: dict[str, set[str]] = {}
     for field, value in where:
         accepted.setdefault(field, set()).add(to_name(value))

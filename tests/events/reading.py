@@ -1,4 +1,4 @@
-"""Reading an input to its end, for comparison with what is expected."""
+"""Helpers that read an input to its end, and give the result in a form that is easy to compare."""
 
 import io
 import json
@@ -16,18 +16,30 @@ from streamfim_plugins import json_decoder
 
 
 class Outcome:
+    """Some batches as plain lists with an entry for each event, and the reasons of the other records by offset."""
+
     def __init__(self, batches):
         self.batches = list(batches)
-        events = [batch.events for batch in self.batches]
-        self.items = [sorted({e.names[item] for item in row}) for e in events for row in e.rows.lists()]
-        self.offsets = [offset for e in events for offset in e.offsets.tolist()]
-        self.ids = [id for e in events for id in e.ids]
-        self.segments = [segment for e in events for segment in e.segments]
-        self.cancels = [cancel for e in events for cancel in e.cancels.tolist()]
-        self.milliseconds = [time for e in events for time in e.times.tolist()]
-        self.rejected = dict(note for batch in self.batches for note in batch.rejected)
-        self.skipped = dict(note for batch in self.batches for note in batch.skipped)
-        self.left_out = sum((batch.left_out() for batch in self.batches), Counter())
+        self.items = []
+        self.offsets = []
+        self.ids = []
+        self.segments = []
+        self.cancels = []
+        self.milliseconds = []
+        self.rejected = {}
+        self.skipped = {}
+        self.left_out = Counter()
+        for batch in self.batches:
+            events = batch.events
+            self.items += [sorted({events.names[item] for item in row}) for row in events.rows.lists()]
+            self.offsets += events.offsets.tolist()
+            self.ids += events.ids
+            self.segments += events.segments
+            self.cancels += events.cancels.tolist()
+            self.milliseconds += events.times.tolist()
+            self.rejected.update(batch.rejected)
+            self.skipped.update(batch.skipped)
+            self.left_out += batch.left_out()
 
     @property
     def times(self):
@@ -35,6 +47,7 @@ class Outcome:
 
     @property
     def baskets(self):
+        """The items of the events, with those of one id joined."""
         groups = {}
         for id, offset, items in zip(self.ids, self.offsets, self.items, strict=True):
             groups.setdefault(id or offset, set()).update(items)
@@ -46,10 +59,13 @@ def fields(**settings):
 
 
 def read(source, name="orders.csv", byte_limit=None, build=json_decoder.build, **settings):
-    """`source` is a path, a stream, or a file's text or bytes."""
-    source = source.encode() if isinstance(source, str) else source
-    source = io.BytesIO(source) if isinstance(source, bytes) else source
-    name = source.name if isinstance(source, Path) else name
+    """Read a path, a stream, or a file's text or bytes."""
+    if isinstance(source, str):
+        source = source.encode()
+    if isinstance(source, bytes):
+        source = io.BytesIO(source)
+    if isinstance(source, Path):
+        name = source.name
     with open_input(source, fields(**settings), build, name=name, byte_limit=byte_limit) as opened:
         outcome = Outcome(opened.batches())
         outcome.description = opened.description
@@ -59,7 +75,15 @@ def read(source, name="orders.csv", byte_limit=None, build=json_decoder.build, *
 
 
 def decode(records, build=json_decoder.build, record_time=NO_TIME, **settings):
-    """Each record is a payload, None, or an object to write as JSON. Offsets count from 0."""
-    payloads = [r if r is None or isinstance(r, bytes) else json.dumps(r).encode() for r in records]
+    """Decode records, each of which is a payload, None, or an object to write as JSON. Offsets count from 0."""
+    payloads = list(map(_payload, records))
     size = len(payloads)
-    return Outcome([build(fields(**settings))(Records(payloads, np.arange(size), np.full(size, record_time), size))])
+    decode_records = build(fields(**settings))
+    batch = decode_records(Records(payloads, np.arange(size), np.full(size, record_time), size))
+    return Outcome([batch])
+
+
+def _payload(record):
+    if record is None or isinstance(record, bytes):
+        return record
+    return json.dumps(record).encode()

@@ -18,7 +18,7 @@ import zstandard
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.events.documents import document_decoder
-from streamfim.events.files import open_input, read_catalogue, streams
+from streamfim.events.files import open_input, raw_reader, read_catalogue
 from streamfim_plugins import json_decoder
 from tests.events.reading import Outcome, fields, read
 
@@ -74,7 +74,8 @@ def test_text_formats(name, text):
 
 
 def test_a_path_that_no_record_has_is_refused(tmp_path):
-    (path := tmp_path / "a.jsonl").write_text('{"order": 1, "items": ["a"]}\n')
+    path = tmp_path / "a.jsonl"
+    path.write_text('{"order": 1, "items": ["a"]}\n')
     with pytest.raises(InputError, match=r"--id-field.*'ordr'"):
         read(path, id_field="ordr")
 
@@ -92,7 +93,7 @@ def test_compression_is_told_by_content(pack):
 
 
 def test_limits(monkeypatch):
-    monkeypatch.setattr(streams, "EXPANSION_GRACE_BYTES", 2**20)
+    monkeypatch.setattr("streamfim.events.files.source.EXPANSION_GRACE_BYTES", 2**20)
     with pytest.raises(InputError, match="500 times"):
         read(bz2.compress(bytes(2**21)))
     with pytest.raises(InputError, match="row 2 is longer than 8 MiB"):
@@ -108,7 +109,8 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_parquet_from_a_path_and_from_a_stream(tmp_path):
     times = pa.array([datetime(2026, 3, 1)] * 2, pa.timestamp("ns", "UTC"))
-    pq.write_table(pa.table({"id": [1, 2], "time": times, "items": [["a,b", "c"], None]}), path := tmp_path / "a")
+    path = tmp_path / "a"
+    pq.write_table(pa.table({"id": [1, 2], "time": times, "items": [["a,b", "c"], None]}), path)
     for outcome in (read(path), read(path.read_bytes())):
         assert (outcome.ids, outcome.items, outcome.times) == (["1"], [["a,b", "c"]], ["2026-03-01T00:00:00Z"])
     with pytest.raises(InputError, match="not a whole Parquet file"):
@@ -122,7 +124,8 @@ def test_a_workbook(tmp_path):
     for row in ([], ["Sales"], ["Order", "SKU", "Date", "Time"], [1, "007", date(2026, 3, 1), time(8, 26)]):
         sheet.append(row)
     sheet.append([1, 7, date(2026, 3, 1), time(8, 26)])
-    book.save(path := tmp_path / "a.xlsx")
+    path = tmp_path / "a.xlsx"
+    book.save(path)
     outcome = read(path)
     assert (outcome.baskets, outcome.offsets, outcome.progress) == ([["007", "7"]], [4, 5], 1.0)
     assert outcome.times[0] == "2026-03-01T08:26:00Z"
@@ -143,15 +146,20 @@ def test_a_workbook(tmp_path):
     ],
 )
 def test_a_growing_file_keeps_its_rows_wherever_it_is_cut(tmp_path, text):
-    (path := tmp_path / "orders").write_bytes(content := text.encode())
+    content = text.encode()
+    path = tmp_path / "orders"
+    path.write_bytes(content)
     full = read(path)
-    final = dict(zip(full.offsets, full.items, strict=True))
+    all_rows = dict(zip(full.offsets, full.items, strict=True))
     second_line_end = content.index(b"\n", content.index(b"\n") + 1)
     for size in range(second_line_end, len(content) + 1):
         part = read(path, byte_limit=size)
-        settled = part.batches[-1].end - part.last_row_open
+        end = part.batches[-1].end
+        whole_rows_end = end - 1 if part.last_row_open else end
         rows = dict(zip(part.offsets, part.items, strict=True))
-        assert {at: rows[at] for at in rows if at < settled} == {at: final[at] for at in final if at < settled}
+        found = {offset: items for offset, items in rows.items() if offset < whole_rows_end}
+        expected = {offset: items for offset, items in all_rows.items() if offset < whole_rows_end}
+        assert found == expected
         assert part.last_row_open == (content[size - 1] not in b"\r\n" or content[:size].count(b'"') % 2 == 1)
 
 
@@ -163,7 +171,8 @@ def pipe():
 
 
 def test_a_path_that_is_a_pipe(tmp_path):
-    os.mkfifo(path := tmp_path / "orders")
+    path = tmp_path / "orders"
+    os.mkfifo(path)
     threading.Thread(target=path.write_bytes, args=[gzip.compress(b"a,b\n")]).start()
     assert read(path).baskets == [["a", "b"]]
 
@@ -188,7 +197,7 @@ def test_a_live_pipe_gives_each_line_as_it_comes(pipe, first, second):
 
 @pytest.mark.timeout(60)
 def test_a_quiet_pipe_is_not_waited_on_to_settle_a_date(pipe, monkeypatch):
-    monkeypatch.setattr(streams, "_HURRIED_WAIT_S", 0.01)
+    monkeypatch.setattr(raw_reader, "_READ_TIMEOUT_S", 0.01)
     source, sink = pipe
     sink.write(b"order,sku,date\n1,a,03/04/2026\n")
     with pytest.raises(InputError, match="--date-order"):
@@ -196,7 +205,7 @@ def test_a_quiet_pipe_is_not_waited_on_to_settle_a_date(pipe, monkeypatch):
 
 
 @pytest.mark.timeout(60)
-def test_a_header_that_came_alone_is_found_out(pipe):
+def test_a_header_that_came_alone_is_noticed_at_the_next_line(pipe):
     source, sink = pipe
     sink.write(b"a,b,c\n")
     with open_input(source, fields(), json_decoder.build) as opened:
@@ -206,7 +215,8 @@ def test_a_header_that_came_alone_is_found_out(pipe):
 
 
 def test_a_small_file_loads_no_heavy_library(tmp_path):
-    (path := tmp_path / "a.csv").write_text("order,sku,date\n1,a,2026-03-01\n")
+    path = tmp_path / "a.csv"
+    path.write_text("order,sku,date\n1,a,2026-03-01\n")
     script = """if True:
         import pathlib, sys
         from streamfim.events.files import open_input
@@ -223,7 +233,8 @@ def test_a_small_file_loads_no_heavy_library(tmp_path):
     "text", ["code,aisle\n007,dairy\n7,\n", "\ufeffProducts\r\n\r\n;aisle ;SKU;\r\n0; dairy;007;\r\n1;;7;\r\n;;;\r\n"]
 )
 def test_a_catalogue(tmp_path, text):
-    (path := tmp_path / "catalogue.csv").write_bytes(text.encode())
+    path = tmp_path / "catalogue.csv"
+    path.write_bytes(text.encode())
     columns = read_catalogue(path, fields(layout="onehot", delimiter="|"))
     assert (list(columns)[1:], list(columns.values())) == (["aisle"], [["007", "7"], ["dairy", ""]])
 
@@ -232,6 +243,30 @@ def test_a_catalogue(tmp_path, text):
     ("text", "message"), [("sku,a\n1,x,y\n2,x\n", "row 2"), ("sku,a,a\n", "two columns"), ("", "header")]
 )
 def test_a_faulty_catalogue_is_refused(tmp_path, text, message):
-    (path := tmp_path / "catalogue.csv").write_text(text)
+    path = tmp_path / "catalogue.csv"
+    path.write_text(text)
     with pytest.raises(InputError, match=message):
+        read_catalogue(path, fields())
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [("a;b,c\nd;e,f\n", "cells may be separated by ',' or by ';'"), ("a b\nb c\n", "spaces may separate items")],
+)
+def test_a_catalogue_with_an_unclear_delimiter_is_not_advised_a_flag_of_the_orders(tmp_path, text, problem):
+    path = tmp_path / "catalogue.txt"
+    path.write_text(text)
+    with pytest.raises(InputError) as raised:
+        read_catalogue(path, fields())
+    assert str(raised.value) == f"{path}: {problem}; save the catalogue by itself, as CSV with commas"
+
+
+def test_a_catalogue_on_one_of_several_sheets_is_not_advised_a_flag_of_the_orders(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.title = "Food"
+    book.active.append(["SKU", "Aisle"])
+    book.copy_worksheet(book.active).title = "Drink"
+    path = tmp_path / "catalogue.xlsx"
+    book.save(path)
+    with pytest.raises(InputError, match=r"'Food', 'Drink'; save the catalogue by itself, as CSV with commas$"):
         read_catalogue(path, fields())

@@ -1,3 +1,5 @@
+"""Data frames and matrices, from every library that is supported."""
+
 from datetime import datetime
 from decimal import Decimal
 
@@ -13,13 +15,13 @@ from streamfim.events.frames import frame_batches, is_frame
 from tests.events.reading import Outcome, fields
 
 BASKETS = [["a", "b"], ["b"], ["a", "c"]]
-TICKS = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1]])
+ONE_HOT = np.array([[1, 1, 0], [0, 1, 0], [1, 0, 1]])
 LINES = {"Order ID": [1, 1, 2, 2, 3, 3], "SKU": list("abbcac"), "Qty": [1, 2, 1, -1, 1, 1]}
 TABLES = {
     "lines": LINES,
     "lists": {"bought": BASKETS, "note": ["x", "y", "z"]},
     "cells": {"item1": ["a", "b", "a"], "item2": ["b", None, "c"]},
-    "booleans": dict(zip("abc", (TICKS.T > 0).tolist(), strict=True)),
+    "booleans": dict(zip("abc", (ONE_HOT.T > 0).tolist(), strict=True)),
     "counts": {"a": [1.0, 0.0, 3.0], "b": [1.0, 1.0, float("nan")], "c": [0.0, 0.0, 1.0]},
 }
 
@@ -48,7 +50,7 @@ def test_every_library_gives_the_same_baskets(library, table):
         pl.DataFrame(LINES, schema_overrides={"SKU": pl.Categorical}),
         pd.DataFrame(LINES).query("Qty > 0").groupby("Order ID")["SKU"].apply(list),
         pd.DataFrame(LINES).pivot_table(index="Order ID", columns="SKU", values=["Qty"]),
-        pd.DataFrame(TICKS > 0, columns=list("abc"), index=list("xyz")).astype(pd.SparseDtype(bool, False)),
+        pd.DataFrame(ONE_HOT > 0, columns=list("abc"), index=list("xyz")).astype(pd.SparseDtype(bool, False)),
     ],
     ids=lambda data: type(data).__name__,
 )
@@ -56,10 +58,10 @@ def test_frames_as_analysts_have_them(data):
     assert outcome(data).baskets == BASKETS
 
 
-@pytest.mark.parametrize("matrix", [sparse.csr_matrix(TICKS), sparse.coo_array(TICKS), TICKS > 0])
+@pytest.mark.parametrize("matrix", [sparse.csr_matrix(ONE_HOT), sparse.coo_array(ONE_HOT), ONE_HOT > 0])
 def test_matrices(matrix):
     assert outcome(matrix, list("abc")).baskets == BASKETS
-    assert outcome(matrix).baskets == outcome(pd.DataFrame(TICKS)).baskets == [["0", "1"], ["1"], ["0", "2"]]
+    assert outcome(matrix).baskets == outcome(pd.DataFrame(ONE_HOT)).baskets == [["0", "1"], ["1"], ["0", "2"]]
     with pytest.raises(InputError, match="3 columns"):
         outcome(matrix, list("aab"))
 

@@ -8,7 +8,7 @@ import pytest
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_name
-from streamfim.events.files import delimited, streams
+from streamfim.events.files import delimited, source
 from tests.events.reading import decode, read
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300"))
@@ -35,7 +35,7 @@ SETTINGS = [
     {"encoding": "gb18030"},
     {"item_separator": ";"},
 ]
-SCRAPS = [*(bytes([byte]) for byte in b',;\t"\n\r []{}\\=#-.0:/e\0\xff\xc3'), b"\n\n", b"9" * 30, "²٣".encode()]
+FRAGMENTS = [*(bytes([byte]) for byte in b',;\t"\n\r []{}\\=#-.0:/e\0\xff\xc3'), b"\n\n", b"9" * 30, "²٣".encode()]
 VALUES = [
     None,
     True,
@@ -62,20 +62,20 @@ VALUES = [
 ]
 
 
-def damaged(content, chance):
+def damaged(content, rng):
     content = bytearray(content)
-    for _ in range(chance.randint(1, 5)):
-        at = chance.randrange(len(content) + 1)
-        content[at : at + chance.choice([0, 0, 1, 3, 20])] = chance.choice([b"", *SCRAPS])
+    for _ in range(rng.randint(1, 5)):
+        position = rng.randrange(len(content) + 1)
+        content[position : position + rng.choice([0, 0, 1, 3, 20])] = rng.choice([b"", *FRAGMENTS])
     return bytes(content)
 
 
 def test_damaged_files_give_sound_batches_or_a_message():
     for seed in range(5 * ROUNDS):
-        chance = random.Random(seed)
-        name, text = chance.choice(FILES)
+        rng = random.Random(seed)
+        name, text = rng.choice(FILES)
         try:
-            outcome = read(damaged(text.encode(), chance), name, **chance.choice(SETTINGS))
+            outcome = read(damaged(text.encode(), rng), name, **rng.choice(SETTINGS))
         except InputError:
             continue
         offsets = [*outcome.offsets, *outcome.rejected, *outcome.skipped]
@@ -92,41 +92,43 @@ def test_damaged_files_give_sound_batches_or_a_message():
         {"id_field": ["id", "kind"], "time_field": ["time", "kind"], "quantity_field": "kind", "item_separator": ","},
     ],
 )
-def test_a_record_fares_the_same_alone_as_among_others(settings):
-    chance = random.Random(0)
+def test_a_record_reads_the_same_alone_as_among_others(settings):
+    rng = random.Random(0)
 
     def mostly(value):
-        return value if chance.random() < 0.8 else chance.choice(VALUES)
+        return value if rng.random() < 0.8 else rng.choice(VALUES)
 
     def record():
         lines = [mostly({"sku": mostly("a"), "n": mostly(1)}) for _ in range(2)]
         fields = {"id": "1", "time": "2026-03-01T08:26:00Z", "kind": "1", "cancel": False, "segment": "UK"}
         fields |= {"items": [mostly("a"), mostly(7)], "lines": lines}
         payload = json.dumps({key: mostly(value) for key, value in fields.items()}).encode()
-        return payload if chance.random() < 0.9 else damaged(payload, chance)
+        return payload if rng.random() < 0.9 else damaged(payload, rng)
 
-    def fates(outcome):
+    def result_per_record(outcome):
         events = zip(outcome.items, outcome.ids, outcome.milliseconds, outcome.segments, strict=True)
         by_offset = dict(zip(outcome.offsets, events, strict=True)) | outcome.rejected | outcome.skipped
         return [by_offset[offset] for offset in range(outcome.batches[0].end)]
 
     records = [record() for _ in range(ROUNDS)]
-    assert fates(decode(records, **settings)) == [fates(decode([one], **settings))[0] for one in records]
+    together = result_per_record(decode(records, **settings))
+    alone = [result_per_record(decode([payload], **settings))[0] for payload in records]
+    assert together == alone
 
 
 def test_the_way_text_is_cut_into_pieces_and_parsed_changes_nothing(monkeypatch):
     cells = ["a", "é", " b", "", '"c,d"', '"e""f"', 'g"h', '"i" j', ' "k"', '"l\nm"', "n,o", "\0"]
 
-    def fate(text):
+    def result(text):
         outcome = read(text, layout="lines", delimiter=",")
         return outcome.offsets, outcome.items, outcome.ids, outcome.rejected, outcome.skipped
 
     for seed in range(ROUNDS // 3):
-        chance = random.Random(seed)
-        rows = [",".join(chance.choices(cells, [30, 9, 9, 3, 5, 5, 1, 1, 1, 1, 1, 1], k=2)) for _ in range(30)]
-        text = chance.choice(["\n", "\r\n", "\r"]).join(["order,sku", *rows, chance.choice(["", "a", '"a'])])
-        expected = fate(text)
+        rng = random.Random(seed)
+        rows = [",".join(rng.choices(cells, [30, 9, 9, 3, 5, 5, 1, 1, 1, 1, 1, 1], k=2)) for _ in range(30)]
+        text = rng.choice(["\n", "\r\n", "\r"]).join(["order,sku", *rows, rng.choice(["", "a", '"a'])])
+        expected = result(text)
         with monkeypatch.context() as patch:
-            patch.setattr(streams, "PIECE_BYTES", chance.randint(10, 60))
-            patch.setattr(delimited, "_ARROW_FROM_BYTES", 0)
-            assert fate(text) == expected, seed
+            patch.setattr(source, "PIECE_BYTES", rng.randint(10, 60))
+            patch.setattr(delimited, "_MIN_ARROW_BYTES", 0)
+            assert result(text) == expected, seed

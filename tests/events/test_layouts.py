@@ -1,4 +1,4 @@
-"""Text tables: the four layouts, as people save them, and the doubts that end in a question."""
+"""Text tables: the four layouts, as people save them, and the ambiguities that need a flag."""
 
 import shlex
 
@@ -17,7 +17,7 @@ SAMPLES = {
     "indexed": ",bread,milk,eggs,tea\n0,True,True,False,False\n1,True,False,True,True\n2,False,True,False,False\n",
     "crosses": "Receipt,bread,milk,eggs,tea\nA,x,x,,\nB,x,,x,x\nC,,x,,\n",
 }
-SAVINGS = {
+VARIANTS = {
     "clean": lambda text: text,
     "semicolons": lambda text: text.replace(",", ";"),
     "tabs": lambda text: text.replace(",", "\t"),
@@ -34,10 +34,10 @@ SAVINGS = {
 }
 
 
-@pytest.mark.parametrize("saving", SAVINGS)
+@pytest.mark.parametrize("variant", VARIANTS)
 @pytest.mark.parametrize("sample", SAMPLES)
-def test_a_file_as_people_save_it_reads_as_a_clean_one(sample, saving):
-    outcome = read(SAVINGS[saving](SAMPLES[sample]))
+def test_a_file_as_people_save_it_reads_as_a_clean_one(sample, variant):
+    outcome = read(VARIANTS[variant](SAMPLES[sample]))
     assert (outcome.baskets, outcome.rejected) == (BASKETS, {})
 
 
@@ -110,7 +110,7 @@ TABLE = "colour,size\nred,S\nblue,L\nred,L\n,S\nblue,S\n"
         ("a\tb\n".encode("utf-16"), "--encoding", {"encoding": "utf-16"}, ["a", "b"]),
     ],
 )
-def test_a_doubt_names_the_flag_that_settles_it(text, flag, settings, first):
+def test_an_ambiguous_file_names_the_flag_that_settles_it(text, flag, settings, first):
     with pytest.raises(InputError, match=flag):
         read(text, name="orders.txt")
     assert read(text, name="orders.txt", **settings).baskets[0] == first
@@ -156,13 +156,13 @@ def test_only_the_sign_of_a_quantity_matters():
 
 
 @pytest.mark.parametrize(
-    "spelling",
+    "written",
     ["2026-03-14 09:30", "14/03/2026 09:30", "3/14/26 9:30 AM", "14.03.2026 09:30:00", "2026/03/14 09:30",
      "14 Mar 2026 09:30", "Sat 14 March 2026 10:30 GMT+2", "46095.3958333", "20260314093000",
      "2026年3月14日 9:30"],
 )  # fmt: skip
-def test_spellings_of_a_date(spelling):
-    assert read(f"order,sku,date\n1,a,{spelling}\n", timezone="Europe/Paris").times == ["2026-03-14T08:30:00Z"]
+def test_ways_to_write_a_date(written):
+    assert read(f"order,sku,date\n1,a,{written}\n", timezone="Europe/Paris").times == ["2026-03-14T08:30:00Z"]
 
 
 def test_a_date_and_a_time_in_two_columns():

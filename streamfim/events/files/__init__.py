@@ -1,4 +1,9 @@
-"""Events from files and pipes."""
+"""Reads events from files and pipes.
+
+`input` is the way in. It takes the bytes from `source`, and `opening` hands them to the reader for their format:
+`delimited`, `workbook` or `parquet` for a table, and `records` for JSON and other records. `detection` and
+`table_start` work out what the flags leave unsaid.
+"""
 
 from streamfim.events.files.catalogue import read_catalogue
 from streamfim.events.files.input import Input, open_input

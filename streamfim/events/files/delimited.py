@@ -1,4 +1,8 @@
-"""Text tables: CSV with any separator, FIMI and Orange baskets."""
+"""Parses text tables into blocks of rows: CSV with any delimiter, FIMI files and Orange's basket files.
+
+Python's `csv` module defines the result. Arrow parses a large, regular piece of CSV several times faster, and is
+used only where it gives the same rows.
+"""
 
 import codecs
 import csv
@@ -6,152 +10,167 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Any
 
 from streamfim.core.errors import InputError
 from streamfim.core.events import DroppedRecord
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
-from streamfim.events.files.streams import ASK_ENCODING
+from streamfim.events.files.source import ASK_ENCODING, LINE_END
 from streamfim.events.tables.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
-from streamfim.events.tables.shapes import most
 from streamfim.events.values import cell_items, is_positive
 
-_ARROW_FROM_BYTES = 2**20  # below this, importing Arrow costs more than it saves
+_MIN_ARROW_BYTES = 2**20  # below this, importing Arrow costs more than it saves
 _HEAD_BYTES = 2**17
-_CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.M)
-_SPMF_COMMENT = re.compile(r"^[#%@].*", re.M)
-_ORANGE_COMMENT = re.compile(r'("[^"\r\n]*")|#[^\r\n]*')
-_ORANGE_QUANTITY = re.compile(r"(.*)=\s*(-?[\d.]*\d)\s*", re.S)
-
-
-def find_delimiter(head: bytes, suffix: str) -> str:
-    """The separator that most of the first lines have."""
-    text = head[:_HEAD_BYTES].decode(errors="replace")
-    if declared := re.match(r'"?sep=([^"\r\n])"?[\r\n]', text):
-        return declared[1]
-    unquoted = re.sub(r'"[^"]*("|$)', "_", _SPMF_COMMENT.sub("", text) if suffix == ".dat" else text)
-    lines = [line for line in unquoted.splitlines()[:300] if line.strip()]
-    counts = {mark: sum(mark in line for line in lines) for mark in "\t,;|"}
-    best = [mark for mark, count in counts.items() if count and count == max(counts.values())]
-    spaced = [line for line in lines if " " in line.strip()]
-    if suffix == ".dat" and (not best or best[0] == "\t" or counts[best[0]] < len(spaced)):
-        return " "
-    if suffix == ".tsv" and counts["\t"]:
-        return "\t"
-    if len(best) > 1 and best[0] != "\t" and (len(lines) > 1 or "," not in best):
-        raise InputError(f"cells may be separated by {best[0]!r} or by {best[1]!r}; give --delimiter")
-    if best:
-        return best[0]
-    if spaced and all(re.fullmatch(r"[\d ]+|[#%@].*", line) for line in lines):
-        return " "
-    if suffix not in (".csv", ".tsv") and len(spaced) > 1 and most((line in spaced for line in lines), 0.5):
-        raise InputError("spaces may separate items; give --delimiter space, or else --delimiter ,")
-    return "\t" if suffix == ".tsv" else ","
+_CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
+_FIMI_COMMENT_MARKS = "#%@"
+_ORANGE_QUOTE_OR_COMMENT = re.compile(r'(?P<quoted>"[^"\r\n]*")|#[^\r\n]*')
+_ORANGE_QUANTITY = re.compile(r"(?P<name>.*)=\s*(?P<quantity>-?[\d.]*\d)\s*", re.DOTALL)
 
 
 def orange_items(cell: str | None) -> list[str]:
-    """`name` or `name=quantity`."""
-    if match := _ORANGE_QUANTITY.fullmatch(cell or ""):
-        return cell_items(match[1], None) if is_positive(match[2]) else []
-    return cell_items(cell, None)
+    """Read a cell of an Orange basket file, `name` or `name=quantity`. A quantity of zero or less gives no item."""
+    match = _ORANGE_QUANTITY.fullmatch(cell or "")
+    if not match:
+        return cell_items(cell, None)
+    if not is_positive(match["quantity"]):
+        return []
+    return cell_items(match["name"], None)
 
 
-class TextTable:
-    """Rows are numbered as a spreadsheet would: a quoted line break does not start a new one."""
+class DelimitedParser:
+    """Parses the text of one file, in the format "csv", "fimi" or "basket", into blocks of rows.
+
+    Rows are numbered from 1 as a spreadsheet would: a line break within quotes does not start a new row.
+    """
 
     def __init__(self, format: str, delimiter: str) -> None:
         self.cut_short = False  # whether the text ended inside a quoted cell or a character
-        self.rectangular = False  # set once the rows are known to be of one length as a rule
+        self.is_rectangular = False  # the caller sets this on finding a header; until then all blocks are RowBlocks
         self._format = format
         self._delimiter = delimiter
         self._next_row = 1
-        self._open_row = ""
+        self._unfinished_row = ""  # the text of a row whose quoted cell goes on in the next piece
 
-    def blocks(self, runs: Iterator[bytes]) -> Iterator[Block]:
-        for run in _with_short_head(runs):
-            if len(run) > MAX_EVENT_BYTES and not re.search(rb"[\r\n]", run[:MAX_EVENT_BYTES]):
+    def blocks(self, pieces: Iterator[bytes]) -> Iterator[Block]:
+        """Parse pieces of whole lines as they come. If the text is cut short, its last row is rejected.
+
+        Raises InputError if the text is not UTF-8, or a row or a cell is beyond its limit.
+        """
+        for piece in _with_short_first_piece(pieces):
+            if len(piece) > MAX_EVENT_BYTES and not LINE_END.search(piece, 0, MAX_EVENT_BYTES):
                 raise InputError(f"row {self._next_row:,} is longer than {MAX_EVENT_BYTES >> 20} MiB")
-            for block in self._arrow_blocks(run) or self._row_blocks(run):
+            for block in self._parse_with_arrow(piece) or self._parse_in_python(piece):
                 self._next_row += block.size
                 yield block
-        if self._open_row or self.cut_short:
-            in_quote = "a quote is never closed, and takes in the rest of the text"
-            reason = in_quote if self._open_row else "the text ends inside a character"
+        if self._unfinished_row:
             self.cut_short = True
-            yield RowBlock(self._next_row, [[]], [DroppedRecord(self._next_row, reason)])
+            yield self._rejected_row("a quote is never closed, and takes in the rest of the text")
+        elif self.cut_short:
+            yield self._rejected_row("the text ends inside a character")
 
-    def _decoded(self, run: bytes) -> str:
-        try:
-            text, used = codecs.utf_8_decode(run, "strict", False)
-        except UnicodeDecodeError as error:
-            row = self._next_row + run.count(b"\n", 0, error.start)
-            raise InputError(f"the text is not UTF-8, near row {row:,}; {ASK_ENCODING}") from None
-        self.cut_short = used < len(run)
-        return "" if self.cut_short else text
+    def _rejected_row(self, reason: str) -> Block:
+        return RowBlock(self._next_row, rows=[[]], rejected=[DroppedRecord(self._next_row, reason)])
 
     @collector_paused()
-    def _row_blocks(self, run: bytes) -> list[Block]:
-        text = self._decoded(run)
-        text = _CODE_FENCE.sub("", text) if "```" in text else text  # pasted from a chat or a README
-        if self._format == "fimi":
-            lines = io.StringIO(text, newline=None)
-            rows = [[] if line[0] in "#%@" else line.split() for line in lines]
-        else:
-            rows = self._split(_ORANGE_COMMENT.sub(r"\1", text) if self._format == "basket" else text)
+    def _parse_in_python(self, piece: bytes) -> list[Block]:
+        text = self._decode(piece)
+        if "```" in text:  # pasted from a chat or a README
+            text = _CODE_FENCE.sub("", text)
+        if self._format == "basket":
+            text = _ORANGE_QUOTE_OR_COMMENT.sub(r"\g<quoted>", text)
+        rows = _fimi_rows(text) if self._format == "fimi" else self._csv_rows(text)
         starts = range(0, len(rows), BATCH_ROWS)
         return [RowBlock(self._next_row + start, rows[start : start + BATCH_ROWS]) for start in starts]
 
-    def _split(self, text: str) -> list[list[str]]:
-        lines = io.StringIO(self._open_row + text, newline="").readlines()
+    def _decode(self, piece: bytes) -> str:
+        """Decode a piece. One that ends inside a character is an unfinished last line: it gives "" and is noted."""
+        try:
+            text, bytes_used = codecs.utf_8_decode(piece, "strict", False)
+        except UnicodeDecodeError as error:
+            row = self._next_row + piece.count(b"\n", 0, error.start)
+            raise InputError(f"the text is not UTF-8, near row {row:,}; {ASK_ENCODING}") from None
+        self.cut_short = bytes_used < len(piece)
+        return "" if self.cut_short else text
+
+    def _csv_rows(self, text: str) -> list[list[str]]:
+        """Split text into rows of cells. A last row with a quote still open is kept back for the next piece."""
+        lines = io.StringIO(self._unfinished_row + text, newline="").readlines()
         # The added line comes out as an empty row, unless a quoted cell is still open and swallows it.
         reader = csv.reader(chain(lines, ["\n"]), delimiter=self._delimiter, skipinitialspace=True)
         rows: list[list[str]] = []
-        last_start = end = 0
+        last_row_start = 0  # both are indexes into `lines`
+        last_row_end = 0
         try:
             for row in reader:
                 rows.append(row)
-                last_start = end
-                end = reader.line_num
+                last_row_start = last_row_end
+                last_row_end = reader.line_num
         except csv.Error:
             raise InputError(
                 f"row {self._next_row + len(rows):,} has a cell of over {csv.field_size_limit():,} characters; "
                 "is a quote left open?"
             ) from None
-        self._open_row = "".join(lines[last_start:]) if rows.pop() else ""
+        last_row = rows.pop()
+        self._unfinished_row = "".join(lines[last_row_start:]) if last_row else ""
         return rows
 
-    def _arrow_blocks(self, run: bytes) -> list[Block]:
-        """The same rows several times faster, or nothing where the text is at all irregular."""
-        if not self.rectangular or self._open_row or len(run) < _ARROW_FROM_BYTES:
+    def _parse_with_arrow(self, piece: bytes) -> list[Block]:
+        """Parse a large piece with one row a line, all of one length. Returns no blocks for any other piece."""
+        if not self.is_rectangular or self._unfinished_row or len(piece) < _MIN_ARROW_BYTES:
             return []
-        mark = self._delimiter.encode()
-        if len(mark) > 1 or mark == b" " or run.startswith((b" ", codecs.BOM_UTF8)):
+        if not _arrow_agrees_with_csv_module(piece, self._delimiter.encode()):
             return []
-        if re.search(re.escape(mark) + b'  *"', run) or re.search(b'\n  *"', run):  # Arrow would keep the quotes
+        table = _read_arrow_table(piece, self._delimiter)
+        if table is None:
             return []
-        import pyarrow as pa
-        import pyarrow.csv
-
-        first = re.split(rb"[\r\n]", run[:_HEAD_BYTES], maxsplit=1)[0].decode(errors="replace")
-        names = [str(index) for index, _ in enumerate(next(csv.reader([first], delimiter=self._delimiter)))]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.py_buffer(run + b"\n"),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(run) + 1),
-                pyarrow.csv.ParseOptions(delimiter=self._delimiter, ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            return []
-        size = run.count(b"\n")
-        if table.num_rows != size + 1 or (b"\r" in run and run.count(b"\r") != run.count(b"\r\n")):
-            return []
-        starts = range(0, size, BATCH_ROWS)
-        return [ColumnBlock.of_arrow(self._next_row + at, table.slice(at, min(BATCH_ROWS, size - at))) for at in starts]
+        starts = range(0, table.num_rows, BATCH_ROWS)
+        return [ColumnBlock.of_arrow(self._next_row + start, table.slice(start, BATCH_ROWS)) for start in starts]
 
 
-def _with_short_head(runs: Iterator[bytes]) -> Iterable[bytes]:
-    """The first rows by themselves, so that the layout is known before the bulk is parsed."""
-    first = next(runs, b"")
-    end = first.find(b"\n", _HEAD_BYTES) + 1 or len(first)
-    return chain(filter(None, [first[:end], first[end:]]), runs)
+def _with_short_first_piece(pieces: Iterator[bytes]) -> Iterable[bytes]:
+    """Split off the first rows as a piece of their own, so that the header is known before the bulk is parsed."""
+    first = next(pieces, b"")
+    line_end = first.find(b"\n", _HEAD_BYTES)
+    split = len(first) if line_end == -1 else line_end + 1
+    return chain(filter(None, [first[:split], first[split:]]), pieces)
+
+
+def _fimi_rows(text: str) -> list[list[str]]:
+    """Split each line at white space. A comment becomes an empty row, so that the rows keep their numbers."""
+    lines = io.StringIO(text, newline=None)
+    return [[] if line[0] in _FIMI_COMMENT_MARKS else line.split() for line in lines]
+
+
+def _arrow_agrees_with_csv_module(piece: bytes, delimiter: bytes) -> bool:
+    """Tell whether Arrow would split the lines of this piece into the same cells as Python's `csv` module."""
+    if len(delimiter) > 1 or delimiter == b" " or piece.startswith((b" ", codecs.BOM_UTF8)):
+        return False
+    # After a space, Arrow would keep the quotes as a part of the cell.
+    has_space_before_quote = re.search(re.escape(delimiter) + b'  *"', piece) or re.search(b'\n  *"', piece)
+    return not has_space_before_quote
+
+
+def _read_arrow_table(piece: bytes, delimiter: str) -> Any | None:
+    """Parse a piece into an Arrow table of text. Returns None unless each line is a row, and all have one length."""
+    import pyarrow as pa
+    import pyarrow.csv
+
+    first_line = LINE_END.split(piece[:_HEAD_BYTES], maxsplit=1)[0].decode(errors="replace")
+    first_row = next(csv.reader([first_line], delimiter=delimiter))
+    names = [str(index) for index in range(len(first_row))]
+    try:
+        # The added line comes out as a row of its own, unless a quoted cell is still open and swallows it.
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(piece + b"\n"),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(piece) + 1),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    line_count = piece.count(b"\n")
+    has_bare_carriage_return = b"\r" in piece and piece.count(b"\r") != piece.count(b"\r\n")
+    if table.num_rows != line_count + 1 or has_bare_carriage_return:
+        return None
+    return table.slice(0, line_count)

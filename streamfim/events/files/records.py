@@ -1,4 +1,4 @@
-"""Files of records that a decoder reads: one a line, or the elements of a JSON array."""
+"""Splits a file into the records that a decoder reads: its lines, or the elements of a JSON array."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,49 +11,77 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Records
 from streamfim.events.tables.columns import BATCH_ROWS
 
+_MSGSPEC_POSITION = re.compile(r" \(byte (\d+)\)")
+_OPENING_BRACKET = ord("[")
 
-def line_records(runs: Iterable[bytes], fields: Fields) -> Iterator[Records]:
-    start = 1
-    for run in runs:
-        lines = run.splitlines()
-        yield from _numbered(lines, start, fields)
-        start += len(lines)
+
+def line_records(pieces: Iterable[bytes], fields: Fields) -> Iterator[Records]:
+    """Yield a record for each line that is not blank, from pieces of whole lines. Its offset is its line number."""
+    first_line = 1
+    for piece in pieces:
+        lines = piece.splitlines()
+        yield from _batched_records(lines, first_line, fields)
+        first_line += len(lines)
 
 
 def array_records(text: bytes, fields: Fields) -> Iterator[Records]:
+    """Return a record for each element of a JSON array, numbered from 1. A JSON object is a single record.
+
+    Raises InputError at once if the text is neither.
+    """
     try:
         document = msgspec.json.decode(text, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
-        cause = re.sub(r" \(byte (\d+)\)", lambda at: f" on line {_line_of(text, int(at[1])):,}", str(error))
+        cause = _with_line_number(str(error), text)
         raise InputError(
             f"it is neither one JSON array nor one record a line ({cause}); "
             "give --format jsonl if only some lines are broken"
         ) from None
-    return _numbered(list(map(bytes, document)) if isinstance(document, list) else [text], 1, fields)
+    payloads = list(map(bytes, document)) if isinstance(document, list) else [text]
+    return _batched_records(payloads, 1, fields)
 
 
-def _line_of(text: bytes, position: int) -> int:
-    return text.count(b"\n", 0, position) + 1
+def _with_line_number(message: str, text: bytes) -> str:
+    """Replace the byte position in an error message from msgspec with the number of that line of the text."""
+
+    def line_of(position: re.Match[str]) -> str:
+        line = text.count(b"\n", 0, int(position[1])) + 1
+        return f" on line {line:,}"
+
+    return _MSGSPEC_POSITION.sub(line_of, message)
 
 
-def _numbered(payloads: Sequence[bytes], start: int, fields: Fields) -> Iterator[Records]:
-    bare_lists = fields.decoder == "json" and fields.items_field is None
-    for first in range(0, len(payloads), BATCH_ROWS):
-        part = payloads[first : first + BATCH_ROWS]
-        filled = [at for at, payload in enumerate(part) if payload and not payload.isspace()]
-        kept = [b'{"items":%b}' % part[at] if bare_lists and part[at][0] == ord("[") else part[at] for at in filled]
-        offsets = np.array(filled, np.int64) + start + first
-        yield Records(kept, offsets, np.full(len(kept), NO_TIME), start + first + len(part))
+def _batched_records(payloads: Sequence[bytes], first_offset: int, fields: Fields) -> Iterator[Records]:
+    """Number the payloads, drop the blank ones, and yield the rest in batches."""
+    accepts_bare_lists = fields.decoder == "json" and fields.items_field is None
+    for start in range(0, len(payloads), BATCH_ROWS):
+        batch = payloads[start : start + BATCH_ROWS]
+        positions = [position for position, payload in enumerate(batch) if payload and not payload.isspace()]
+        kept = [batch[position] for position in positions]
+        if accepts_bare_lists:  # `["a", "b"]` stands for an event with those items
+            kept = [b'{"items":%b}' % payload if payload[0] == _OPENING_BRACKET else payload for payload in kept]
+        batch_offset = first_offset + start
+        offsets = np.array(positions, np.int64) + batch_offset
+        yield Records(kept, offsets, times=np.full(len(kept), NO_TIME), end=batch_offset + len(batch))
 
 
-def check_named_fields(batch: Batch, fields: Fields) -> None:
-    """A record may lack its id or time, but a path that finds nothing in a whole file's start is misspelt."""
-    events = batch.events
-    found = {
-        "--id-field": (fields.id_field, any(events.ids)),
-        "--time-field": (fields.time_field, bool((events.times != NO_TIME).any())),
-        "--segment-field": ((fields.segment_field or NONE,), any(events.segments)),
-    }
-    for flag, (names, is_found) in found.items():
-        if len(events) and names and names[0] != NONE and not is_found:
-            raise InputError(f"{flag}: none of the first records has {names[0]!r}")
+def refuse_misspelt_fields(first_batch: Batch, fields: Fields) -> None:
+    """Raise InputError if a flag names an id, time or segment field that no event of a file's first batch has.
+
+    One record may lack such a field. When all of them do, the path is wrong.
+    """
+    events = first_batch.events
+    if not len(events):
+        return
+    if fields.id_field and not any(events.ids):
+        _refuse_path("--id-field", fields.id_field[0])
+    if fields.time_field and (events.times == NO_TIME).all():
+        _refuse_path("--time-field", fields.time_field[0])
+    if fields.segment_field and not any(events.segments):
+        _refuse_path("--segment-field", fields.segment_field)
+
+
+def _refuse_path(flag: str, path: str) -> None:
+    """Raise InputError for a path that found nothing, unless it is `none`, which asks for just that."""
+    if path != NONE:
+        raise InputError(f"{flag}: none of the first records has {path!r}")

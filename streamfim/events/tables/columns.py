@@ -1,4 +1,8 @@
-"""Blocks of table rows, from whichever file or frame, seen as columns of distinct values."""
+"""The form that every table takes on its way to events: blocks of rows, which are read a column at a time.
+
+Text files and sheets come row by row (`RowBlock`). Parquet, Arrow and data frames come column by column
+(`ColumnBlock`). Both hand out dictionary-encoded columns, so that a value is read once however often it occurs.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -16,24 +20,33 @@ BATCH_ROWS = 50_000
 
 
 class Column(NamedTuple):
-    """Cell `i` is `values[codes[i]]`. Real columns repeat themselves, so each value is read only once."""
+    """A dictionary-encoded column: cell `i` is `values[codes[i]]`."""
 
     values: list[Any]  # None is a blank, and a tuple a list of items
     codes: Array
 
     @classmethod
     def of(cls, cells: Sequence[Any]) -> Self:
-        numbers: dict[Any, int] = defaultdict(count().__next__)
+        """Encode Python values. Lists, sets and arrays become tuples.
+
+        If some cell has no hash, equal cells are not merged.
+        """
+        code_of: dict[Any, int] = defaultdict(count().__next__)  # a new value gets the next code
         try:
-            codes = np.fromiter(map(numbers.__getitem__, cells), np.int64, len(cells))
+            codes = np.fromiter(map(code_of.__getitem__, cells), np.int64, len(cells))
         except TypeError:
-            return cls(list(map(_tupled, cells)), np.arange(len(cells)))
-        if (0 in numbers or 1 in numbers) and bool in map(type, cells):  # to a dict, True is 1
+            return cls(list(map(_tuple_if_collection, cells)), np.arange(len(cells)))
+        # To a dict, True is 1 and False is 0. As text they stay apart.
+        if (0 in code_of or 1 in code_of) and bool in map(type, cells):
             return cls.of([cell_text(cell) if isinstance(cell, bool) else cell for cell in cells])
-        return cls(list(map(_tupled, numbers)) if frozenset in map(type, numbers) else list(numbers), codes)
+        values = list(code_of)
+        if frozenset in map(type, values):
+            values = list(map(_tuple_if_collection, values))
+        return cls(values, codes)
 
     @classmethod
     def of_arrow(cls, array: Any) -> Self:
+        """Encode an Arrow array. Where Arrow can do the encoding, only the distinct values become Python objects."""
         import pyarrow as pa
 
         if isinstance(array, pa.ChunkedArray):
@@ -51,50 +64,63 @@ class Column(NamedTuple):
 
     @classmethod
     def zipped(cls, columns: Sequence["Column"]) -> Self:
-        """The column whose values are tuples of the values of the others."""
+        """Combine one or more columns into a column of tuples, with a part from each."""
         values = [(value,) for value in columns[0].values]
         codes = columns[0].codes
         for column in columns[1:]:
-            size = len(column.values)
-            pairs, codes = np.unique(codes.astype(np.int64) * size + column.codes, return_inverse=True)
-            values = [(*values[pair // size], column.values[pair % size]) for pair in pairs.tolist()]
+            # Each pair of codes is written as one number of two digits in this base.
+            base = len(column.values)
+            pairs = codes.astype(np.int64) * base + column.codes
+            distinct_pairs, codes = np.unique(pairs, return_inverse=True)
+            values = [(*values[pair // base], column.values[pair % base]) for pair in distinct_pairs.tolist()]
         return cls(values, codes)
 
     def cells(self, values: Iterable[Any], dtype: type = object) -> Array:
-        """The cells, with each distinct value replaced by its counterpart in `values`."""
+        """Expand `values`, which has an entry for each of this column's values, to an entry for each cell."""
         cells: Array = np.fromiter(values, dtype, len(self.values))[self.codes]
         return cells
 
+    def where_text(self, test: Callable[[str], bool]) -> Array:
+        """Return a mask of the cells whose text passes the test."""
+        return self.cells(map(test, map(cell_text, self.values)), bool)
 
-def _tupled(cell: Any) -> Any:
+
+def _tuple_if_collection(cell: Any) -> Any:
     if isinstance(cell, np.ndarray):
         cell = cell.tolist()
     return tuple(cell) if isinstance(cell, list | set | frozenset) else cell
 
 
-class Block(Protocol):
-    """Consecutive rows, numbered from `start`."""
+class CellGroup(NamedTuple):
+    """Cells from any number of a block's columns, each with the row that it is in."""
 
-    start: int
+    cells: Column
+    row_indexes: Array  # for each cell, its row within the block
+
+
+class Block(Protocol):
+    """Consecutive rows of a table."""
+
+    start: int  # the number of the first row, counted from 1 at the top of the file or frame
     size: int
     rejected: list[DroppedRecord]  # rows that could not be split into cells, and stand here as blank
 
     def column(self, index: int) -> Column:
-        """Blank where a row is too short."""
+        """Return one column. Its cell is blank where a row is too short."""
 
-    def cells_except(self, indexes: Collection[int]) -> Iterator[tuple[Array, Column]]:
-        """All cells outside some columns, in parts: the row of each cell, and the cells."""
+    def cells_except(self, indexes: Collection[int]) -> Iterator[CellGroup]:
+        """Yield all the cells outside the given columns, in one group or several."""
 
     def wider_than(self, width: int) -> Array:
-        """A mask of the rows that have something beyond the first `width` cells."""
+        """Return a mask of the rows that have something beyond the first `width` cells."""
 
-    def head(self, rows: int) -> list[list[str]]:
-        """The first rows, as text."""
+    def head(self, row_count: int) -> list[list[str]]:
+        """Return the first rows, with each cell as text."""
 
 
 @dataclass
 class RowBlock:
-    """Rows of any length, as a text file or a sheet has them."""
+    """A `Block` that holds its rows as lists of any length, as a text file or a sheet has them."""
 
     start: int
     rows: list[list[Any]]
@@ -105,53 +131,67 @@ class RowBlock:
         self.size = len(self.rows)
 
     def column(self, index: int) -> Column:
+        """Gather one column from the rows. Its cell is blank where a row is too short."""
         return Column.of([row[index] if index < len(row) else None for row in self.rows])
 
-    def cells_except(self, indexes: Collection[int]) -> Iterator[tuple[Array, Column]]:
+    def cells_except(self, indexes: Collection[int]) -> Iterator[CellGroup]:
+        """Yield all the cells outside the given columns as one group, row after row."""
         rows = self.rows
         if indexes:
             rows = [[cell for index, cell in enumerate(row) if index not in indexes] for row in rows]
-        owners = np.repeat(np.arange(self.size), np.fromiter(map(len, rows), np.int64))
-        yield owners, Column.of(list(chain.from_iterable(rows)))
+        lengths = np.fromiter(map(len, rows), np.int64)
+        cells = Column.of(list(chain.from_iterable(rows)))
+        yield CellGroup(cells, np.repeat(np.arange(self.size), lengths))
 
     def wider_than(self, width: int) -> Array:
+        """Return a mask of the rows that have something beyond the first `width` cells."""
         return np.array([len(row) > width and any(map(cell_text, row[width:])) for row in self.rows], bool)
 
-    def head(self, rows: int) -> list[list[str]]:
-        return [list(map(cell_text, row)) for row in self.rows[:rows]]
+    def head(self, row_count: int) -> list[list[str]]:
+        """Return the first rows, with each cell as text."""
+        return [list(map(cell_text, row)) for row in self.rows[:row_count]]
 
 
 @dataclass
 class ColumnBlock:
-    """Rows of one length, whose columns are fetched only when they are needed."""
+    """A `Block` of rows of one length, whose columns are encoded only when they are asked for."""
 
     start: int
     size: int
     width: int
-    fetch: Callable[[int], Column]
+    fetch_column: Callable[[int], Column]
     rejected: list[DroppedRecord] = field(default_factory=list)
 
     @classmethod
     def of_arrow(cls, start: int, table: Any) -> Self:
+        """Wrap an Arrow table or record batch, without copying it."""
         return cls(start, table.num_rows, table.num_columns, lambda index: Column.of_arrow(table.column(index)))
 
     def column(self, index: int) -> Column:
-        return self.fetch(index) if index < self.width else Column([None], np.zeros(self.size, np.int64))
+        """Encode one column. A column beyond the last is all blank."""
+        if index < self.width:
+            return self.fetch_column(index)
+        return Column([None], np.zeros(self.size, np.int64))
 
-    def cells_except(self, indexes: Collection[int]) -> Iterator[tuple[Array, Column]]:
-        owners = np.arange(self.size)
-        return ((owners, self.fetch(index)) for index in range(self.width) if index not in indexes)
+    def cells_except(self, indexes: Collection[int]) -> Iterator[CellGroup]:
+        """Yield each column outside the given ones as a group."""
+        every_row = np.arange(self.size)
+        for index in range(self.width):
+            if index not in indexes:
+                yield CellGroup(self.fetch_column(index), every_row)
 
     def wider_than(self, width: int) -> Array:
-        wider = np.zeros(self.size, bool)
-        for _, column in self.cells_except(range(width)):
-            wider |= column.cells(map(bool, map(cell_text, column.values)), bool)
-        return wider
+        """Return a mask of the rows that have something beyond the first `width` cells."""
+        is_wider = np.zeros(self.size, bool)
+        for index in range(width, self.width):
+            is_wider |= self.fetch_column(index).where_text(bool)
+        return is_wider
 
-    def head(self, rows: int) -> list[list[str]]:
+    def head(self, row_count: int) -> list[list[str]]:
+        """Return the first rows, with each cell as text."""
         columns = []
-        for column in map(self.fetch, range(self.width)):
-            codes = column.codes[:rows].tolist()
+        for column in map(self.fetch_column, range(self.width)):
+            codes = column.codes[:row_count].tolist()
             texts = {code: cell_text(column.values[code]) for code in set(codes)}
             columns.append([texts[code] for code in codes])
-        return list(map(list, zip(*columns, strict=True)))
+        return [list(row) for row in zip(*columns, strict=True)]

@@ -1,85 +1,138 @@
-"""The column names that are understood without flags, and finding a column that a flag names."""
+"""Finds a table's columns by their names: those that are recognised without flags, and those that a flag names."""
 
 import difflib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from streamfim.core.errors import InputError
 
+Role = Literal["order", "item", "quantity", "date", "time", "customer"]
+RecognisedColumns = dict[Role, int]  # the index of the column, for each role that has one
 
-def _combined(nouns: str, endings: str) -> str:
-    return " ".join(noun + ending.strip("-") for noun in nouns.split() for ending in endings.split()) + " "
+
+def _compounds(nouns: Sequence[str], suffixes: Sequence[str]) -> list[str]:
+    return [noun + suffix for noun in nouns for suffix in suffixes]
 
 
-# Each runs from the surest name to the least sure, and is spelt as `folded` gives it. "-" is no ending.
-_NUMBERED = "id no number num nr -"
-_NAMES = {
-    "order": _combined("order invoice transaction basket receipt bill ticket cart trans txn", _NUMBERED)
-    + _combined("sale session visit", "id no number")
-    + "tid bestellnummer rechnungsnummer commande pedido 订单号 订单编号 id",
-    "item": "sku stockcode lineitemsku productsku "
-    + _combined("product item article", "id code no number name description -")
-    + "items products itemlist productlist itemspurchased itemsbought skus lineitemname "
-    + "barcode ean upc gtin asin artikel produkt produit producto produto 商品 商品名称 description",
-    "quantity": "quantity qty lineitemquantity quantityordered orderquantity quantitysold units unitssold "
-    + "menge anzahl quantite cantidad quantidade 数量",
-    "date": _combined("order invoice transaction purchase sale event", "datetime timestamp date")
-    + "datetime timestamp date createdat orderedat purchasedat datum fecha 日期",
-    "time": _combined("order invoice transaction purchase event", "time") + "time uhrzeit heure hora 时间",
-    "customer": _combined("customer member user client", _NUMBERED),
+_ORDER_NOUNS = ["order", "invoice", "transaction", "basket", "receipt", "bill", "ticket", "cart", "trans", "txn"]
+_ID_SUFFIXES = ["id", "no", "number", "num", "nr", ""]
+
+# Each list runs from the surest name to the least sure. The names are written as `folded` gives them, and are
+# grouped by kind or by language.
+_KNOWN_NAMES: dict[Role, list[str]] = {
+    "order": [
+        *_compounds(_ORDER_NOUNS, _ID_SUFFIXES),
+        *_compounds(["sale", "session", "visit"], ["id", "no", "number"]),
+        "tid",
+        *["bestellnummer", "rechnungsnummer", "commande", "pedido", "订单号", "订单编号"],
+        "id",
+    ],
+    "item": [
+        *["sku", "stockcode", "lineitemsku", "productsku"],
+        *_compounds(["product", "item", "article"], ["id", "code", "no", "number", "name", "description", ""]),
+        *["items", "products", "itemlist", "productlist", "itemspurchased", "itemsbought", "skus", "lineitemname"],
+        *["barcode", "ean", "upc", "gtin", "asin"],
+        *["artikel", "produkt", "produit", "producto", "produto", "商品", "商品名称"],
+        "description",
+    ],
+    "quantity": [
+        *["quantity", "qty", "lineitemquantity", "quantityordered", "orderquantity", "quantitysold"],
+        *["units", "unitssold"],
+        *["menge", "anzahl", "quantite", "cantidad", "quantidade", "数量"],
+    ],
+    "date": [
+        *_compounds(
+            ["order", "invoice", "transaction", "purchase", "sale", "event"], ["datetime", "timestamp", "date"]
+        ),
+        *["datetime", "timestamp", "date", "createdat", "orderedat", "purchasedat"],
+        *["datum", "fecha", "日期"],
+    ],
+    "time": [
+        *_compounds(["order", "invoice", "transaction", "purchase", "event"], ["time"]),
+        *["time", "uhrzeit", "heure", "hora", "时间"],
+    ],
+    "customer": _compounds(["customer", "member", "user", "client"], _ID_SUFFIXES),
 }
-RECOGNISED = {role: names.split() for role, names in _NAMES.items()}
-_ROW_NUMBERS = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
+_ROW_NUMBER_NAMES = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
+_NUMBERED_NAME = re.compile(r"(?:item|items|product|article|column|col|field|v|)(?P<number>\d{1,6})")
+_COLUMN_NUMBER = re.compile(r"[1-9]\d{0,5}")
+
+_MAX_QUOTED_NAMES = 12
+_MAX_QUOTED_LENGTH = 40
 
 
 def folded(name: str) -> str:
-    """The name without letter case, accents, spaces or punctuation: `Order ID` is `order_id`."""
+    """Strip a name of letter case, accents, spaces and punctuation, so that `Order ID` equals `order_id`."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
 
 
-def recognise(header: Sequence[str], taken: Iterable[int] = ()) -> dict[str, int]:
-    """The best column for each role that the header has one for."""
-    free = set(range(len(header))).difference(taken)
-    columns = {folded(header[index]): index for index in sorted(free, reverse=True)}
-    found = {role: [columns[name] for name in names if name in columns] for role, names in RECOGNISED.items()}
-    return {role: indexes[0] for role, indexes in found.items() if indexes}
+def recognise_columns(header: Sequence[str], excluded: Iterable[int] = ()) -> RecognisedColumns:
+    """Find the column with the surest name for each role, outside the excluded columns.
+
+    Of two columns with one name, the first is taken. A role for which no column has a known name is left out.
+    """
+    candidates = set(range(len(header))).difference(excluded)
+    index_by_name: dict[str, int] = {}
+    for index in sorted(candidates):
+        index_by_name.setdefault(folded(header[index]), index)
+
+    recognised: RecognisedColumns = {}
+    for role, names in _KNOWN_NAMES.items():
+        indexes = [index_by_name[name] for name in names if name in index_by_name]
+        if indexes:
+            recognised[role] = indexes[0]
+    return recognised
 
 
-def is_row_number(name: str) -> bool:
-    return name in ("", "#") or folded(name) in _ROW_NUMBERS
+def is_row_number_name(name: str) -> bool:
+    """Tell whether this is a usual name for a column that numbers the rows. A blank name is one."""
+    return name in ("", "#") or folded(name) in _ROW_NUMBER_NAMES
 
 
-def is_numbered(names: Sequence[str]) -> bool:
-    """Whether the names only count columns, as `Item 1, Item 2` and a frame's `0, 1, 2` do."""
-    stem = r"item|items|product|article|column|col|field|v|"
-    matches = [re.fullmatch(rf"({stem})(\d{{1,6}})", folded(name)) for name in names]
-    numbers = [int(match[2]) for match in matches if match]
+def are_numbered_names(names: Sequence[str]) -> bool:
+    """Tell whether the names only count the columns, as `Item 1, Item 2` and a frame's `0, 1, 2` do."""
+    matches = [_NUMBERED_NAME.fullmatch(folded(name)) for name in names]
+    numbers = sorted(int(match["number"]) for match in matches if match)
     if not names or len(numbers) < len(names):
         return False
-    return sorted(numbers) in (list(range(len(names))), list(range(1, len(names) + 1)))
+    from_zero = list(range(len(names)))
+    from_one = list(range(1, len(names) + 1))
+    return numbers in (from_zero, from_one)
 
 
 def matching_columns(name: str, header: Sequence[str]) -> list[int]:
-    exact = [index for index, title in enumerate(header) if title == name]
-    return exact or [index for index, title in enumerate(header) if folded(title) == folded(name) != ""]
+    """Find the columns with exactly this name, or failing that, those whose folded name is the same."""
+    exact = [index for index, column_name in enumerate(header) if column_name == name]
+    folded_name = folded(name)
+    if exact or not folded_name:
+        return exact
+    return [index for index, column_name in enumerate(header) if folded(column_name) == folded_name]
 
 
 def find_column(flag: str, name: str, header: Sequence[str]) -> int:
-    """The column with this name, in any letter case, or else with this number, counted from 1."""
-    found = matching_columns(name, header)
-    if len(found) > 1:
-        raise InputError(f"{flag}: {len(found)} columns are named {name!r}; give the number of one")
-    if found:
-        return found[0]
-    if re.fullmatch(r"[1-9]\d{0,5}", name) and (not header or int(name) <= len(header)):
+    """Find the index of the column that a flag means by its name, or else by its number counted from 1.
+
+    Raises InputError, which starts with the flag, if there is no such column or there are several.
+    """
+    matches = matching_columns(name, header)
+    if len(matches) > 1:
+        raise InputError(f"{flag}: {len(matches)} columns are named {name!r}; give the number of one")
+    if matches:
+        return matches[0]
+    if _COLUMN_NUMBER.fullmatch(name) and (not header or int(name) <= len(header)):
         return int(name) - 1
     if not header:
         raise InputError(f"{flag}: there is no header with {name!r}; give the column's number, from 1")
-    close = difflib.get_close_matches(name, header, 1)
-    hint = f"did you mean {close[0]!r}?" if close else f"the columns are {listed(header)}"
+    similar = difflib.get_close_matches(name, header, 1)
+    hint = f"did you mean {similar[0]!r}?" if similar else f"the columns are {quote_names(header)}"
     raise InputError(f"{flag}: there is no column named {name!r}; {hint}")
 
 
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:12]) + (", …" if len(names) > 12 else "")
+def quote_names(names: Sequence[str]) -> str:
+    """List names for a message, in quotes. A long name and a long list are cut short."""
+    quoted = [repr(name[:_MAX_QUOTED_LENGTH]) for name in names[:_MAX_QUOTED_NAMES]]
+    if len(names) > _MAX_QUOTED_NAMES:
+        quoted.append("…")
+    return ", ".join(quoted)

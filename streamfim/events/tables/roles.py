@@ -1,0 +1,116 @@
+"""Describes what each column of a table is for, and converts between that description and the flags."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from streamfim.config.fields import NONE, Fields
+from streamfim.core.errors import InputError
+from streamfim.events.tables.headers import find_column
+from streamfim.events.values import accepted_values
+
+
+class Flag(NamedTuple):
+    """A command-line flag with its value, for telling the user how an input was read."""
+
+    name: str
+    value: str
+
+
+@dataclass
+class ColumnRoles:
+    """A table's layout and the role of each of its columns, which is all that is needed to read its rows.
+
+    Columns are given by their index, from 0.
+    """
+
+    header: Sequence[str]  # empty if the table has none
+    layout: str = "baskets"
+    item: int | None = None  # None where all the columns with no other role hold items
+    ids: list[int] = field(default_factory=list)  # several are joined into one id
+    times: list[int] = field(default_factory=list)  # an instant, or a date and then a time of day
+    segment: int | None = None
+    quantity: int | None = None
+    where: dict[int, set[str]] = field(default_factory=dict)  # the values that `--where` accepts in a column
+    ignored: list[int] = field(default_factory=list)  # named by `--ignore-column`
+    not_items: set[int] = field(default_factory=set)  # inferred to hold something else, such as a row number
+    item_separator: str | None = None
+
+    @property
+    def assigned(self) -> set[int]:
+        """The columns that have a role, or that are left out."""
+        columns = {*self.ids, *self.times, *self.where, *self.ignored, *self.not_items}
+        columns.update(index for index in (self.item, self.segment, self.quantity) if index is not None)
+        return columns
+
+    @property
+    def unassigned(self) -> list[int]:
+        """The header's other columns, from left to right."""
+        assigned = self.assigned
+        return [index for index in range(len(self.header)) if index not in assigned]
+
+    def column_name(self, index: int) -> str:
+        """Return what a flag or a message calls a column: its name, or else its number counted from 1."""
+        if index < len(self.header) and self.header[index]:
+            return self.header[index]
+        return str(index + 1)
+
+    def flags(self) -> Iterator[Flag]:
+        """Yield the flags that ask for this layout and these columns."""
+        yield Flag("--layout", self.layout)
+        columns_by_flag: dict[str, Sequence[int | None]] = {
+            "--id-field": self.ids,
+            "--items-field": [self.item],
+            "--quantity-field": [self.quantity],
+            "--time-field": self.times,
+            "--segment-field": [self.segment],
+            "--ignore-column": self.ignored,
+        }
+        for flag, indexes in columns_by_flag.items():
+            for index in indexes:
+                if index is not None:
+                    yield Flag(flag, self.column_name(index))
+        if self.item_separator:
+            yield Flag("--item-separator", self.item_separator)
+
+
+def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
+    """Give roles to the columns that the flags name, and to no others.
+
+    Raises InputError if a flag names a column that the table does not have.
+    """
+
+    def find_one(flag: str, name: str | None) -> int | None:
+        return find_column(flag, name, header) if name and name != NONE else None
+
+    def find_each(flag: str, names: Sequence[str]) -> list[int]:
+        return [find_column(flag, name, header) for name in names if name and name != NONE]
+
+    if len(fields.time_field) > 2:
+        raise InputError("--time-field: give one field, or a date and then a time of day")
+    where = accepted_values(fields.where)
+    return ColumnRoles(
+        header,
+        item=find_one("--items-field", fields.items_field),
+        ids=find_each("--id-field", fields.id_field),
+        times=find_each("--time-field", fields.time_field),
+        segment=find_one("--segment-field", fields.segment_field),
+        quantity=find_one("--quantity-field", fields.quantity_field),
+        where={find_column("--where", name, header): values for name, values in where.items()},
+        ignored=find_each("--ignore-column", fields.ignore_column),
+    )
+
+
+def columns_named_by_flags(fields: Fields) -> list[str]:
+    """List every column name or number that the flags mention."""
+    where_columns = [name for name, _ in fields.where]
+    names = [
+        *fields.id_field,
+        fields.items_field,
+        *fields.time_field,
+        fields.segment_field,
+        fields.quantity_field,
+        *where_columns,
+        *fields.ignore_column,
+    ]
+    return [name for name in names if name and name != NONE]
