@@ -1,4 +1,7 @@
-"""Running one case in a process of its own, under a limit of time and memory."""
+"""Running one case in a process of its own, timing it, and checking its answer against those of other miners.
+
+A case is a function whose arguments and result can be written as JSON.
+"""
 
 import gc
 import importlib
@@ -8,69 +11,123 @@ import subprocess
 import sys
 import time
 import zlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
-MEMORY_BYTES = 16 * 2**30
+PEER_MEMORY_BYTES = 16 * 2**30
+Result = TypeVar("Result")
 
 
-def isolated(function, *arguments, seconds=900):
-    """What the function returns, or None if it ran out of time or memory."""
-    call = json.dumps([function.__module__, function.__name__, arguments])
-    try:
-        done = subprocess.run([sys.executable, "-m", __spec__.name, call], capture_output=True, timeout=seconds)
-    except subprocess.TimeoutExpired:
-        done = None
-    if done and done.returncode > 0 and b"MemoryError" not in done.stderr:
-        sys.exit(f"{call} failed:\n{done.stderr.decode()}")
-    result = json.loads(done.stdout.splitlines()[-1]) if done and done.returncode == 0 else None
-    print(function.__name__, *arguments, result, file=sys.stderr, flush=True)
+class Answer(TypedDict):
+    """A short summary of the itemsets or rules that a miner found, by which miners are compared."""
+
+    rows: int
+    checksum: int
+
+
+class Timing(TypedDict):
+    """How long a case took."""
+
+    seconds: float
+
+
+class Measurement(Timing):
+    """How long a miner took, and what it found."""
+
+    answer: Answer
+
+
+class BestRun(NamedTuple):
+    """The shortest time of several runs, and the result of the last."""
+
+    seconds: float
+    result: Any
+
+
+def run_isolated(case: Callable[..., Result], *arguments: object, seconds: int = 900) -> Result | None:
+    """Run a case in a new process, and return its result, or None if it ran out of time or memory.
+
+    Any other failure stops the benchmark.
+    """
+    call = json.dumps([case.__module__, case.__name__, arguments])
+    result = _run_process(call, seconds)
+    print(case.__name__, *arguments, result, file=sys.stderr, flush=True)
     return result
 
 
-def best_of(work, runs=5, enough_seconds=6):
-    """The shortest time and the last result. The cycle collector is off, which spares the peers most."""
-    times = []
+def _run_process(call: str, seconds: int) -> Any:
+    try:
+        process = subprocess.run([sys.executable, "-m", __spec__.name, call], capture_output=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return None
+    if process.returncode == 0:
+        return json.loads(process.stdout.splitlines()[-1])
+    was_killed = process.returncode < 0
+    if was_killed or b"MemoryError" in process.stderr:
+        return None
+    sys.exit(f"{call} failed:\n{process.stderr.decode()}")
+
+
+def _run_here(call: str) -> None:
+    """Do the new process's half of `run_isolated`: run the case, and print its result as the last line."""
+    module, name, arguments = json.loads(call)
+    if module.endswith("peers"):
+        resource.setrlimit(resource.RLIMIT_DATA, (PEER_MEMORY_BYTES, PEER_MEMORY_BYTES))
+    case = getattr(importlib.import_module(module), name)
+    print(json.dumps(case(*arguments)))
+
+
+def best_of(work: Callable[[], object], runs: int = 5, enough_seconds: float = 6) -> BestRun:
+    """Time some work up to `runs` times, and fewer if it is slow.
+
+    The cycle collector is off meanwhile, which helps the peers most.
+    """
+    times: list[float] = []
     result = None
-    while len(times) < runs and sum(times[1:]) < enough_seconds and min(times, default=0) < enough_seconds:
-        result = None
+    for _ in range(runs):
+        result = None  # so that freeing the last result is not timed
         gc.collect()
         gc.disable()
         started = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - started)
         gc.enable()
-    return min(times), result
+        if min(times) >= enough_seconds or sum(times[1:]) >= enough_seconds:
+            break
+    return BestRun(min(times), result)
+
+
+def fastest(timings: Iterable[Timing | None]) -> Any:
+    """Return the fastest of the cases that finished."""
+    finished = [timing for timing in timings if timing]
+    return min(finished, key=lambda timing: timing["seconds"])
 
 
 @cache
-def _key(item):
+def _item_hash(item: str) -> int:
     return zlib.crc32(item.encode()) ** 3
 
 
-def digest(rows, baskets):
-    """The same for the same (items, count) in any order. pyfim omits an item that is in every basket."""
-    kept = [(sum(map(_key, items)), count) for items, count in rows if len(items) > 1 or count < baskets]
-    return [len(kept), sum(map(hash, kept)) % 2**50]
+def summarise(rows: Iterable[tuple[Sequence[str], int]], baskets: int) -> Answer:
+    """Summarise pairs of items and their count, so that the order of the pairs and of the items makes no difference.
+
+    A single item that is in all the `baskets` is left out, because pyfim leaves it out.
+    """
+    hashes = []
+    for items, count in rows:
+        if len(items) > 1 or count < baskets:
+            items_hash = sum(map(_item_hash, items))
+            hashes.append(hash((items_hash, count)))
+    return Answer(rows=len(hashes), checksum=sum(hashes) % 2**50)
 
 
-def agreed(what, results):
-    """Stops the benchmark unless all that finished gave the same answer."""
-    answers = {name: result["answer"] for name, result in results.items() if result}
+def require_agreement(what: str, measurements: Mapping[str, Measurement | None]) -> None:
+    """Stop the benchmark unless all the miners that finished gave the same answer."""
+    answers = {name: measurement["answer"] for name, measurement in measurements.items() if measurement}
     if len({json.dumps(answer) for answer in answers.values()}) != 1:
         sys.exit(f"{what}: the results differ, so no time is reported: {answers}")
 
 
-def table(headings, rows):
-    lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
-def milliseconds(result):
-    return f"{1000 * result['seconds']:,.{int(result['seconds'] < 0.01)}f}" if result else "over the limit"
-
-
 if __name__ == "__main__":
-    module, name, arguments = json.loads(sys.argv[1])
-    if module.endswith("peers"):
-        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
-    print(json.dumps(getattr(importlib.import_module(module), name)(*arguments)))
+    _run_here(sys.argv[1])

@@ -1,9 +1,9 @@
-"""Putting the generated stream into a store or a topic. Events have ids, and a slide takes an hour."""
+"""Putting the generated baskets into a store or a topic. Each event has an id, and a slide takes an hour."""
 
 import msgspec
 import numpy as np
 
-from benchmarks.workloads import SLIDE
+from benchmarks.workloads import SLIDE, BasketGenerator
 from streamfim.config.settings import ServiceSettings
 from streamfim.core.events import Batch, Events
 from streamfim.core.rows import Rows
@@ -16,44 +16,46 @@ from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream
 
 START_MS = 1_600_002_000_000
-STEP_MS = 3_600_000 // SLIDE
+STEP_MS = 3_600_000 // SLIDE  # between two events
 
 
 class Backfill:
     """Commits slides as an ingester would, without the time that sending them through Kafka takes."""
 
-    def __init__(self, address, source, segments=0):
+    def __init__(self, address: str, generator: BasketGenerator, segments: int = 0) -> None:
         stream = Stream(open_store(address, create=True), "default")
         partition = Partition(stream, stream.open().generation, "backfill", Origin("backfill"))
         partition.create(Cursor(0, 0, RejectionStreak(0)))
         self._writer = Writer(partition, Context(stream, ServiceSettings(), Metrics("default")))
-        self._source = source
+        self._generator = generator
         self._segments = segments
-        self._chance = np.random.default_rng(0)
+        self._rng = np.random.default_rng(0)
 
-    def add(self, baskets):
+    def add(self, baskets: int) -> None:
+        """Store the next baskets, with one commit for each slide."""
         for _ in range(baskets // SLIDE):
-            offsets = self._writer.cursor.position + np.arange(SLIDE)
-            rows = Rows.from_lengths(*self._source.numbers())
-            times = START_MS + STEP_MS * offsets
-            ids = [f"order{offset}" for offset in offsets.tolist()]
-            segments = (
-                [f"shop{n}" for n in self._chance.integers(self._segments, size=SLIDE)]
-                if self._segments
-                else [""] * SLIDE
-            )
-            events = Events(self._source.names.tolist(), rows, offsets, times, ids, segments, np.zeros(SLIDE, bool))
-            assert self._writer.commit(Batch(events, int(offsets[-1]) + 1), 0)
+            start = self._writer.cursor.position
+            batch = Batch(self._next_events(start), start + SLIDE)
+            is_committed = self._writer.commit(batch, 0)
+            assert is_committed
+
+    def _next_events(self, first_offset: int) -> Events:
+        offsets = first_offset + np.arange(SLIDE)
+        rows = Rows.from_lengths(*self._generator.numbered_slide())
+        times = START_MS + STEP_MS * offsets
+        ids = [f"order{offset}" for offset in offsets.tolist()]
+        cancels = np.zeros(SLIDE, bool)
+        return Events(self._generator.names.tolist(), rows, offsets, times, ids, self._next_segments(), cancels)
+
+    def _next_segments(self) -> list[str]:
+        if not self._segments:
+            return [""] * SLIDE
+        return [f"shop{number}" for number in self._rng.integers(self._segments, size=SLIDE)]
 
 
-def payloads(source, first, count):
+def json_events(generator: BasketGenerator, first: int, count: int) -> list[bytes]:
+    """Encode the generator's next baskets as Kafka messages, whose ids and times count from `first`."""
     return [
         msgspec.json.encode({"id": f"order{number}", "time": START_MS + STEP_MS * number, "items": items})
-        for number, items in enumerate(source.baskets(count), first)
+        for number, items in enumerate(generator.baskets(count), first)
     ]
-
-
-def state_bytes(server):
-    """What Redis has allocated for the partitions, and for everything."""
-    sizes = {key: server.client.memory_usage(key, samples=0) for key in server.client.scan_iter()}
-    return sum(size for key, size in sizes.items() if key.startswith(b"streamfim:{default:")), sum(sizes.values())

@@ -1,79 +1,104 @@
 """The other miners, each called in the fastest way that its documentation gives."""
 
-from benchmarks.cases import best_of, digest
-from benchmarks.workloads import MIN_COUNTS, Stream, load
+from typing import Any
 
-TARGETS = {"frequent": "s", "closed": "c", "maximal": "m"}
+from benchmarks.cases import Answer, Measurement, Timing, best_of, summarise
+from benchmarks.workloads import MIN_COUNTS, BasketGenerator, load
+
 CONFIDENCE = 0.875  # exact as a float, so that no miner rounds at the threshold
+LAST_WINDOW = "last window"  # the workload that the benchmark of a refresh ends with
+_PYFIM_TARGETS = {"frequent": "s", "closed": "c", "maximal": "m"}
 
 
-def _baskets(workload):
-    if workload != "slid":
+class Counting(Timing):
+    """How long pyfim took to count the itemsets without building them, and how much of that was loading."""
+
+    loading_seconds: float
+    itemsets: int
+
+
+def _baskets_and_min_count(workload: str) -> tuple[list[list[str]], int]:
+    if workload != LAST_WINDOW:
         return load(workload), MIN_COUNTS[workload]
-    stream = Stream()
-    for _ in range(100):
-        stream.numbers()
-    return stream.baskets(1_000_000), MIN_COUNTS["million"]
+    generator = BasketGenerator()
+    for _ in range(100):  # the slides that have left the window
+        generator.numbered_slide()
+    return generator.baskets(1_000_000), MIN_COUNTS["million"]
 
 
-def pyfim(workload, algorithm, target="frequent"):
+def pyfim(workload: str, algorithm: str, target: str = "frequent") -> Measurement:
+    """Time one of pyfim's algorithms on the frequent, closed or maximal itemsets."""
     import fim
 
-    baskets, count = _baskets(workload)
-    seconds, found = best_of(lambda: getattr(fim, algorithm)(baskets, target=TARGETS[target], supp=-count))
-    return {"seconds": seconds, "answer": digest(found, len(baskets))}
-
-
-def pyfim_counting(workload, algorithm):
-    """Builds no result. Loading is timed as the same call with a threshold that nothing reaches."""
-    import fim
-
-    baskets, count = _baskets(workload)
+    baskets, min_count = _baskets_and_min_count(workload)
     mine = getattr(fim, algorithm)
-    seconds, spectrum = best_of(lambda: mine(baskets, supp=-count, report="#"))
-    loading, _ = best_of(lambda: mine(baskets, supp=-len(baskets) - 1, report="#"))
-    size = sum(number for (length, its_count), number in spectrum.items() if length > 1 or its_count < len(baskets))
-    return {"seconds": seconds, "loading": loading, "itemsets": int(size)}
+    # pyfim takes a negative support as a count.
+    seconds, itemsets = best_of(lambda: mine(baskets, target=_PYFIM_TARGETS[target], supp=-min_count))
+    return Measurement(seconds=seconds, answer=summarise(itemsets, len(baskets)))
 
 
-def pyfim_rules(workload):
+def pyfim_counting(workload: str, algorithm: str) -> Counting:
+    """Time pyfim when it builds no result. Loading is timed as the same call with a threshold that nothing reaches."""
     import fim
 
-    baskets, count = _baskets(workload)
-    options = {"supp": -count, "conf": 100 * CONFIDENCE, "zmin": 2, "mode": "o", "report": "a"}
-    seconds, found = best_of(lambda: fim.arules(baskets, **options))
-    return {"seconds": seconds, "answer": digest((((*body, head, head), count) for head, body, count in found), 0)}
+    baskets, min_count = _baskets_and_min_count(workload)
+    mine = getattr(fim, algorithm)
+    seconds, spectrum = best_of(lambda: mine(baskets, supp=-min_count, report="#"))
+    loading = best_of(lambda: mine(baskets, supp=-len(baskets) - 1, report="#"))
+    # The spectrum has the number of itemsets of each length and count. The filter is that of `summarise`.
+    itemsets = sum(number for (length, count), number in spectrum.items() if length > 1 or count < len(baskets))
+    return Counting(seconds=seconds, loading_seconds=loading.seconds, itemsets=int(itemsets))
 
 
-def _frame_answer(frame, baskets):
-    counts = (frame["support"] * len(baskets)).round().astype(int).tolist()
-    return digest(zip(frame["itemsets"].tolist(), counts, strict=True), len(baskets))
+def pyfim_rules(workload: str) -> Measurement:
+    """Time pyfim on the rules with one consequent."""
+    import fim
+
+    baskets, min_count = _baskets_and_min_count(workload)
+    options = {"supp": -min_count, "conf": 100 * CONFIDENCE, "zmin": 2, "mode": "o", "report": "a"}
+    seconds, rules = best_of(lambda: fim.arules(baskets, **options))
+    # The consequent is given twice, which tells the rules of one itemset apart.
+    rows = (((*antecedent, consequent, consequent), count) for consequent, antecedent, count in rules)
+    return Measurement(seconds=seconds, answer=summarise(rows, baskets=0))
 
 
-def rusket(workload):
+def rusket(workload: str) -> Measurement:
+    """Time rusket's FP-Growth, with its encoding of the baskets."""
     import rusket
 
-    baskets, count = _baskets(workload)
-    support = (count - 0.5) / len(baskets)  # at the threshold itself, rounding loses itemsets
+    baskets, min_count = _baskets_and_min_count(workload)
+    support = _support_for(min_count, len(baskets))
 
-    def work():
+    def work() -> Any:
         return rusket.fpgrowth(rusket.from_transactions(baskets), min_support=support, use_colnames=True)
 
     seconds, frame = best_of(work)
-    return {"seconds": seconds, "answer": _frame_answer(frame, baskets)}
+    return Measurement(seconds=seconds, answer=_summarise_frame(frame, len(baskets)))
 
 
-def mlxtend(workload):
+def mlxtend(workload: str) -> Measurement:
+    """Time mlxtend's FP-Growth, with its encoding of the baskets."""
     import pandas
     from mlxtend.frequent_patterns import fpgrowth
     from mlxtend.preprocessing import TransactionEncoder
 
-    baskets, count = _baskets(workload)
+    baskets, min_count = _baskets_and_min_count(workload)
+    support = _support_for(min_count, len(baskets))
 
-    def work():
+    def work() -> Any:
         encoder = TransactionEncoder().fit(baskets)
-        frame = pandas.DataFrame(encoder.transform(baskets), columns=encoder.columns_)
-        return fpgrowth(frame, min_support=(count - 0.5) / len(baskets), use_colnames=True)
+        one_hot = pandas.DataFrame(encoder.transform(baskets), columns=encoder.columns_)
+        return fpgrowth(one_hot, min_support=support, use_colnames=True)
 
     seconds, frame = best_of(work)
-    return {"seconds": seconds, "answer": _frame_answer(frame, baskets)}
+    return Measurement(seconds=seconds, answer=_summarise_frame(frame, len(baskets)))
+
+
+def _support_for(min_count: int, baskets: int) -> float:
+    """Return a support just below the count, because at the count itself rounding loses itemsets."""
+    return (min_count - 0.5) / baskets
+
+
+def _summarise_frame(frame: Any, baskets: int) -> Answer:
+    counts = (frame["support"] * baskets).round().astype(int).tolist()
+    return summarise(zip(frame["itemsets"].tolist(), counts, strict=True), baskets)

@@ -1,22 +1,32 @@
-"""Refreshing a window that slides."""
+"""Refreshing the itemsets of a window that slides, beside the fastest peer that mines the window again."""
 
 import resource
 import sys
 import time
+from collections.abc import Callable
 from statistics import fmean
+from typing import Any
 
 from benchmarks import peers
-from benchmarks.cases import agreed, isolated, milliseconds, table
-from benchmarks.scratch import answer_of, fastest
-from benchmarks.workloads import SLIDE, STREAM_SUPPORT, Stream
+from benchmarks.cases import Measurement, Timing, fastest, require_agreement, run_isolated
+from benchmarks.scratch import PYFIM_FASTEST, summarise_itemsets
+from benchmarks.tables import milliseconds, table
+from benchmarks.workloads import SLIDE, STREAM_SUPPORT, BasketGenerator
 
-START = 1_600_002_000
+START_SECONDS = 1_600_002_000
 SLIDES = 100
-CHOICES = ("auto", "eclat", "incremental")
+FIXED_ALGORITHMS = ("eclat", "incremental")  # those that `auto` chooses between
 
 
-def slide_window(next_slide, panes, slides, **settings):
-    """Fills a window and mines it once. Then each slide is timed, with every rebuild that falls into it."""
+class Refreshes(Measurement):
+    """The refreshes of one window. `seconds` is their mean, and `answer` that of the last."""
+
+    slowest_seconds: float
+    peak_bytes: int
+
+
+def slide_window(next_slide: Callable[[], list[list[str]]], panes: int, slides: int, **settings: Any) -> Refreshes:
+    """Fill a window and mine it once. Then time each further slide, with any rebuild that falls into it."""
     import streamfim
 
     window = streamfim.Window(f"{panes}h", "1h", **settings)
@@ -24,49 +34,63 @@ def slide_window(next_slide, panes, slides, **settings):
     for pane in range(panes + slides):
         baskets = next_slide()
         started = time.perf_counter()
-        window.add(baskets, time=START + 3600 * pane)
-        if pane >= panes - 1:
+        window.add(baskets, time=START_SECONDS + 3600 * pane)
+        if pane >= panes - 1:  # the window is full
             itemsets = window.result().itemsets
             times.append(time.perf_counter() - started)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    return {
-        "seconds": fmean(times[1:]),
-        "slowest": max(times[1:]),
-        "peak": peak,
-        "answer": answer_of(itemsets, len(window)),
-    }
+    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    refresh_times = times[1:]  # the first mined the whole window
+    return Refreshes(
+        seconds=fmean(refresh_times),
+        slowest_seconds=max(refresh_times),
+        peak_bytes=peak_bytes,
+        answer=summarise_itemsets(itemsets, len(window)),
+    )
 
 
-def load_kernels():
-    for algorithm in CHOICES[1:]:
-        slide_window(Stream().slide, 4, 8, min_count=60, algorithm=algorithm)
+def load_kernels() -> None:
+    """Slide a small window with each algorithm, so that loading their machine code is not timed later."""
+    for algorithm in FIXED_ALGORITHMS:
+        slide_window(BasketGenerator().slide, panes=4, slides=8, min_count=60, algorithm=algorithm)
 
 
-def stream(baskets, algorithm="auto", items=20_000, slides=SLIDES):
+def generated_window(baskets: int, algorithm: str = "auto", items: int = 20_000, slides: int = SLIDES) -> Refreshes:
+    """Time the refreshes of a window of so many generated baskets."""
     load_kernels()
-    return slide_window(Stream(items).slide, baskets // SLIDE, slides, min_support=STREAM_SUPPORT, algorithm=algorithm)
+    panes = baskets // SLIDE
+    return slide_window(BasketGenerator(items).slide, panes, slides, min_support=STREAM_SUPPORT, algorithm=algorithm)
 
 
-def report():
-    own = isolated(stream, 10**6)
-    rusket = isolated(peers.rusket, "slid", seconds=120)
-    agreed("the last window", {"streamfim": own, "pyfim": isolated(peers.pyfim, "slid", "eclat"), "rusket": rusket})
-    counting = [isolated(peers.pyfim_counting, "slid", name) for name in ("fpgrowth", "eclat")]
-    if any(result["itemsets"] != own["answer"][0] for result in counting):
-        sys.exit("pyfim counted other itemsets in the last window")
-    peer = fastest([*counting, rusket])
-    large = isolated(stream, 10**7)
-    wide = isolated(stream, 10**6, "auto", 500_000)
-    refreshes = [
-        [title, milliseconds(result), f"{1000 * result['slowest']:,.0f}", f"{result['peak'] / 2**20:,.0f}", ratio]
-        for title, result, ratio in (
-            (
-                "1,000,000 baskets",
-                own,
-                f"**{peer['seconds'] / own['seconds']:.0f}×** the peer's {milliseconds(peer)} ms",
-            ),
-            ("10,000,000 baskets", large, f"{large['seconds'] / own['seconds']:.2f}× the time of the first row"),
-            ("1,000,000 of 500,000 items", wide, f"{wide['peak'] / own['peak']:.2f}× the memory of the first row"),
-        )
+def report() -> dict[str, str]:
+    """Measure a window of a million baskets, one of ten million, and one with a far larger catalogue."""
+    million = run_isolated(generated_window, 10**6)
+    peer = _fastest_peer(million)
+    ten_million = run_isolated(generated_window, 10**7)
+    many_items = run_isolated(generated_window, 10**6, "auto", 500_000)
+
+    speedup = peer["seconds"] / million["seconds"]
+    time_ratio = ten_million["seconds"] / million["seconds"]
+    memory_ratio = many_items["peak_bytes"] / million["peak_bytes"]
+    rows = [
+        _row("1,000,000 baskets", million, f"**{speedup:.0f}×** faster than the peer's {milliseconds(peer)} ms"),
+        _row("10,000,000 baskets", ten_million, f"{time_ratio:.2f}× the time of the first row"),
+        _row("1,000,000 baskets from 500,000 items", many_items, f"{memory_ratio:.2f}× the memory of the first row"),
     ]
-    return {"refresh": table(["Window", "Mean", "Slowest", "Peak MiB", "Ratio"], refreshes)}
+    return {"refresh": table(["Window", "Mean", "Slowest", "Peak MiB", "Ratio"], rows)}
+
+
+def _fastest_peer(own: Refreshes) -> Timing:
+    """Time the peers on the last window, and stop the benchmark unless they find streamfim's itemsets."""
+    rusket = run_isolated(peers.rusket, peers.LAST_WINDOW, seconds=120)
+    pyfim = run_isolated(peers.pyfim, peers.LAST_WINDOW, "eclat")
+    require_agreement("the last window", {"streamfim": own, "pyfim": pyfim, "rusket": rusket})
+    countings = [run_isolated(peers.pyfim_counting, peers.LAST_WINDOW, algorithm) for algorithm in PYFIM_FASTEST]
+    if any(counting["itemsets"] != own["answer"]["rows"] for counting in countings):
+        sys.exit("pyfim counted other itemsets in the last window")
+    return fastest([*countings, rusket])
+
+
+def _row(title: str, refreshes: Refreshes, ratio: str) -> list[str]:
+    slowest_ms = 1000 * refreshes["slowest_seconds"]
+    peak_mib = refreshes["peak_bytes"] / 2**20
+    return [title, milliseconds(refreshes), f"{slowest_ms:,.0f}", f"{peak_mib:,.0f}", ratio]

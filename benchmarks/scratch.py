@@ -1,110 +1,161 @@
-"""Mining from scratch."""
+"""Mining a whole workload from scratch, beside pyfim, rusket and mlxtend."""
 
 import sys
+from collections.abc import Callable
 from statistics import geometric_mean
+from typing import Any, NamedTuple
 
 from benchmarks import peers
-from benchmarks.cases import agreed, best_of, digest, isolated, milliseconds, table
+from benchmarks.cases import Answer, Measurement, Timing, best_of, fastest, require_agreement, run_isolated, summarise
+from benchmarks.tables import milliseconds, table
 from benchmarks.workloads import DENSE, MIN_COUNTS, load
 
 PEER_SECONDS = 60
 ALGORITHMS = ("apriori", "fpgrowth", "eclat")
+PYFIM_FASTEST = ("fpgrowth", "eclat")
 
 
-def answer_of(itemsets, baskets):
+class Comparison(NamedTuple):
+    """Everything that was measured on one workload. None stands for a case that passed its limit."""
+
+    own: dict[str, Measurement]  # by algorithm, form or target
+    pyfim: dict[str, Measurement | None]  # by algorithm or target
+    peers: dict[str, Measurement | None]  # each peer's best on the frequent itemsets
+
+
+def summarise_itemsets(itemsets: Any, baskets: int) -> Answer:
+    """Summarise streamfim's itemsets, for comparison with a peer's."""
     columns = itemsets.columns()
-    return digest(zip(columns["items"], columns["count"], strict=True), baskets)
+    return summarise(zip(columns["items"], columns["count"], strict=True), baskets)
 
 
-def ours(workload, algorithm="auto", find="frequent", how="lists"):
+def own_itemsets(workload: str, algorithm: str = "auto", find: str = "frequent", form: str = "lists") -> Measurement:
+    """Time `streamfim.mine` on the frequent, closed or maximal itemsets.
+
+    The `form` "lists" goes from Python lists to a result in arrays. With "encoded" the baskets are encoded before the
+    clock starts. With "objects" the time includes turning every itemset into a list of names.
+    """
     import streamfim
 
     lists = load(workload)
     settings = {"algorithm": algorithm, "min_count": MIN_COUNTS[workload], "find": find}
-    baskets = streamfim.Baskets(lists) if how == "encoded" else lists
+    baskets = streamfim.Baskets(lists) if form == "encoded" else lists
 
-    def work():
+    def work() -> tuple[Any, Any]:
         itemsets = streamfim.mine(baskets, **settings).itemsets
-        return itemsets, itemsets.columns() if how == "objects" else None
+        objects = itemsets.columns() if form == "objects" else None
+        return itemsets, objects  # both are returned, so that freeing the objects is not timed
 
     work()  # loads the kernels
     seconds, (itemsets, _) = best_of(work)
-    return {"seconds": seconds, "answer": answer_of(itemsets, len(lists))}
+    return Measurement(seconds=seconds, answer=summarise_itemsets(itemsets, len(lists)))
 
 
-def our_rules(workload):
+def own_rules(workload: str) -> Measurement:
+    """Time `streamfim.mine` on the rules with one consequent."""
     import streamfim
 
     lists = load(workload)
     settings = {"min_count": MIN_COUNTS[workload], "min_confidence": peers.CONFIDENCE, "max_consequent": 1}
-    streamfim.mine(lists, **settings).rules  # noqa: B018
-    seconds, rules = best_of(lambda: streamfim.mine(lists, **settings).rules)
+
+    def work() -> Any:
+        return streamfim.mine(lists, **settings).rules
+
+    work()  # loads the kernels
+    seconds, rules = best_of(work)
+    # The consequent is given twice, which tells the rules of one itemset apart.
     rows = (
-        ((*body, *head, *head), count)
+        ((*antecedent, *consequent, *consequent), count)
         for batch in rules.batches()
-        for body, head, count in zip(batch["antecedent"], batch["consequent"], batch["count"], strict=True)
+        for antecedent, consequent, count in zip(batch["antecedent"], batch["consequent"], batch["count"], strict=True)
     )
-    return {"seconds": seconds, "answer": digest(rows, 0)}
+    return Measurement(seconds=seconds, answer=summarise(rows, baskets=0))
 
 
-def fastest(results):
-    return min(filter(None, results), key=lambda result: result["seconds"])
-
-
-def _peer(function, *arguments):
-    return isolated(function, *arguments, seconds=PEER_SECONDS)
-
-
-def _ratio(peer, own):
-    return f"{peer['seconds'] / own['seconds']:.1f}×" if peer else "peer over the limit"
-
-
-def _measure(workload):
-    own = {name: isolated(ours, workload, name) for name in ("auto", *ALGORITHMS)}
-    own |= {how: isolated(ours, workload, "auto", "frequent", how) for how in ("encoded", "objects")}
-    pyfim = {name: _peer(peers.pyfim, workload, name) for name in ALGORITHMS}
-    others = {"pyfim": fastest(pyfim.values())} | {
-        one.__name__: _peer(one, workload) for one in (peers.rusket, peers.mlxtend)
-    }
-    agreed(workload, own | others | {f"pyfim {name}": result for name, result in pyfim.items()})
-    for kind in ("closed", "maximal"):
-        own[kind] = isolated(ours, workload, "auto", kind)
-        rivals = {name: _peer(peers.pyfim, workload, name, kind) for name in ("fpgrowth", "eclat")}
-        agreed(f"{workload}, {kind}", {"streamfim": own[kind]} | rivals)
-        pyfim[kind] = fastest(rivals.values())
-    own["rules"] = isolated(our_rules, workload)
-    pyfim["rules"] = _peer(peers.pyfim_rules, workload)
-    agreed(f"{workload}, rules", {"streamfim": own["rules"], "pyfim": pyfim["rules"]})
-    return own, pyfim, others
-
-
-def _alone(workload, own):
-    counting = fastest(_peer(peers.pyfim_counting, workload, name) for name in ("fpgrowth", "eclat"))
-    if counting["itemsets"] != own["answer"][0]:
-        sys.exit(f"{workload}: pyfim counted {counting['itemsets']} itemsets, and streamfim {own['answer'][0]}")
-    peer = {"seconds": counting["seconds"] - counting["loading"]}
-    return [workload, milliseconds(own), milliseconds(peer), _ratio(peer, own)]
-
-
-def report():
-    whole = []
-    alone = []
-    each = []
-    ratios = []
-    for workload, count in MIN_COUNTS.items():
-        own, pyfim, others = _measure(workload)
-        best = fastest(others.values())
-        ratios.append(best["seconds"] / own["auto"]["seconds"])
-        times = map(milliseconds, (own["auto"], *others.values()))
-        sizes = (f"{count:,}", f"{own['auto']['answer'][0]:,}")
-        whole.append([workload, *sizes, *times, f"**{ratios[-1]:.1f}×**", _ratio(best, own["objects"])])
-        each.append([workload, *(_ratio(result, own[name]) for name, result in pyfim.items())])
+def report() -> dict[str, str]:
+    """Measure every workload, and return the three tables of mining from scratch."""
+    scratch_rows = []
+    algorithm_rows = []
+    alone_rows = []
+    speedups = []
+    for workload in MIN_COUNTS:
+        comparison = _compare(workload)
+        speedup = fastest(comparison.peers.values())["seconds"] / comparison.own["auto"]["seconds"]
+        speedups.append(speedup)
+        scratch_rows.append(_scratch_row(workload, comparison, speedup))
+        algorithm_rows.append(_algorithm_row(workload, comparison))
         if workload not in DENSE:
-            alone.append(_alone(workload, own["encoded"]))
-    headings = ["Workload", "Count", "Itemsets", "streamfim", "pyfim", "rusket", "mlxtend", "Ratio", "As objects"]
-    mean = ["geometric mean", *[""] * 6, f"**{geometric_mean(ratios):.1f}×**", ""]
+            alone_rows.append(_measure_mining_alone(workload, comparison.own["encoded"]))
+    scratch_rows.append(["geometric mean", "", "", "", "", "", "", f"**{geometric_mean(speedups):.1f}×**", ""])
+
+    scratch_headings = ["Workload", "Minimum count", "Itemsets", "streamfim", "pyfim", "rusket", "mlxtend"]
     return {
-        "scratch": table(headings, [*whole, mean]),
-        "alone": table(["Workload", "streamfim", "pyfim, less its loading", "Ratio"], alone),
-        "algorithms": table(["Workload", "Apriori", "FP-Growth", "Eclat", "closed", "maximal", "rules"], each),
+        "scratch": table([*scratch_headings, "Times faster", "With Python objects"], scratch_rows),
+        "alone": table(["Workload", "streamfim", "pyfim, without its loading", "Times faster"], alone_rows),
+        "algorithms": table(
+            ["Workload", "Apriori", "FP-Growth", "Eclat", "closed", "maximal", "rules"], algorithm_rows
+        ),
     }
+
+
+def _compare(workload: str) -> Comparison:
+    """Run every miner on a workload, and stop the benchmark if their answers differ."""
+    own = {algorithm: run_isolated(own_itemsets, workload, algorithm) for algorithm in ("auto", *ALGORITHMS)}
+    for form in ("encoded", "objects"):
+        own[form] = run_isolated(own_itemsets, workload, "auto", "frequent", form)
+    pyfim = {algorithm: _run_peer(peers.pyfim, workload, algorithm) for algorithm in ALGORITHMS}
+    best_by_peer = {
+        "pyfim": fastest(pyfim.values()),
+        "rusket": _run_peer(peers.rusket, workload),
+        "mlxtend": _run_peer(peers.mlxtend, workload),
+    }
+    named_pyfim = {f"pyfim {algorithm}": measurement for algorithm, measurement in pyfim.items()}
+    require_agreement(workload, own | best_by_peer | named_pyfim)
+
+    for target in ("closed", "maximal"):
+        own[target] = run_isolated(own_itemsets, workload, "auto", target)
+        rivals = {algorithm: _run_peer(peers.pyfim, workload, algorithm, target) for algorithm in PYFIM_FASTEST}
+        require_agreement(f"{workload}, {target}", {"streamfim": own[target]} | rivals)
+        pyfim[target] = fastest(rivals.values())
+
+    own["rules"] = run_isolated(own_rules, workload)
+    pyfim["rules"] = _run_peer(peers.pyfim_rules, workload)
+    require_agreement(f"{workload}, rules", {"streamfim": own["rules"], "pyfim": pyfim["rules"]})
+    return Comparison(own, pyfim, best_by_peer)
+
+
+def _measure_mining_alone(workload: str, own: Measurement) -> list[str]:
+    """Time pyfim without its loading and its result, and return the row that sets it beside streamfim."""
+    counting = fastest(_run_peer(peers.pyfim_counting, workload, algorithm) for algorithm in PYFIM_FASTEST)
+    if counting["itemsets"] != own["answer"]["rows"]:
+        sys.exit(f"{workload}: pyfim counted {counting['itemsets']} itemsets, and streamfim {own['answer']['rows']}")
+    peer = Timing(seconds=counting["seconds"] - counting["loading_seconds"])
+    return [workload, milliseconds(own), milliseconds(peer), _times_faster(own, peer)]
+
+
+def _scratch_row(workload: str, comparison: Comparison, speedup: float) -> list[str]:
+    own = comparison.own["auto"]
+    return [
+        workload,
+        f"{MIN_COUNTS[workload]:,}",
+        f"{own['answer']['rows']:,}",
+        milliseconds(own),
+        *map(milliseconds, comparison.peers.values()),
+        f"**{speedup:.1f}×**",
+        _times_faster(comparison.own["objects"], fastest(comparison.peers.values())),
+    ]
+
+
+def _algorithm_row(workload: str, comparison: Comparison) -> list[str]:
+    speedups = [_times_faster(comparison.own[name], peer) for name, peer in comparison.pyfim.items()]
+    return [workload, *speedups]
+
+
+def _run_peer(case: Callable[..., Any], *arguments: object) -> Any:
+    return run_isolated(case, *arguments, seconds=PEER_SECONDS)
+
+
+def _times_faster(own: Timing, peer: Timing | None) -> str:
+    if peer is None:
+        return "peer over the limit"
+    return f"{peer['seconds'] / own['seconds']:.1f}×"

@@ -5,24 +5,50 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import isolated, table
-from benchmarks.feeding import Backfill, payloads, state_bytes
-from benchmarks.workloads import Stream
+from benchmarks.cases import run_isolated
+from benchmarks.feeding import Backfill, json_events
+from benchmarks.tables import table
+from benchmarks.workloads import SLIDE, BasketGenerator
 from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess, run
 from tests.support.servers import KafkaBroker, RedisServer
 
-EVENTS = 600_000
-RATE = 5_000
-EVERY = 10
+INGEST_EVENTS = 600_000
+PRODUCER_BATCH_BYTES = 256 * 1024
+LIVE_WINDOW_BASKETS = 10**6
+LIVE_EVENTS_PER_SECOND = 5_000
+LIVE_EVENTS_PER_BURST = 100
 LIVE_SECONDS = 100
+EVERY_SECONDS = 10
+SEGMENTS = 500
+
+Row = list[str]  # what was measured, the figure, and its target
 
 
-def poll_loop(servers, topic, events):
+def report() -> dict[str, str]:
+    """Measure each property of the service on servers of its own."""
+    run("demo", "--seconds", "0")  # compiles the kernels
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        with KafkaBroker(folder / "kafka") as broker:
+            rows = [_measure_ingest(broker, folder)]
+            rows += _measure_live_stream(broker, folder)
+        rows += _measure_large_window(folder)
+        rows.append(_measure_segments(folder, 100_000))
+        rows.append(_measure_segments(folder, 10**6))
+    return {"service": table(["What", "Measured", "Target"], rows)}
+
+
+# Ingest
+
+
+def poll_loop_rate(servers: str, topic: str, events: int) -> float:
+    """Return the events that a consumer reads in a CPU-second when it does nothing with them."""
     from kafka import KafkaConsumer
 
     from streamfim.kafka.topic import CONSUMER_TUNING
@@ -37,141 +63,192 @@ def poll_loop(servers, topic, events):
     return seen / (time.process_time() - started)
 
 
-def ingest(warm_up, source, store, stream):
-    """Redis's own CPU time is counted too."""
+def ingest_rate(warm_up_source: str, source: str, store: str, stream: str) -> float:
+    """Return the events that a worker stores in a CPU-second, with Redis's own CPU time counted."""
     import redis
 
     from streamfim.worker.lifecycle import Worker
 
-    def spent():
+    def cpu_seconds() -> float:
         info = redis.Redis.from_url(store).info("cpu")
         return time.process_time() + info["used_cpu_sys"] + info["used_cpu_user"]
 
     settings = {"store": store, "role": "ingest", "until_end": True}
-    Worker(settings | {"source": warm_up, "stream": f"{stream}-warm"}).run()
-    started = spent()
+    Worker(settings | {"source": warm_up_source, "stream": f"{stream}-warm"}).run()
+    started = cpu_seconds()
     worker = Worker(settings | {"source": source, "stream": stream})
     worker.run()
-    assert worker.context.outcomes["accepted"] == EVENTS
-    return EVENTS / (spent() - started)
+    assert worker.context.outcomes["accepted"] == INGEST_EVENTS
+    return INGEST_EVENTS / (cpu_seconds() - started)
 
 
-def _ingest_row(broker, folder):
+def _measure_ingest(broker: KafkaBroker, folder: Path) -> Row:
+    """Read one topic three times with a worker and with a bare poll loop in turn, and take the best of each."""
     topic = broker.create_topic(3)
-    small = broker.create_topic()
-    events = payloads(Stream(), 0, EVENTS)
-    broker.send(topic, events, batch_size=256 * 1024)
-    broker.send(small, events[:100])
-    with RedisServer(folder / "ingest") as server:
-        pairs = [
-            (
-                isolated(ingest, broker.url(small), broker.url(topic), server.url, f"run{n}"),
-                isolated(poll_loop, broker.servers, topic, EVENTS),
-            )
-            for n in range(3)
-        ]
-    own, bare = map(max, zip(*pairs, strict=True))
+    warm_up_topic = broker.create_topic()
+    events = json_events(BasketGenerator(), 0, INGEST_EVENTS)
+    broker.send(topic, events, batch_size=PRODUCER_BATCH_BYTES)
+    broker.send(warm_up_topic, events[:100])
+
+    own_rates = []
+    bare_rates = []
+    with RedisServer(folder / "ingest") as redis:
+        for number in range(3):
+            stream = f"run{number}"
+            own_rates.append(run_isolated(ingest_rate, broker.url(warm_up_topic), broker.url(topic), redis.url, stream))
+            bare_rates.append(run_isolated(poll_loop_rate, broker.servers, topic, INGEST_EVENTS))
+    own = max(own_rates)
+    bare = max(bare_rates)
     return ["Ingest, events a CPU-second", f"{own:,.0f}, **{own / bare:.2f}×** a bare poll loop's {bare:,.0f}", "0.7×"]
 
 
-def _produce(broker, topic, events, sent):
-    with broker.producer(batch_size=256 * 1024) as producer:
+# From an event to its rule
+
+
+def _measure_live_stream(broker: KafkaBroker, folder: Path) -> list[Row]:
+    """Send events at a steady rate into a full window, and measure how soon each is in a snapshot.
+
+    The settings are the service's defaults, except that the partners are computed as often as the rules.
+    """
+    generator = BasketGenerator()
+    topic = broker.create_topic()
+    with RedisServer(folder / "live") as redis, Client(redis.url) as client:
+        Backfill(redis.url, generator).add(LIVE_WINDOW_BASKETS)
+        events = json_events(generator, LIVE_WINDOW_BASKETS, LIVE_EVENTS_PER_SECOND * LIVE_SECONDS)
+        flags = ["--source", broker.url(topic), "--store", redis.url, "--window", "100h"]
+        with WorkerProcess(folder, *flags, "--every", f"{EVERY_SECONDS}s", "--partners-every", "1s") as worker:
+            worker.until(lambda: client.recommend(["sku1"]) and worker.get("/readyz")[0] == 200, 300)
+            delays = _time_until_published(broker, topic, events, worker, client)
+            _check_item_counts(client, len(events))
+            partner_rounds = worker.metric("partners_duration_seconds_count")
+            _check_nothing_more_is_published(client)
+        event_bytes, all_bytes = _redis_bytes(redis)
+
+    extra_delay = np.percentile(delays, 99) - EVERY_SECONDS
+    delay_row = [
+        f"Event to rule, 99th percentile, with the partners computed {partner_rounds:.0f} times",
+        f"`--every` + **{extra_delay:.1f} s**",
+        "`--every` + 2 s",
+    ]
+    size_row = [
+        "Redis, bytes a basket",
+        f"**{event_bytes / LIVE_WINDOW_BASKETS:.0f}** for the stored events; "
+        f"{all_bytes / LIVE_WINDOW_BASKETS:.0f} with the snapshots",
+        "48",
+    ]
+    return [delay_row, size_row]
+
+
+def _time_until_published(
+    broker: KafkaBroker, topic: str, events: list[bytes], worker: WorkerProcess, client: Client
+) -> np.ndarray:
+    """Send the events, and return for each the seconds from when it was due until a snapshot covered it."""
+    due = np.zeros(len(events))
+    published = np.zeros(len(events))
+    producer = threading.Thread(target=_send_steadily, args=(broker, topic, events, due))
+    producer.start()
+    covered = 0
+    while covered < len(events):
+        assert worker.is_running, worker.log
+        position = client.meta()["positions"].get(f"{topic}[0]", 0)
+        published[covered:position] = time.monotonic()
+        covered = position
+        time.sleep(0.05)
+    producer.join()
+    return published - due
+
+
+def _send_steadily(broker: KafkaBroker, topic: str, events: list[bytes], due: np.ndarray) -> None:
+    """Send the events on a fixed schedule, and fill in when each was due, so that falling behind counts as delay."""
+    with broker.producer(batch_size=PRODUCER_BATCH_BYTES) as producer:
         started = time.monotonic()
-        for first in range(0, len(events), 100):
-            time.sleep(max(0, started + first / RATE - time.monotonic()))
-            sent[first : first + 100] = started + first / RATE  # when it was due, so that falling behind counts
-            for event in events[first : first + 100]:
+        for first in range(0, len(events), LIVE_EVENTS_PER_BURST):
+            burst = slice(first, first + LIVE_EVENTS_PER_BURST)
+            burst_due = started + first / LIVE_EVENTS_PER_SECOND
+            time.sleep(max(0, burst_due - time.monotonic()))
+            due[burst] = burst_due
+            for event in events[burst]:
                 producer.send(topic, event)
         producer.flush()
 
 
-def _live_rows(broker, folder):
-    """A shop's default settings, but with the partners computed as often as the rules."""
-    source = Stream()
-    topic = broker.create_topic()
-    with RedisServer(folder / "live") as server, Client(server.url) as client:
-        Backfill(server.url, source).add(10**6)
-        events = payloads(source, 10**6, RATE * LIVE_SECONDS)
-        sent = np.zeros(len(events))
-        shown = np.zeros(len(events))
-        covered = 0
-        flags = ["--source", broker.url(topic), "--store", server.url, "--window", "100h"]
-        with WorkerProcess(folder, *flags, "--every", f"{EVERY}s", "--partners-every", "1s") as worker:
-            worker.until(lambda: client.recommend(["sku1"]) and worker.get("/readyz")[0] == 200, 300)
-            producer = threading.Thread(target=_produce, args=(broker, topic, events, sent))
-            producer.start()
-            while covered < len(events):
-                assert worker.is_running, worker.log
-                position = client.meta()["positions"].get(f"{topic}[0]", 0)
-                shown[covered:position] = time.monotonic()
-                covered = position
-                time.sleep(0.05)
-            producer.join()
-            again = Stream()
-            window = Counter(item for basket in again.baskets(10**6 + len(events))[-(10**6) :] for item in basket)
-            if client.item_counts() != window:
-                sys.exit("the published item counts are not those of the last million baskets")
-            partners = worker.metric("partners_duration_seconds_count")
-            quiet = client.meta()["id"]
-            time.sleep(2 * EVERY)
-            if client.meta()["id"] != quiet:
-                sys.exit("a snapshot was published although nothing had changed")
-        state, everything = state_bytes(server)
-    delay = np.percentile(shown - sent, 99)
-    return [
-        [
-            f"Event to rule, 99th percentile, with {partners:.0f} rounds of partners",
-            f"`--every` + **{delay - EVERY:.1f} s**",
-            "+ 2 s",
-        ],
-        [
-            "Redis, bytes a basket",
-            f"**{state / 10**6:.0f}** of state; {everything / 10**6:.0f} with the snapshots",
-            "48",
-        ],
-    ]
+def _check_item_counts(client: Client, events_sent: int) -> None:
+    """Generate the same baskets again, and stop the benchmark unless the published counts are those of the last."""
+    window = BasketGenerator().baskets(LIVE_WINDOW_BASKETS + events_sent)[-LIVE_WINDOW_BASKETS:]
+    expected = Counter(item for basket in window for item in basket)
+    if client.item_counts() != expected:
+        sys.exit("the published item counts are not those of the last million baskets")
 
 
-def _large_rows(folder):
-    with RedisServer(folder / "large") as server, Client(server.url) as client:
-        (backfill := Backfill(server.url, Stream())).add(10**7)
+def _check_nothing_more_is_published(client: Client) -> None:
+    snapshot_id = client.meta()["id"]
+    time.sleep(2 * EVERY_SECONDS)
+    if client.meta()["id"] != snapshot_id:
+        sys.exit("a snapshot was published although nothing had changed")
+
+
+def _redis_bytes(redis: RedisServer) -> tuple[int, int]:
+    """Return what Redis has allocated for the partitions, and for all keys."""
+    sizes = {key: redis.client.memory_usage(key, samples=0) for key in redis.client.scan_iter()}
+    partitions = sum(size for key, size in sizes.items() if key.startswith(b"streamfim:{default:"))
+    return partitions, sum(sizes.values())
+
+
+# Large windows, and many segments
+
+
+def _measure_large_window(folder: Path) -> list[Row]:
+    """Start a miner on ten million stored baskets, slide its window, and measure its start and its peak memory."""
+    baskets = 10**7
+    with RedisServer(folder / "large") as redis, Client(redis.url) as client:
+        backfill = Backfill(redis.url, BasketGenerator())
+        backfill.add(baskets)
+        flags = ["--role", "mine", "--store", redis.url, "--window", "1000h", "--every", "1s"]
         started = time.monotonic()
-        with WorkerProcess(
-            folder, "--role", "mine", "--store", server.url, "--window", "1000h", "--every", "1s"
-        ) as worker:
-            worker.until(lambda: client.meta()["baskets"] == 10**7, 600)
-            restored = time.monotonic() - started
-            for added in range(1, 4):  # far enough for the memory to be compacted
+        with WorkerProcess(folder, *flags) as worker:
+            worker.until(lambda: client.meta()["baskets"] == baskets, 600)
+            start_seconds = time.monotonic() - started
+            for millions in range(1, 4):  # far enough for the miner to compact its memory
                 backfill.add(10**6)
-                worker.until(lambda: client.meta()["positions"]["backfill"] == 10**7 + 10**6 * added, 600)  # noqa: B023
-            status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    peak = int(status.split("VmHWM:")[1].split()[0]) * 1024
+                worker.until(partial(_covers, client, baskets + millions * 10**6), 600)
+            peak_bytes = _peak_resident_bytes(worker)
     return [
-        ["Ten million baskets: from start to published rules", f"**{restored:.0f} s**", "30 s"],
-        ["Ten million baskets, sliding by 30%: the miner's peak", f"**{peak / 10**7:.0f}** bytes a basket", "250"],
+        ["Ten million baskets: from start to published rules", f"**{start_seconds:.0f} s**", "30 s"],
+        [
+            "Ten million baskets, sliding by 30%: the miner's peak memory",
+            f"**{peak_bytes / baskets:.0f}** bytes a basket",
+            "250",
+        ],
     ]
 
 
-def _segments_row(folder, baskets):
-    with RedisServer(folder / f"segments{baskets}") as server, Client(server.url) as client:
-        (backfill := Backfill(server.url, Stream(), segments=500)).add(baskets)
+def _covers(client: Client, backfilled: int) -> bool:
+    return client.meta()["positions"]["backfill"] == backfilled
+
+
+def _peak_resident_bytes(worker: WorkerProcess) -> int:
+    status = Path(f"/proc/{worker.process.pid}/status").read_text()
+    kibibytes = status.split("VmHWM:")[1].split()[0]
+    return int(kibibytes) * 1024
+
+
+def _measure_segments(folder: Path, baskets: int) -> Row:
+    """Measure the mean of three refreshes in which every segment changes. The first refresh is left out."""
+    with RedisServer(folder / f"segments{baskets}") as redis, Client(redis.url) as client:
+        backfill = Backfill(redis.url, BasketGenerator(), segments=SEGMENTS)
+        backfill.add(baskets)
         with WorkerProcess(
-            folder, "--role", "mine", "--store", server.url, "--window", f"{baskets // 10**4}h"
+            folder, "--role", "mine", "--store", redis.url, "--window", f"{baskets // SLIDE}h"
         ) as worker:
-            spent = []
+            total_seconds = []
             for refreshes in range(1, 5):
-                worker.until(lambda: worker.metric("refresh_duration_seconds_count") >= refreshes, 600)  # noqa: B023
-                spent.append(worker.metric("refresh_duration_seconds_sum"))
-                backfill.add(10_000)
-            assert len(client.segments()) == 500
-    return [f"A refresh of 500 segments, {baskets:,} baskets in all", f"**{(spent[-1] - spent[0]) / 3:.1f} s**", "10 s"]
+                worker.until(partial(_has_refreshed, worker, refreshes), 600)
+                total_seconds.append(worker.metric("refresh_duration_seconds_sum"))
+                backfill.add(SLIDE)
+            assert len(client.segments()) == SEGMENTS
+    mean_seconds = (total_seconds[-1] - total_seconds[0]) / 3
+    return [f"A refresh of {SEGMENTS} segments, {baskets:,} baskets in all", f"**{mean_seconds:.1f} s**", "10 s"]
 
 
-def report():
-    run("demo", "--seconds", "0")  # compiles the kernels
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        with KafkaBroker(folder / "kafka") as broker:
-            rows = [_ingest_row(broker, folder), *_live_rows(broker, folder)]
-        rows += [*_large_rows(folder), _segments_row(folder, 100_000), _segments_row(folder, 10**6)]
-    return {"service": table(["What", "Measured", "Target"], rows)}
+def _has_refreshed(worker: WorkerProcess, times: int) -> bool:
+    return worker.metric("refresh_duration_seconds_count") >= times
