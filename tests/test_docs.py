@@ -1,4 +1,4 @@
-"""The examples of the README and the guides run, and print what the pages show."""
+"""The docs are true: their examples print what they show, their links work, and the README's figures are current."""
 
 import doctest
 import os
@@ -16,31 +16,42 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 
 
 def shell(script, folder):
+    """Run a script that must succeed, and return what it prints."""
     env = environment(PATH=f"{Path(STREAMFIM).parent}{os.pathsep}{os.environ['PATH']}")
     done = subprocess.run(["bash", "-ec", script], cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def play(block, folder):
+def check_console_block(block, folder):
+    """Run the lines that start with a prompt, and compare what they print with the other lines."""
     lines = block.splitlines()
-    printed = shell("\n".join(line[2:] for line in lines if line.startswith("$ ")), folder)
-    assert [line.rstrip() for line in printed.splitlines()] == [line for line in lines if not line.startswith("$ ")]
+    commands = [line.removeprefix("$ ") for line in lines if line.startswith("$ ")]
+    shown = [line for line in lines if not line.startswith("$ ")]
+    printed = shell("\n".join(commands), folder)
+    assert [line.rstrip() for line in printed.splitlines()] == shown
 
 
 @pytest.fixture
 def localised(broker, redis_server):
-    topic = broker.url(broker.create_topic())
-    return lambda text: text.replace("kafka://localhost:9092/orders", topic).replace(
-        "redis://localhost:6379", redis_server.url
-    )
+    """A function that points an example's addresses at this test's servers."""
+    topic_url = broker.url(broker.create_topic())
+
+    def localise(text):
+        text = text.replace("kafka://localhost:9092/orders", topic_url)
+        return text.replace("redis://localhost:6379", redis_server.url)
+
+    return localise
 
 
 def test_the_readme(tmp_path, broker, redis_server, localised):
-    play(*code_blocks("README.md", "console"), tmp_path)
-    start, *questions = localised(code_blocks("README.md", "sh")[1]).splitlines()
-    broker.send(start.split()[3].rpartition("/")[2], [{"items": ["milk", "bread"]}] * 3 + [{"items": ["tea"]}])
-    with WorkerProcess(tmp_path, *start.split()[2:-1]) as worker:
+    check_console_block(*code_blocks("README.md", "console"), tmp_path)
+    start_command, *questions = localised(code_blocks("README.md", "sh")[1]).splitlines()
+    flags = start_command.removeprefix("streamfim run ").removesuffix(" &").split()
+    source = flags[flags.index("--source") + 1]
+    topic = source.rpartition("/")[2]
+    broker.send(topic, [{"items": ["milk", "bread"]}] * 3 + [{"items": ["tea"]}])
+    with WorkerProcess(tmp_path, *flags) as worker:
         worker.until(lambda: streamfim.Client(redis_server.url).recommend("milk"))
         for question in questions:
             assert "bread" in shell(question.replace("redis-cli", f"redis-cli -p {redis_server.port}"), tmp_path)
@@ -48,7 +59,7 @@ def test_the_readme(tmp_path, broker, redis_server, localised):
 
 def test_getting_started_and_then_querying(tmp_path, localised):
     for block in code_blocks("docs/getting-started.md", "console"):
-        play(localised(block), tmp_path)
+        check_console_block(localised(block), tmp_path)
     names = {"streamfim": streamfim}
     exec(localised(*code_blocks("docs/querying.md", "python")), names)
     assert names["client"].item_counts(1) == {"milk": 40}
@@ -72,3 +83,40 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
+
+
+def only_match(pattern, text):
+    [match] = re.findall(pattern, text)
+    return match
+
+
+def benchmark_table(name):
+    """Return a generated table of the performance page: by each row's first cell, its cells by their headings."""
+    table = only_match(rf"(?s)<!-- {name} -->\n(.*)\n<!-- /{name} -->", text_of("docs/performance.md"))
+    headings, _, *rows = [[cell.strip(" *") for cell in line.split("|")[1:-1]] for line in table.splitlines()]
+    return {row[0]: dict(zip(headings, row, strict=True)) for row in rows}
+
+
+def test_the_readmes_figures_are_those_of_the_pages_where_they_stand():
+    scratch = benchmark_table("scratch")
+    refresh = benchmark_table("refresh")["1,000,000 baskets"]
+    quality = benchmark_table("quality")["September to December"]
+    slide = only_match(r"slides by ([\d,]+) baskets", text_of("docs/performance.md"))
+    faults = only_match(r"\*\*([\d,]+) faults in", text_of("docs/operations.md"))
+    measured = [
+        scratch.pop("geometric mean")["Times faster"],
+        f"{int(slide.replace(',', '')) / 1_000_000:.0%}",
+        only_match(r"^[\d.]+×", refresh["Ratio"]),
+        format(float(quality["Hit rate at 10"]), ".0%"),
+        format(float(quality["Best sellers' hit rate"]), ".0%"),
+        faults,
+    ]
+
+    # Every number of the section is compared, so a figure that is added to it must be added above too.
+    section = only_match(r"(?s)## Figures\n(.*?)\n## ", text_of("README.md"))
+    assert re.findall(r"\d+(?:[.,]\d+)*[×%]?", section) == measured
+    assert "seven workloads" in section and len(scratch) == 7
