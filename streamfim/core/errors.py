@@ -2,7 +2,7 @@
 
 
 class StreamfimError(Exception):
-    """A failure that needs no traceback."""
+    """The base of every foreseen failure. The command line prints its message and exits with `exit_status`."""
 
     exit_status = 1
 
@@ -14,7 +14,11 @@ class InputError(StreamfimError, ValueError):
 
 
 class SettingError(InputError):
-    """One setting has a bad value. Each interface names the setting in its own way: as a flag, a key or a parameter."""
+    """One setting has a bad value.
+
+    `flag` and `reason` are apart so that each interface can name the setting in its own way: as a flag, a variable,
+    a key of the settings file or a parameter.
+    """
 
     def __init__(self, flag: str, reason: str) -> None:
         super().__init__(flag, reason)
@@ -30,11 +34,11 @@ class BudgetError(InputError):
 
 
 class StoreSettingsError(InputError):
-    """The store's address, login or configuration is wrong: a fault of whoever set it up, not of one request."""
+    """The store's address, login or configuration is wrong. That is a fault of the set-up, not of one request."""
 
 
 class PluginError(StreamfimError):
-    """A plugin raised, or returned something that it must not."""
+    """A plugin raised an exception, or returned something that it must not."""
 
 
 class UnavailableError(StreamfimError):
@@ -42,11 +46,11 @@ class UnavailableError(StreamfimError):
 
 
 class KafkaUnavailableError(UnavailableError):
-    """It is Kafka that cannot."""
+    """Kafka, as opposed to the store, cannot serve now."""
 
 
 class DamageError(StreamfimError):
-    """Going on would lose data or publish a wrong result."""
+    """Stored or source data is lost or unreadable, so going on would lose events or publish a wrong result."""
 
 
 class NewerFormatError(DamageError):
@@ -66,6 +70,6 @@ class NoSnapshotError(StreamfimError, LookupError):
 
 
 class NoSuchViewError(NoSnapshotError):
-    """Something has been published, but not what was asked for."""
+    """The stream has snapshots, but they do not cover what was asked for, such as a window that no worker keeps."""
 
     exit_status = 2

@@ -1,4 +1,4 @@
-"""Users' text: how a value becomes a name, and how a name is shown without being obeyed."""
+"""Users' text: how a value becomes a name, how names are matched, and how they are shown safely."""
 
 import re
 import unicodedata
@@ -13,10 +13,15 @@ from streamfim.core.limits import MAX_NAME_LENGTH
 # Control characters, line separators, and the marks that reorder text on screen.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_MATCHES_NOTHING = "(?!)"
 
 
 def to_name(value: object) -> str:
-    """The item, id or segment that a value stands for; "" for a blank. `7`, `7.0` and `" 7"` are one name."""
+    """Turn a value into the name of an item, an id or a segment. A blank gives "".
+
+    `7`, `7.0` and `" 7"` give the same name, and so do the Unicode forms of one text. Raises InputError for a value
+    that is neither text nor a number, and for a name that is too long or is not valid Unicode.
+    """
     if isinstance(value, str):
         name = str(value).strip()
         if not name.isascii():
@@ -30,31 +35,35 @@ def to_name(value: object) -> str:
     elif isinstance(value, Integral) or float(value).is_integer():
         name = str(int(value))  # type: ignore[call-overload]
     else:
-        name = str(value) if value == value else ""  # NaN pads ragged frames
+        name = str(value) if value == value else ""  # NaN, which differs from itself, pads ragged frames
     if len(name) > MAX_NAME_LENGTH:
         raise InputError(f"a name is longer than {MAX_NAME_LENGTH:,} characters")
     return name
 
 
 def one_or_many(value: object) -> list[Any]:
+    """Make a list of an argument that may be one value or several. A string is one value."""
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
 def to_names(values: object) -> list[str]:
-    """The distinct names of several values, or of one."""
+    """Turn one value or several into their distinct names, in order."""
     return list(dict.fromkeys(map(to_name, one_or_many(values))))
 
 
 def printable(text: str) -> str:
-    """The text with everything that a terminal would obey spelt out as an escape."""
+    """Make text safe to show, by writing each character that a terminal would obey as an escape sequence."""
     return UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def name_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a name equals one of the patterns, or fits it with `*` and `?` as wildcards."""
-    regex = re.compile("|".join(translate(pattern.replace("[", "[[]")) for pattern in patterns) or "(?!)")
+    """Make a test of whether a name fits one of the patterns, in which `*` and `?` are the only wildcards."""
+    alternatives = [translate(pattern.replace("[", "[[]")) for pattern in patterns]  # a bracket stands for itself
+    regex = re.compile("|".join(alternatives) or _MATCHES_NOTHING)
     return lambda name: regex.match(name) is not None
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    """Write a number with its noun, as in "1 rule" or "1,200 rules"."""
+    plural = "" if number == 1 else "s"
+    return f"{number:,} {noun}{plural}"
