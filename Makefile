@@ -20,7 +20,7 @@ lint: .venv/dev-installed
 	$(BIN)/lint-imports
 
 docs: .venv/dev-installed
-	$(BIN)/python -m tests.support.reference
+	$(BIN)/python -m tools.reference_docs
 
 bench: .venv/dev-installed
 	$(INSTALL) --group bench

@@ -1,48 +1,51 @@
-"""The commands, in the order in which a newcomer meets them."""
+"""The `streamfim` command, with its subcommands in the order in which a newcomer meets them."""
 
 import sys
-from typing import Any
+from contextlib import suppress
 
 import click
 
-from streamfim.cli.commands import admin
-from streamfim.cli.commands import explain as explaining
-from streamfim.cli.commands import mine as mining
-from streamfim.cli.commands import query as reading
-from streamfim.cli.commands import run as running
-from streamfim.cli.demo import command as demo
+from streamfim.cli.commands.admin import plugins, reset, status
+from streamfim.cli.commands.changes import changes
+from streamfim.cli.commands.explain import explain
+from streamfim.cli.commands.mine import evaluate, mine
+from streamfim.cli.commands.query import itemsets, rejected, rules, segments
+from streamfim.cli.commands.recommend import recommend
+from streamfim.cli.commands.run import run
+from streamfim.cli.commands.send import send
+from streamfim.cli.demo.command import demo
 
 
-class _Commands(click.Group):
+class _OrderedGroup(click.Group):
+    """A group that lists its commands in the order given, and takes a closed pipe for success."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
-    def invoke(self, ctx: click.Context) -> Any:
-        try:
+    def invoke(self, ctx: click.Context) -> None:
+        with suppress(BrokenPipeError):  # `head` has all that it wants, which is no failure
             super().invoke(ctx)
             sys.stdout.flush()
-        except BrokenPipeError:  # `head` has all that it wants, which is no failure
-            pass
 
 
 @click.group(
-    cls=_Commands,
+    cls=_OrderedGroup,
     commands=[
-        demo.demo,
-        mining.mine,
-        running.run,
-        running.send,
-        reading.rules,
-        reading.itemsets,
-        reading.changes,
-        reading.recommend,
-        explaining.explain,
-        mining.evaluate,
-        admin.status,
-        reading.segments,
-        reading.rejected,
-        admin.plugins,
-        admin.reset,
+        demo,
+        mine,
+        run,
+        send,
+        rules,
+        itemsets,
+        changes,
+        recommend,
+        explain,
+        evaluate,
+        status,
+        segments,
+        rejected,
+        plugins,
+        reset,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog="To begin, try `streamfim demo`, or `streamfim mine orders.csv`. Each command has a --help.",

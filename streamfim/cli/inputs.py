@@ -1,4 +1,4 @@
-"""Files named on the command line: reading them with a progress bar, and saying how."""
+"""Reading the files named on the command line, with a progress bar and notes on how each was read."""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -15,23 +15,30 @@ from streamfim.events.files.input import blaming
 def read_batches(
     files: Sequence[str], fields: Fields, decoder: Callable[[Fields], Decode], needs_times: bool = False
 ) -> Iterator[Batch]:
-    """Every event has a time. Raises InputError for a file of which every row is rejected."""
-    now = now_ms()
+    """Read the files one after the other, each once. "-" is standard input.
+
+    An event without a time gets the present one. With `needs_times`, a file that has no times at all is pointed out.
+    Raises InputError for a file that cannot be read, or whose rows are all rejected.
+    """
+    started_ms = now_ms()
     for file in dict.fromkeys(files):
+        is_stdin = file == "-"
+        name = "standard input" if is_stdin else file
+        source = sys.stdin.buffer if is_stdin else Path(file)
         tally = RowTally()
-        name = "standard input" if file == "-" else file
         has_times = False
-        with open_input(sys.stdin.buffer if file == "-" else Path(file), fields, decoder) as opened:
+        with open_input(source, fields, decoder) as opened:
             say(opened.description)
-            with progress_bar(name) as show_share:
+            with progress_bar(name) as show_progress:
                 for batch in opened.batches():
                     has_times |= bool((batch.events.times != NO_TIME).any())
-                    timed = batch.timed(now_ms() if file == "-" else now)
-                    tally.add(timed)
-                    show_share(opened.progress())
-                    yield timed
+                    timed_batch = batch.timed(now_ms() if is_stdin else started_ms)
+                    tally.add(timed_batch)
+                    show_progress(opened.progress())
+                    yield timed_batch
         with blaming(name):
             tally.refuse_if_all_rejected()
-        say(*(f"{name}: {note}" for note in tally.notes()))
+        for note in tally.notes():
+            say(f"{name}: {note}")
         if needs_times and tally.accepted and not has_times:
             say(f"{name}: No row has a time, so all count as bought now; --time-field names the column.")

@@ -1,9 +1,12 @@
-"""Tables for people: aligned, fitted to the terminal, and with the catalogue's names."""
+"""Tables for people: aligned, fitted to the terminal, and with the catalogue's names.
+
+A table that is too wide for the terminal first loses its least important columns of figures, and then wraps its text.
+"""
 
 import shutil
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from math import floor, isfinite, log10
 from typing import Any
 
@@ -16,104 +19,157 @@ from rich.text import Text
 from streamfim.core.text import printable
 from streamfim.results.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Listing, labelled, show
 
-_TOO_FINE = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
-_HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
+_FIELDS_FOR_EXPORT_ONLY = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
+_SHORT_HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
 # The figures that a narrow terminal keeps longest. A change may lie in the count or in the confidence.
-_OF_A_RULE = ("count", "lift", "confidence")
-_OF_A_CHANGE = ("before_count", "count", "before_confidence", "confidence")
-_GAP = 2
-_NARROWEST_TEXT = 10
-_ROOMY_TEXT = 22
-_UNBOUNDED = 100_000
+_KEY_FIGURES_OF_RULES = ("count", "lift", "confidence")
+_KEY_FIGURES_OF_CHANGES = ("before_count", "count", "before_confidence", "confidence")
+
+_COLUMN_GAP = 2
+_MIN_TEXT_WIDTH = 10  # text is never wrapped narrower than this
+_COMFORTABLE_TEXT_WIDTH = 22  # figures are left out before text is wrapped narrower than this
+_PIPE_WIDTH = 100_000  # so wide that nothing wraps
 
 
-def print_listing(listing: Listing, fields: Sequence[str] | None = None, wanted: Collection[str] = ()) -> list[str]:
-    """Returns the fields for which the terminal has no room. The `wanted` ones are the last to be left out."""
+def print_listing(listing: Listing, fields: Sequence[str] | None = None, preferred: Collection[str] = ()) -> list[str]:
+    """Print the rows as a table, and return the fields for which the terminal has no room.
+
+    `fields` chooses the columns. The `preferred` ones are left out last, in the order given. An empty listing prints
+    nothing.
+    """
     if not len(listing):
         return []
     columns = listing.columns()
-    cells = {field: _cells(field, columns) for field in fields or _fields_for_people(listing)}
-    left_out = _without_room(cells, wanted)
-    cells = {field: column for field, column in cells.items() if field not in left_out}
-    headings = [_HEADINGS.get(field, field) for field in cells]
-    print_table(headings, zip(*cells.values(), strict=True), list(map(_is_text, cells)))
+    cells = {field: _format_column(field, columns) for field in fields or _default_fields(listing)}
+    left_out = _fields_without_room(cells, preferred)
+    shown = [field for field in cells if field not in left_out]
+    print_table(
+        headings=[_heading(field) for field in shown],
+        rows=zip(*(cells[field] for field in shown), strict=True),
+        is_text=[_is_text(field) for field in shown],
+    )
     return left_out
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], is_text: Sequence[bool]) -> None:
-    """Text wraps to fit a terminal. A figure is never cut, and nothing is wrapped for a pipe."""
+    """Print cells as a table. `is_text` says of each column whether it holds text or figures.
+
+    Text is aligned left and wraps to fit a terminal. Figures are aligned right and never cut. Nothing is wrapped for a
+    pipe. If all headings are empty, there is no header.
+    """
     table = Table(
         box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True, show_header=any(headings)
     )
     rows = list(rows)
-    least = -_GAP
-    for at, (heading, text) in enumerate(zip(headings, is_text, strict=True)):
-        width = max(cell_len(cells[at]) for cells in (headings, *rows))
-        is_word = width <= _ROOMY_TEXT and not any(" " in cells[at] for cells in rows)
-        wraps = text and not is_word
-        justify = "left" if text else "right"
-        table.add_column(Text(printable(heading)), justify=justify, no_wrap=not wraps, overflow="fold")  # type: ignore[arg-type]
-        least += _GAP + (min(width, _NARROWEST_TEXT) if wraps else width)
+    min_widths = []
+    for index, (heading, holds_text) in enumerate(zip(headings, is_text, strict=True)):
+        cells = [row[index] for row in rows]
+        width = max(map(cell_len, [heading, *cells]))
+        holds_short_words = width <= _COMFORTABLE_TEXT_WIDTH and not any(" " in cell for cell in cells)
+        wraps = holds_text and not holds_short_words
+        table.add_column(
+            Text(printable(heading)), justify="left" if holds_text else "right", no_wrap=not wraps, overflow="fold"
+        )
+        min_widths.append(min(width, _MIN_TEXT_WIDTH) if wraps else width)
     for row in rows:
         table.add_row(*map(Text, row))
-    console = Console(width=max(least, _room()), height=1)  # without a height, TERM=dumb means 80 columns
+    _draw(table, width=max(_table_width(min_widths), _output_width()))
+
+
+def print_prose(*paragraphs: str) -> None:
+    """Print each paragraph, wrapped to fit a terminal."""
+    for paragraph in paragraphs:
+        print(textwrap.fill(paragraph, _output_width()))
+
+
+def _draw(table: Table, width: int) -> None:
+    """Write the table to standard output, without the spaces with which rich pads each line."""
+    console = Console(width=width, height=1)  # without a height, TERM=dumb means 80 columns
     with console.capture() as drawn:
         console.print(table, crop=False)
     sys.stdout.writelines(line.rstrip() + "\n" for line in drawn.get().splitlines())
 
 
-def print_prose(*paragraphs: str) -> None:
-    for paragraph in paragraphs:
-        print(textwrap.fill(paragraph, _room()))
+def _output_width() -> int:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPE_WIDTH
 
 
-def _room() -> int:
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNBOUNDED
+def _table_width(column_widths: Collection[int]) -> int:
+    return sum(column_widths) + _COLUMN_GAP * (len(column_widths) - 1)
+
+
+def _heading(field: str) -> str:
+    return _SHORT_HEADINGS.get(field, field)
 
 
 def _is_text(field: str) -> bool:
     return field in TEXT_FIELDS or field in LIST_FIELDS
 
 
-def _fields_for_people(listing: Listing) -> list[str]:
-    hidden = {*NAME_FIELDS.values(), *_TOO_FINE, *(["baskets"] if "antecedent" in listing.fields else ())}
+def _default_fields(listing: Listing) -> list[str]:
+    """The fields that a table shows. The catalogue's names have no columns, since they stand beside their items."""
+    hidden = {*NAME_FIELDS.values(), *_FIELDS_FOR_EXPORT_ONLY}
+    if "antecedent" in listing.fields:
+        hidden.add("baskets")  # the same for every rule
     fields = [field for field in listing.fields if field not in hidden]
     # A figure of the period before stands beside the present one.
     return sorted(fields, key=lambda field: listing.fields.index(field.removeprefix("before_")))
 
 
-def _cells(field: str, columns: dict[str, list[Any]]) -> list[str]:
+def _format_column(field: str, columns: Mapping[str, list[Any]]) -> list[str]:
     values = columns[field]
     if not _is_text(field):
-        return _figures(values)
-    cells = list(map(labelled, values, columns.get(NAME_FIELDS.get(field, ""), values)))
+        return _format_figures(values)
+    catalogue_names = columns.get(NAME_FIELDS.get(field, ""), values)
+    cells = list(map(labelled, values, catalogue_names))
     if field == "because":
         return [cell if items else "(best seller)" for cell, items in zip(cells, values, strict=True)]
-    return [f"→ {cell}" for cell in cells] if field == "consequent" else cells
+    if field == "consequent":
+        return [f"→ {cell}" for cell in cells]
+    return cells
 
 
-def _figures(values: list[Any]) -> list[str]:
-    """With one number of decimals, enough for three digits of the smallest, so that the points line up."""
-    sizes = [abs(value) for value in values if isinstance(value, float) and isfinite(value) and value]
-    smallest = min(sizes, default=1)
-    if smallest < 1e-4 or max(sizes, default=1) >= 1e9:
+def _format_figures(values: list[Any]) -> list[str]:
+    """Give all floats the same number of decimals, enough for three digits of the smallest, so that they line up."""
+    magnitudes = [abs(value) for value in values if _is_finite_float(value) and value != 0]
+    smallest = min(magnitudes, default=1)
+    largest = max(magnitudes, default=1)
+    if smallest < 1e-4 or largest >= 1e9:  # too extreme for a fixed number of decimals
         return list(map(show, values))
     decimals = min(5, max(0, 2 - floor(log10(smallest))))
-    return [
-        f"{value:,.{decimals}f}" if isinstance(value, float) and isfinite(value) else show(value) for value in values
-    ]
+    return [f"{value:,.{decimals}f}" if _is_finite_float(value) else show(value) for value in values]
 
 
-def _without_room(cells: dict[str, list[str]], wanted: Collection[str]) -> list[str]:
-    widths = {field: max(map(cell_len, [_HEADINGS.get(field, field), *column])) for field, column in cells.items()}
-    widths = {field: min(width, _ROOMY_TEXT) if _is_text(field) else width for field, width in widths.items()}
-    excess = sum(widths.values()) + _GAP * (len(widths) - 1) - _room()
-    core = _OF_A_CHANGE if "change" in cells else _OF_A_RULE
-    rank = {field: place for place, field in enumerate([*core, *wanted], 1)}
-    figures = sorted((field for field in reversed(cells) if not _is_text(field)), key=lambda one: rank.get(one, 0))
+def _is_finite_float(value: object) -> bool:
+    return isinstance(value, float) and isfinite(value)
+
+
+def _fields_without_room(cells: Mapping[str, list[str]], preferred: Collection[str]) -> list[str]:
+    """The columns of figures that must be left out for the table to fit, in the table's order."""
+    widths = {field: _comfortable_width(field, column) for field, column in cells.items()}
+    excess = _table_width(widths.values()) - _output_width()
     left_out = set()
-    for field in figures[: -len(core)]:
-        if excess > 0:
-            left_out.add(field)
-            excess -= widths[field] + _GAP
+    for field in _dispensable_fields(list(cells), preferred):
+        if excess <= 0:
+            break
+        left_out.add(field)
+        excess -= widths[field] + _COLUMN_GAP
     return [field for field in cells if field in left_out]
+
+
+def _comfortable_width(field: str, cells: list[str]) -> int:
+    width = max(map(cell_len, [_heading(field), *cells]))
+    return min(width, _COMFORTABLE_TEXT_WIDTH) if _is_text(field) else width
+
+
+def _dispensable_fields(fields: list[str], preferred: Collection[str]) -> list[str]:
+    """The figures that may be left out, in the order in which they go.
+
+    Ordinary figures go first, from the right, then the key figures, and then the preferred ones. As many always stay
+    as there are key figures.
+    """
+    key_figures = _KEY_FIGURES_OF_CHANGES if "change" in fields else _KEY_FIGURES_OF_RULES
+    importance = {field: rank for rank, field in enumerate([*key_figures, *preferred], start=1)}
+    figures = [field for field in reversed(fields) if not _is_text(field)]
+    figures.sort(key=lambda field: importance.get(field, 0))
+    return figures[: -len(key_figures)]

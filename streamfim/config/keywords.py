@@ -1,6 +1,7 @@
 """The settings as typed Python keywords, so that an editor completes and checks them.
 
-Each takes what a flag takes, as text, or the Python value that it stands for. A test holds these to the settings.
+Each keyword takes the text that its flag takes, or the Python value that the text stands for. A test checks that these
+keywords are exactly the settings that `streamfim.mine` accepts.
 """
 
 from collections.abc import Callable, Mapping

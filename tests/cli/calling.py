@@ -1,4 +1,4 @@
-"""The command line in this process, which is a second faster than starting one."""
+"""Calling the command line inside the test's process, which is a second faster than starting a new one."""
 
 import io
 import json
@@ -19,10 +19,16 @@ class _Terminal(io.BytesIO):
 
 
 def call(command, *more, status=0, input="", env=None, columns=None):
-    """`command` is split as a shell would. With `columns`, standard output is a terminal so wide."""
+    """Run a command, check its exit status, and return what it wrote.
+
+    `command` is split as a shell would split it. With `columns`, standard output is a terminal of that width.
+    """
     arguments = [*shlex.split(command), *map(str, more)]
-    buffers = {"stdin": io.BytesIO(input.encode()), "stdout": _Terminal() if columns else io.BytesIO()}
-    buffers["stderr"] = io.BytesIO()
+    buffers = {
+        "stdin": io.BytesIO(input.encode()),
+        "stdout": _Terminal() if columns else io.BytesIO(),
+        "stderr": io.BytesIO(),
+    }
     streams = {name: io.TextIOWrapper(buffer, "utf-8", write_through=True) for name, buffer in buffers.items()}
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("STREAMFIM_")]:
@@ -31,9 +37,9 @@ def call(command, *more, status=0, input="", env=None, columns=None):
             patch.setenv(name, value)
         for name, stream in streams.items():
             patch.setattr(f"sys.{name}", stream)
-        ended = execute(arguments)
+        exit_status = execute(arguments)
     done = SimpleNamespace(bytes=buffers["stdout"].getvalue(), stderr=buffers["stderr"].getvalue().decode())
-    assert ended == status, done.stderr
+    assert exit_status == status, done.stderr
     assert "STREAMFIM_DEBUG" not in done.stderr, done.stderr  # a failure that nobody foresaw
     done.stdout = done.bytes.decode(errors="replace")
     done.lines = [" ".join(line.split()) for line in done.stdout.splitlines()]

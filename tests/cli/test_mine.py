@@ -53,6 +53,7 @@ def test_a_catalogue_that_names_nothing_is_pointed_out(folder):
 
 
 def work(algorithm, flags=""):
+    """Mine the textbook's baskets with the algorithm showing its work."""
     return call(f"mine book.csv --min-count 2 --explain --algorithm {algorithm} {flags}")
 
 
@@ -76,8 +77,8 @@ def test_fpgrowth_shows_the_textbooks_tree():
     tree += ["│  │     └─ I5: 1", "│  ├─ I4: 1", "│  └─ I3: 2", "└─ I1: 2", "   └─ I3: 2"]
     assert "\n  ".join(tree) in done.stdout
     assert "I1: 6 nodes I1: 4 → I1: 2" in done.lines
-    at = done.lines.index("I5 {I2, I1}: 1 {I2, I1, I3}: 1")
-    assert done.lines[at + 1] == "its conditional tree keeps I2: 2, I1: 2"
+    index = done.lines.index("I5 {I2, I1}: 1 {I2, I1, I3}: 1")
+    assert done.lines[index + 1] == "its conditional tree keeps I2: 2, I1: 2"
 
 
 def test_eclat_shows_the_textbooks_id_lists():

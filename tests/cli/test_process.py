@@ -25,7 +25,13 @@ def started(*arguments, env=None, **streams):
 
 
 def read_until(stream, text):
-    assert any(text in line for line in stream)
+    """Read up to the first line that holds `text`, and return the lines before it."""
+    earlier_lines = []
+    for line in stream:
+        if text in line:
+            return earlier_lines
+        earlier_lines.append(line)
+    pytest.fail(f"no line holds {text!r}: {earlier_lines}")
 
 
 def test_a_closed_pipe_ends_quietly(folder):
@@ -72,12 +78,12 @@ def test_a_later_mine_compiles_nothing_and_imports_no_server_or_frame_library():
 
 def test_a_terminal_gets_a_progress_bar_and_an_ascii_locale_gets_utf_8(folder):
     (folder / "cafe.csv").write_text("thé,面包\n" * 2, "utf-8")
-    ours, theirs = pty.openpty()
+    reading_end, writing_end = pty.openpty()
     env = {"TERM": "xterm", "LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
-    with started("mine", "cafe.csv", "--output", "csv", env=env, stderr=theirs) as process:
-        os.close(theirs)
+    with started("mine", "cafe.csv", "--output", "csv", env=env, stderr=writing_end) as process:
+        os.close(writing_end)
         drawn = b""
-        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+        with os.fdopen(reading_end, "rb", buffering=0) as terminal, suppress(OSError):
             while piece := terminal.read(4096):
                 drawn += piece
         assert process.stdout.read().decode().splitlines()[1].startswith("thé,面包,2,")
@@ -89,10 +95,11 @@ def test_the_demo_shows_the_planted_rules_and_the_drift_and_after_ctrl_c_leaves_
     (folder / "temporary").mkdir()
     flags = ["--seconds", "0", "--stay", "--listen", "127.0.0.1:0"]
     with started("demo", *flags, env={"TMPDIR": str(folder / "temporary")}) as process:
-        read_until(process.stderr, b"The dashboard stays at http://127.0.0.1:")
+        said = read_until(process.stderr, b"The dashboard stays at http://127.0.0.1:")
         process.send_signal(signal.SIGINT)
         assert (process.wait(), process.stderr.read()) == (0, b"")
         winter, summer = process.stdout.read().decode().split("Summer begins.")
+    assert [line for line in said if not line.startswith((b"Loading", b"Compiling"))] == []  # the worker's log is quiet
     assert re.search(r"gin +→ tonic water", winter)
     assert "charcoal" not in winter
     assert re.search(r"new +burgers → charcoal", summer)

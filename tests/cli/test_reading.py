@@ -22,7 +22,8 @@ def shop(tmp_path_factory):
     for day in range(1, 29):
         baskets = [("UK", ["T", "M" if day <= 21 else "C"])] * 6 + [("=FR", ["B", "J"])] * 4
         baskets += [("UK", [item]) for item in "MCBXXXXX"]
-        events += [{"time": f"2026-02-{day:02}T12:00:00Z", "segment": at, "items": items} for at, items in baskets]
+        noon = f"2026-02-{day:02}T12:00:00Z"
+        events += [{"time": noon, "segment": segment, "items": items} for segment, items in baskets]
     (folder / "orders.jsonl").write_text(as_lines(events) + "{broken\n")
     with (folder / "names.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("sku", "name"), *NAMES.items()])
@@ -36,6 +37,7 @@ def in_the_shop(shop, folder):
 
 
 def sides(rows):
+    """The rules in short, as "T>M"."""
     return {"".join(row["antecedent"]) + ">" + "".join(row["consequent"]) for row in rows}
 
 
@@ -87,11 +89,12 @@ def test_recommend():
     assert first["because_names"] == [call("itemsets --item T --output jsonl").rows[0]["names"][0]] != ["T"]
     assert "because" not in filler
     done = call("recommend T --exclude M --limit 2")
-    assert (done.lines[2].split()[:2], done.lines[3].endswith("(best seller)")) == (["=Cake()", "[C]"], True)
+    assert done.lines[2].split()[:2] == ["=Cake()", "[C]"]
+    assert done.lines[3].endswith("(best seller)")
     assert done.stderr == ""
 
 
-def test_recommend_points_out_slips():
+def test_recommend_points_out_typing_errors():
     assert call("recommend 'green tea' coffee X T --segment Mars").stderr.splitlines() == [
         "There is no segment 'Mars', so this is for all segments together.",
         "No basket holds 'green tea'; did you mean Green tea [T]?",

@@ -1,9 +1,11 @@
+"""The reference pages keep up with the code."""
+
 import pytest
 
 from streamfim.cli.group import streamfim
 from streamfim.cli.settings import OPTIONS
 from streamfim.plugins import hooks
-from tests.support.reference import DOCS, PAGES
+from tools.reference_docs.pages import DOCS, PAGES
 
 
 @pytest.mark.parametrize("name", PAGES)
@@ -12,7 +14,8 @@ def test_the_generated_docs_are_up_to_date(name):
 
 
 def test_every_setting_belongs_to_a_command():
-    assert OPTIONS.keys() <= {one.name for command in streamfim.commands.values() for one in command.params}
+    taken = {parameter.name for command in streamfim.commands.values() for parameter in command.params}
+    assert OPTIONS.keys() <= taken
 
 
 def test_every_hook_is_documented():

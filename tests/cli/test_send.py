@@ -14,12 +14,12 @@ from tests.support.servers import HOST, free_port, wait_until
 
 @pytest.fixture
 def send(broker):
-    """Gives what `send` said, and the key and event of each record in the topic."""
+    """A function that runs `send` to a new topic, and returns what it said and each record's key and event."""
 
-    def sent(command, **how):
+    def send_to_new_topic(command, **call_options):
         topic = broker.create_topic()
         records = []
-        done = call(command, broker.url(topic), **how)
+        done = call(command, broker.url(topic), **call_options)
         partition = TopicPartition(topic, 0)
         with closing(KafkaConsumer(bootstrap_servers=broker.servers, auto_offset_reset="earliest")) as consumer:
             consumer.assign([partition])
@@ -28,7 +28,7 @@ def send(broker):
         assert done.stdout == ""
         return done.stderr, [(record.key, json.loads(record.value)) for record in records]
 
-    return sent
+    return send_to_new_topic
 
 
 def test_baskets_get_a_time_and_no_id(send):
@@ -73,7 +73,8 @@ def test_the_demo_sends_an_hour_of_history(broker):
         first = next(consumer)
         assert list(consumer.end_offsets([TopicPartition(topic, 0)]).values()) == [20 * 3600]
     event = json.loads(first.value)
-    assert (first.key.decode(), bool(event["items"])) == (event["id"], True)
+    assert first.key.decode() == event["id"]
+    assert event["items"]
 
 
 def test_no_broker_exits_with_1():

@@ -1,24 +1,24 @@
-"""One rule in full: its 2×2 table, every measure, and what they mean."""
+"""The `explain` command: one rule's 2×2 table, every measure, and what they mean."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
-from streamfim.cli.commands.query import client_of, window_of
-from streamfim.cli.options import command, existing_files, refuse_without_file
-from streamfim.cli.output import write
-from streamfim.cli.settings import Raw
+from streamfim.cli.options import command, existing_files, refuse_flags_that_need_a_file
+from streamfim.cli.output import write_listing
+from streamfim.cli.published import chosen_window, open_client
 from streamfim.config.fields import Fields
-from streamfim.config.options import build
+from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import BasketSettings, OutputSettings, PluginSettings, StoreSettings, WindowSettings
 from streamfim.results.explanation import contingency, in_words, sides_of
 from streamfim.results.listing import Listing, Record, labelled, show
 
 if TYPE_CHECKING:
+    from streamfim.analysis.config import MiningConfig
     from streamfim.plugins import Measure
 
-_LONGEST_HEADING = 24
+_MAX_HEADING_LENGTH = 24
 
 
 @command(
@@ -29,47 +29,80 @@ _LONGEST_HEADING = 24
     BasketSettings,
     Fields,
     PluginSettings,
-    helps={"window": "How far back baskets count. Default: the longest published, or all of FILE."},
+    help_texts={"window": "How far back baskets count. Default: the longest published, or all of FILE."},
 )
 @click.argument("files", metavar="[FILE...]", nargs=-1, callback=existing_files)
-@click.option("--if", "first", metavar="ITEM", multiple=True, required=True, help="An item of the antecedent.")
-@click.option("--then", "second", metavar="ITEM", multiple=True, required=True, help="An item of the consequent.")
-def explain(raw: Raw, files: tuple[str, ...], first: tuple[str, ...], second: tuple[str, ...]) -> None:
+@click.option("--if", "if_items", metavar="ITEM", multiple=True, required=True, help="An item of the antecedent.")
+@click.option("--then", "then_items", metavar="ITEM", multiple=True, required=True, help="An item of the consequent.")
+def explain(raw: RawSettings, files: tuple[str, ...], if_items: tuple[str, ...], then_items: tuple[str, ...]) -> None:
     """Show one rule in full, as published or in FILE."""
-    sides = sides_of(first, second)
-    if not files:
-        refuse_without_file("slide", "clock", "from_", "to", BasketSettings, Fields)
-        with client_of(raw) as client:
-            rule = client.rule(*sides, window_of(raw), raw.get("segment"))
-
-    import numpy as np
-
-    from streamfim.analysis.config import MiningConfig
-    from streamfim.cli import offline
-
-    # A published rule needs only the measures, not a catalogue that may be on the worker's machine.
-    config = MiningConfig((raw if files else {"plugin": raw.get("plugin")}) | {"measures": "all"})
+    antecedent, consequent = sides_of(if_items, then_items)
     if files:
-        rule = offline.rule_of(files, config, *sides)
-    counts = (np.array([rule[field]]) for field in ("count", "antecedent_count", "consequent_count"))
-    for name, values in config.score(next(counts), next(counts), next(counts), rule["baskets"]).items():
-        rule[name] = None if np.isnan(values[0]) else values[0].item()
+        from streamfim.cli import offline
+
+        config = _config_with_all_measures(raw)
+        counted_rule = offline.rule_of(files, config, antecedent, consequent)
+    else:
+        refuse_flags_that_need_a_file("slide", "clock", "from_", "to", BasketSettings, Fields)
+        with open_client(raw) as client:
+            counted_rule = client.rule(antecedent, consequent, chosen_window(raw), raw.get("segment"))
+        # A published rule needs only the measures, not a catalogue that may be on the worker's machine.
+        config = _config_with_all_measures({"plugin": raw.get("plugin")})
+
+    rule = _with_measures(counted_rule, config)
     if build(OutputSettings, raw).output == "table":
         _print_rule(rule, config.measures)
     else:
-        write(Listing.of_records("rule", list(rule), [rule]), raw)
+        write_listing(Listing.of_records("rule", list(rule), [rule]), raw)
+
+
+def _config_with_all_measures(raw: RawSettings) -> "MiningConfig":
+    from streamfim.analysis.config import MiningConfig
+
+    return MiningConfig({**raw, "measures": "all"})
+
+
+def _with_measures(counted_rule: Record, config: "MiningConfig") -> Record:
+    """Add each measure to a rule that has its four counts. An undefined measure is None."""
+    import numpy as np
+
+    columns = config.score(
+        np.array([counted_rule["count"]]),
+        np.array([counted_rule["antecedent_count"]]),
+        np.array([counted_rule["consequent_count"]]),
+        counted_rule["baskets"],
+    )
+    rule = dict(counted_rule)
+    for name, (value,) in columns.items():
+        rule[name] = None if np.isnan(value) else value.item()
+    return rule
 
 
 def _print_rule(rule: Record, measures: Sequence["Measure"]) -> None:
     from streamfim.cli.tables import print_prose, print_table
 
-    sides = {side: labelled(rule[side], rule.get(f"{side}_names", rule[side])) for side in ("antecedent", "consequent")}
-    print_prose(" → ".join(sides.values()), "")
-    first, second = (items if len(items) <= _LONGEST_HEADING else f"the {side}" for side, items in sides.items())
-    titles = (f"with {first}", "without")
-    rows = [[title, *map(show, cells)] for title, cells in zip(titles, contingency(rule), strict=True)]
-    print_table(["baskets", f"with {second}", "without"], rows, [True, False, False])
+    print_prose(f"{_side_label(rule, 'antecedent')} → {_side_label(rule, 'consequent')}", "")
+
+    with_antecedent, without_antecedent = contingency(rule)
+    count_rows = [
+        [_side_heading(rule, "antecedent"), *map(show, with_antecedent)],
+        ["without", *map(show, without_antecedent)],
+    ]
+    print_table(["baskets", _side_heading(rule, "consequent"), "without"], count_rows, is_text=[True, False, False])
     print()
-    rows = [[measure.name, show(rule[measure.name]), show(measure.summary)] for measure in measures]
-    print_table(["measure", "value", "meaning"], rows, [True, False, True])
+
+    measure_rows = [[measure.name, show(rule[measure.name]), show(measure.summary)] for measure in measures]
+    print_table(["measure", "value", "meaning"], measure_rows, is_text=[True, False, True])
     print_prose("", *in_words(rule))
+
+
+def _side_label(rule: Record, side: str) -> str:
+    """The items of the antecedent or the consequent, with their catalogue names if the rule has them."""
+    items = rule[side]
+    return labelled(items, rule.get(f"{side}_names", items))
+
+
+def _side_heading(rule: Record, side: str) -> str:
+    """The heading, in the 2×2 table, of the baskets that hold a side."""
+    label = _side_label(rule, side)
+    return f"with {label}" if len(label) <= _MAX_HEADING_LENGTH else f"with the {side}"

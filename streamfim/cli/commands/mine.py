@@ -1,14 +1,13 @@
-"""The commands that mine files, with no servers."""
+"""The commands that mine files with no servers: `mine` and `evaluate`."""
 
 import gc
 
 import click
 
 from streamfim.cli.options import command, existing_files
-from streamfim.cli.output import say, spelt_settings, write
-from streamfim.cli.settings import Raw
+from streamfim.cli.output import say, spelt_settings, write_listing
 from streamfim.config.fields import Fields
-from streamfim.config.options import build
+from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import (
     SERVICE_DEFAULTS,
     BasketSettings,
@@ -20,28 +19,29 @@ from streamfim.config.settings import (
 )
 from streamfim.core.errors import InputError
 
-_ALLOCATIONS_A_COLLECTION = 100_000  # loading Numba makes many objects and no garbage
-_FILES = click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
+_ALLOCATIONS_PER_COLLECTION = 100_000  # loading Numba makes many objects and no garbage
+_files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
 
 
 @command(MiningSettings, OutputSettings, Constraints, BasketSettings, WindowSettings, Fields, PluginSettings)
-@_FILES
+@_files_argument
 @click.option("--explain", is_flag=True, help="Show the algorithm's work on a small file, step by step.")
-def mine(raw: Raw, files: tuple[str, ...], explain: bool) -> None:
+def mine(raw: RawSettings, files: tuple[str, ...], explain: bool) -> None:
     """Find the rules or itemsets of files. - is standard input."""
     if explain and build(OutputSettings, raw).output != "table":
         raise InputError("--explain writes text, so it goes with --output table")
-    gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     from streamfim.analysis.config import MiningConfig
     from streamfim.cli import offline
 
     config = MiningConfig(raw)
     wants_rules = config.reading.find in (None, "rules")
     result = offline.result_of(files, config)
-    say(f"Settings: {spelt_settings(result.settings, result.min_count, 'rule' if wants_rules else 'itemset')}")
+    noun = "rule" if wants_rules else "itemset"
+    say(f"Settings: {spelt_settings(result.settings, result.min_count, noun)}")
     if explain:
         print("\n".join(offline.explanation_of(result, config)))
-    write(result.rules if wants_rules else result.itemsets, raw)
+    write_listing(result.rules if wants_rules else result.itemsets, raw)
 
 
 @command(
@@ -53,14 +53,15 @@ def mine(raw: Raw, files: tuple[str, ...], explain: bool) -> None:
     "output",
     PluginSettings,
     defaults=SERVICE_DEFAULTS,
-    helps={"from_": "The first test day.", "to": "Test no day after this."},
+    help_texts={"from_": "The first test day.", "to": "Test no day after this."},
 )
-@_FILES
-def evaluate(raw: Raw, files: tuple[str, ...]) -> None:
+@_files_argument
+def evaluate(raw: RawSettings, files: tuple[str, ...]) -> None:
     """Test the recommendations forward in time, beside best sellers."""
     from streamfim.analysis import evaluate
     from streamfim.analysis.config import MiningConfig
     from streamfim.cli import offline
 
     config = MiningConfig(raw)
-    write(evaluate.evaluate(offline.entries_of(files, config), config), raw)
+    events = offline.entries_of(files, config)
+    write_listing(evaluate.evaluate(events, config), raw)

@@ -1,0 +1,38 @@
+"""The `send` command, which replays files to a Kafka topic."""
+
+from contextlib import closing
+
+import click
+import msgspec
+
+from streamfim.cli.options import command, existing_files
+from streamfim.cli.output import say
+from streamfim.config.fields import Fields
+from streamfim.config.options import RawSettings, build
+from streamfim.config.settings import KafkaSettings, PluginSettings
+from streamfim.core.text import counted
+
+
+@command(Fields, KafkaSettings, PluginSettings)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=existing_files)
+@click.argument("address", metavar="kafka://HOST:PORT/TOPIC")
+def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
+    """Replay files to a Kafka topic as plain events, keyed by id."""
+    from streamfim.cli.inputs import read_batches
+    from streamfim.cli.plain_events import to_plain_events
+    from streamfim.kafka.topic import KafkaWriter, Topic
+    from streamfim.plugins.registry import load_registry
+
+    topic = Topic.parse(address, dict(build(KafkaSettings, raw).kafka_option))
+    fields = build(Fields, raw)
+    registry = load_registry(build(PluginSettings, raw).plugin)
+    decoder = registry.decoders[fields.decoder]
+    sent = 0
+    with closing(KafkaWriter(topic)) as writer:
+        for batch in read_batches(files, fields, decoder.build):
+            for event in to_plain_events(batch.events):
+                key = event.id.encode() if event.id else None
+                writer.send(key, msgspec.json.encode(event))
+                sent += 1
+        writer.flush()
+    say(f"Sent {counted(sent, 'event')} to {topic}.")
