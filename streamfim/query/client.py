@@ -18,7 +18,7 @@ from streamfim.query.status import cursors_of, status_of
 from streamfim.query.thinning import thinned
 from streamfim.results.explanation import sides_of
 from streamfim.results.listing import Listing, Record
-from streamfim.results.recommendations import Recommendation
+from streamfim.results.row_types import Recommendation
 from streamfim.results.table import Table
 from streamfim.store import open_store
 from streamfim.store.stream import Stream

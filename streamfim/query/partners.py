@@ -10,7 +10,8 @@ from streamfim.core.text import to_names
 from streamfim.formats.meta import decode_meta
 from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View, item_field
 from streamfim.query.snapshots import candidates
-from streamfim.results.recommendations import BestSeller, Partner, Recommendation, recommend
+from streamfim.results.recommendations import BestSeller, Partner, recommend
+from streamfim.results.row_types import Recommendation
 from streamfim.store.stream import Stream
 
 MAX_CART_ITEMS = 1_000

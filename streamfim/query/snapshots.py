@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations, count
 
 import msgspec
@@ -12,7 +13,8 @@ from streamfim.core.errors import NoSnapshotError, NoSuchViewError
 from streamfim.formats.meta import Meta, decode_meta
 from streamfim.formats.snapshot import META, NAMES_FIELD, View, page_field
 from streamfim.query.completion import ItemIndex
-from streamfim.query.decoding import table_of
+from streamfim.query.decoding import decode_table
+from streamfim.results.row_types import row_type_called
 from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
@@ -78,13 +80,8 @@ class Snapshots:
         if stored_kind not in meta["fields"]:
             raise NoSnapshotError("changes need two windows; run the worker with, say, --window 1d --window 30d")
         rising = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-        table = table_of(
-            stored_kind[:-1],
-            meta["fields"][stored_kind],
-            pages,
-            rising=[*rising, "p_value"],
-            notes=meta["notes"][stored_kind],
-        )
+        table = decode_table(row_type_called(stored_kind[:-1]), meta["fields"][stored_kind], pages)
+        table = replace(table, rising=[*rising, "p_value"], notes=meta["notes"][stored_kind])
         return meta, table if kind == stored_kind else table.take(_not_extended(table, kind))
 
     def _read_pages(self, view: View, kind: str) -> tuple[Meta, list[bytes]] | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from streamfim.core.rows import Array
+from streamfim.results.row_types import PlottedRule
 from streamfim.results.table import Table
 
 _PLOTTED = ("count", "support", "confidence", "lift")
@@ -25,7 +26,9 @@ def thinned(rules: Table, most: int) -> Table:
             kept = np.sort(first[first < len(rules)])
             cells = cells * 3 // 4
     rules = rules.take(kept)
-    return replace(rules, columns={name: rules.columns[name] for name in _PLOTTED} | {"position": kept})
+    return replace(
+        rules, row_type=PlottedRule, columns={name: rules.columns[name] for name in _PLOTTED} | {"position": kept}
+    )
 
 
 def _from_0_to_1(values: Array) -> Array:

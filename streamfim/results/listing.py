@@ -1,62 +1,63 @@
-"""A table of results that makes Python objects only for the rows that are read."""
+"""A list of result rows that makes Python objects only for the rows that are read, and their values as text.
+
+A listing holds a function that fetches a range of rows as columns. Iteration, slices, frames and JSON are all made
+from those columns, a batch at a time, so a result of millions of rows costs little until it is read.
+"""
 
 import html
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from itertools import chain
 from math import inf
-from types import SimpleNamespace
-from typing import Any, Self, overload
+from typing import Any, Generic, Self, cast, overload
 
 import msgspec
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
+from streamfim.results import row_types
+from streamfim.results.row import RowT, declared_types, fields_in_order, optional_fields, row_class
+from streamfim.results.row_types import row_type_called
 
 Columns = dict[str, list[Any]]
-Record = dict[str, Any]
-TEXT_FIELDS = frozenset(
-    {
-        "item",
-        "name",
-        "segment",
-        "change",
-        "reason",
-        "partition",
-        "time",
-        "method",
-        "kind",
-        "plugin",
-        "summary",
-        "origin",
-    }
-)
-# The fields that hold the catalogue's names for those that hold items.
-NAME_FIELDS = {"item": "name", "items": "names"} | {
-    field: f"{field}_names" for field in ("antecedent", "consequent", "because")
-}
-LIST_FIELDS = frozenset({*NAME_FIELDS, *NAME_FIELDS.values()} - TEXT_FIELDS)
-OPTIONAL_FIELDS = ("because", "because_names", "name")  # left out of JSON where they are None
-_BATCH = 20_000
-_PREVIEW = 20
-_SPELT = {inf: "Infinity", -inf: "-Infinity"}
-_READ = {text: number for number, text in _SPELT.items()}
+Record = dict[str, Any]  # a row as JSON holds it
+
+# The command line, the analysis and the plugin registry import these four from here.
+LIST_FIELDS = row_types.LIST_FIELDS
+NAME_FIELDS = row_types.NAME_FIELDS
+TEXT_FIELDS = row_types.TEXT_FIELDS
+kind_of = row_types.kind_of
+
+_BATCH_ROWS = 20_000
+_PREVIEW_ROWS = 20
+_INFINITY_TO_TEXT = {inf: "Infinity", -inf: "-Infinity"}  # JSON has no number for them
+_TEXT_TO_INFINITY = {text: number for number, text in _INFINITY_TO_TEXT.items()}
 
 
-class Listing:
-    """Rows with the fields of the JSON output. An undefined measure is None, and an infinite one `math.inf`."""
+class Listing(Generic[RowT]):
+    """Rows of one type, to count, iterate over, slice or turn into a frame.
+
+    The rows have the fields of the JSON output. An undefined measure is None, and an infinite one is `math.inf`.
+    """
 
     def __init__(
         self,
-        noun: str,
+        row_type: type[RowT] | str,
         fields: Sequence[str],
         size: int,
         fetch: Callable[[int, int], Columns],
         total: int | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        self.noun = noun
+        """`row_type` is a class of rows or its noun. `fetch(start, stop)` gives the columns of those rows."""
+        if isinstance(row_type, str):
+            self.row_type = cast(type[RowT], row_type_called(row_type))
+            self.noun = row_type
+        else:
+            self.row_type = row_type
+            self.noun = row_type.noun
         self.fields = tuple(fields)
-        self.total = size if total is None else total  # before any limit
+        self.total = size if total is None else total  # the number of rows before any limit
         self.notes = list(notes)  # what a reader should know, such as the filter that left nothing
         self.meta: Mapping[str, Any] = {}  # of the snapshot that a Client read the rows from
         self._size = size
@@ -65,134 +66,171 @@ class Listing:
     @classmethod
     def of_records(
         cls,
-        noun: str,
+        row_type: type[RowT] | str,
         fields: Sequence[str],
         records: Sequence[Mapping[str, Any]],
         total: int | None = None,
         notes: Sequence[str] = (),
     ) -> Self:
-        """From rows as JSON holds them."""
+        """Make a listing of rows as JSON holds them. A field that a record lacks is None."""
 
         def fetch(start: int, stop: int) -> Columns:
-            columns = {field: [record.get(field) for record in records[start:stop]] for field in fields}
-            return {field: _respelt(field, column, _READ) for field, column in columns.items()}
+            wanted = records[start:stop]
+            columns = {field: [record.get(field) for record in wanted] for field in fields}
+            return _with_numbers_replaced(columns, _TEXT_TO_INFINITY)
 
-        return cls(noun, fields, len(records), fetch, total, notes)
+        return cls(row_type, fields, len(records), fetch, total, notes)
+
+    @classmethod
+    def of_rows(
+        cls, row_type: type[RowT], rows: Sequence[RowT], total: int | None = None, notes: Sequence[str] = ()
+    ) -> Self:
+        """Make a listing of rows that exist already, with all the fields that their type declares."""
+        records = [msgspec.structs.asdict(row) for row in rows]
+        return cls.of_records(row_type, row_type.__struct_fields__, records, total, notes)
 
     def __len__(self) -> int:
         return self._size
 
-    def __iter__(self) -> Iterator[Any]:
-        for columns in self.batches():
-            yield from (SimpleNamespace(**record) for record in _records(columns))
+    def __iter__(self) -> Iterator[RowT]:
+        return chain.from_iterable(map(self._rows_of, self.batches()))
 
     @overload
-    def __getitem__(self, which: int) -> Any: ...
+    def __getitem__(self, which: int) -> RowT: ...
     @overload
-    def __getitem__(self, which: slice) -> "Listing": ...
-    def __getitem__(self, which: int | slice) -> Any:
+    def __getitem__(self, which: slice) -> Self: ...
+    def __getitem__(self, which: int | slice) -> RowT | Self:
         if not isinstance(which, slice):
-            number = range(self._size)[which]
-            return next(iter(self[number : number + 1]))
-        rows = range(self._size)[which]
-        if rows.step != 1:
+            place = range(self._size)[which]
+            return next(self._rows_of(self._fetch(place, place + 1)))
+        places = range(self._size)[which]
+        if places.step != 1:
             raise InputError("a slice of results takes no step")
 
         def fetch(start: int, stop: int) -> Columns:
-            return self._fetch(rows.start + start, rows.start + stop)
+            return self._fetch(places.start + start, places.start + stop)
 
-        part = Listing(self.noun, self.fields, len(rows), fetch, self.total, self.notes)
-        part.meta = self.meta
+        part = copy(self)
+        part.notes = list(self.notes)
+        part._size = len(places)
+        part._fetch = fetch
         return part
 
-    def batches(self) -> Iterator[Columns]:
-        for start in range(0, self._size, _BATCH):
-            yield self._fetch(start, min(start + _BATCH, self._size))
+    def column_types(self) -> dict[str, type]:
+        """Give the type of each field's values, which they do not show when there are none or all are undefined."""
+        declared = declared_types(self.row_type)
+        return {field: declared.get(field) or kind_of(field) for field in self.fields}
 
     def columns(self) -> Columns:
+        """Fetch all rows at once, as a list for each field."""
         return self._fetch(0, self._size)
 
+    def batches(self) -> Iterator[Columns]:
+        """Fetch the rows as columns, a bounded number at a time."""
+        for start in range(0, self._size, _BATCH_ROWS):
+            yield self._fetch(start, min(start + _BATCH_ROWS, self._size))
+
+    def json_rows(self) -> Iterator[RowT]:
+        """Give the rows ready to be encoded as JSON, with "Infinity" for an infinite measure."""
+        return chain.from_iterable(map(self._rows_of, self._json_columns()))
+
     def json_records(self) -> Iterator[Record]:
+        """Give each row as the dict that its JSON would be decoded to."""
         return chain.from_iterable(self.json_batches())
 
-    def json_columns(self) -> Iterator[Columns]:
-        for columns in self.batches():
-            yield {field: _respelt(field, column, _SPELT) for field, column in columns.items()}
-
     def json_batches(self) -> Iterator[list[Record]]:
-        for columns in self.json_columns():
-            records = _records(columns)
-            for field in set(OPTIONAL_FIELDS).intersection(columns):
+        """Give the dicts of `json_records` in lists of a bounded length."""
+        optional = optional_fields(self.row_type).intersection(self.fields)
+        for columns in self._json_columns():
+            records = [dict(zip(columns, values, strict=False)) for values in zip(*columns.values(), strict=True)]
+            for field in optional:
                 for record in records:
                     if record[field] is None:
                         del record[field]
             yield records
 
     def to_pandas(self) -> Any:
+        """Make a pandas DataFrame, in which an undefined measure is NaN."""
         import pandas
 
-        kinds = {field: object if kind_of(field) is list else kind_of(field) for field in self.fields}
-        kinds = {field: kind for field, kind in kinds.items() if kind is not str}
-        return pandas.DataFrame(self.columns()).astype(kinds)
+        types = self.column_types()
+        dtypes = {field: object if kind is list else kind for field, kind in types.items() if kind is not str}
+        return pandas.DataFrame(self.columns()).astype(dtypes)
 
     def to_polars(self) -> Any:
+        """Make a Polars DataFrame, in which an undefined measure is null."""
         import polars
 
-        kinds = {field: polars.List(str) if kind_of(field) is list else kind_of(field) for field in self.fields}
-        return polars.DataFrame(self.columns(), kinds, strict=False)
+        schema = {field: polars.List(str) if kind is list else kind for field, kind in self.column_types().items()}
+        return polars.DataFrame(self.columns(), schema, strict=False)
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), self.noun)}: {', '.join(self.fields)}>"
 
     def _repr_html_(self) -> str:
-        def line(tag: str, cells: Sequence[str]) -> str:
-            return "<tr>" + "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        """Show the first rows as a table in a notebook."""
+        rows = zip(*self[:_PREVIEW_ROWS].columns().values(), strict=True)
+        head = _html_row("th", self.fields)
+        body = "".join(_html_row("td", [show(value) for value in row]) for row in rows)
+        extent = f"{counted(len(self), self.noun)}."
+        if len(self) > _PREVIEW_ROWS:
+            extent = f"The first {_PREVIEW_ROWS} of {extent}"
+        caption = html.escape(" ".join([extent, *self.notes]))
+        return f"<table><thead>{head}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
 
-        rows = zip(*self[:_PREVIEW].columns().values(), strict=True)
-        body = "".join(line("td", [show(value) for value in row]) for row in rows)
-        shown = f"The first {_PREVIEW} of " if len(self) > _PREVIEW else ""
-        caption = html.escape(" ".join([f"{shown}{counted(len(self), self.noun)}.", *self.notes]))
-        return f"<table><thead>{line('th', self.fields)}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
+    def _rows_of(self, columns: Columns) -> Iterator[RowT]:
+        fields = fields_in_order(self.row_type, self.fields)
+        return map(row_class(self.row_type, fields), *(columns[field] for field in fields))
+
+    def _json_columns(self) -> Iterator[Columns]:
+        for columns in self.batches():
+            yield _with_numbers_replaced(columns, _INFINITY_TO_TEXT)
 
 
-def kind_of(field: str) -> type:
-    """A column's type, which its values do not show when there are none or all are undefined."""
-    if field in LIST_FIELDS or field in TEXT_FIELDS:
-        return list if field in LIST_FIELDS else str
-    return int if field.endswith("count") or field in ("baskets", "rules", "offset", "carts") else float
+def _with_numbers_replaced(columns: Columns, replacements: Mapping[Any, Any]) -> Columns:
+    """Replace values in the columns of numbers only, since an item can be called "Infinity" too."""
+    replaced = dict(columns)
+    for field, column in columns.items():
+        if kind_of(field) in (int, float) and not replacements.keys().isdisjoint(column):
+            replaced[field] = [replacements.get(value, value) for value in column]
+    return replaced
 
 
-def labelled(items: Any, names: Any) -> str:
-    """One item or a list of them as people read it, each after its name in the catalogue."""
-    if isinstance(items, list):
-        return show([item if item == name else f"{name} [{item}]" for item, name in zip(items, names, strict=True)])
-    return show(items if names in (None, items) else f"{names} [{items}]")
+def _html_row(tag: str, cells: Sequence[str]) -> str:
+    elements = "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{elements}</tr>"
 
 
 def show(value: Any) -> str:
-    """A cell as people read it. In a list, a name that holds a comma or a quote is quoted."""
+    """Format one value: a list with commas, a float to three digits, and None as a dash.
+
+    In a list, a name that holds a comma or a quote is quoted.
+    """
+    if value is None:
+        return "–"
     if isinstance(value, list):
-        return ", ".join(printable(_quoted(name) if "," in name or '"' in name else name) for name in value)
+        return ", ".join(printable(_quoted_if_unclear(name)) for name in value)
     if isinstance(value, float):
-        return (f"{value:,.0f}" if 999.5 <= abs(value) < 1e15 else f"{value:.3g}").replace("inf", "∞")
-    return "–" if value is None else f"{value:,}" if type(value) is int else printable(str(value))
+        is_shown_whole = 999.5 <= abs(value) < 1e15
+        text = f"{value:,.0f}" if is_shown_whole else f"{value:.3g}"
+        return text.replace("inf", "∞")
+    if type(value) is int:
+        return f"{value:,}"
+    return printable(str(value))
 
 
-def number_in(record: Mapping[str, Any], field: str) -> float | None:
-    """A measure of a JSON record as a number."""
-    value = record[field]
-    return _READ[value] if isinstance(value, str) else value
+def labelled(items: Any, names: Any) -> str:
+    """Format one item or a list of them, each after its name in the catalogue: `Indian Tonic [T42]`."""
+    if isinstance(items, list):
+        return show([_after_name(item, name) for item, name in zip(items, names, strict=True)])
+    return show(_after_name(items, names))
 
 
-def _quoted(name: str) -> str:
-    return msgspec.json.encode(name).decode()
+def _after_name(item: str, name: str | None) -> str:
+    return item if name in (None, item) else f"{name} [{item}]"
 
 
-def _records(columns: Columns) -> list[Record]:
-    return [dict(zip(columns, row, strict=False)) for row in zip(*columns.values(), strict=True)]
-
-
-def _respelt(field: str, column: list[Any], spellings: Mapping[Any, Any]) -> list[Any]:
-    if field in TEXT_FIELDS or field in LIST_FIELDS or spellings.keys().isdisjoint(column):
-        return column
-    return [spellings.get(value, value) for value in column]
+def _quoted_if_unclear(name: str) -> str:
+    if "," in name or '"' in name:
+        return msgspec.json.encode(name).decode()
+    return name

@@ -1,9 +1,8 @@
-"""Itemsets, rules or changes in columns, and the choosing and sorting that `mine` and the readers share."""
+"""Itemsets, rules or changes in arrays, and the filtering and sorting that `mine` and the readers share."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Generic, Self
 
 import numpy as np
 
@@ -11,107 +10,118 @@ from streamfim.config.settings import Constraints
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted, name_matcher
-from streamfim.results.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Columns, Listing, Record
+from streamfim.results.listing import Columns, Listing
+from streamfim.results.row import RowT
+from streamfim.results.row_types import NAME_FIELDS, TEXT_FIELDS
 
 
 @dataclass(frozen=True)
-class Table:
-    noun: str
-    items: Array  # object: the item that each number in `sides` stands for
+class Table(Generic[RowT]):
+    """Rows as NumPy arrays, with numbers in place of item names. Each method leaves the table as it is."""
+
+    row_type: type[RowT] | str  # a class of rows, or its noun
+    items: Array  # of objects: the item that each number in `sides` stands for
     sides: Mapping[str, Rows]  # "items", or "antecedent" and "consequent"
     columns: Mapping[str, Array]  # NaN is undefined
     labels: Array | None = None  # like `items`: the catalogue's names
     rising: Collection[str] = ()  # the columns in which lower is better
-    notes: Sequence[str] = field(default=())
-
-    @classmethod
-    def of_records(cls, noun: str, fields: Sequence[str], records: Sequence[Record], **rest: Any) -> Self:
-        """From rows as JSON holds them."""
-        numbers: dict[str, int] = {}
-        labels: dict[str, str] = {}
-        sides = {}
-        columns = {}
-        for name in fields:
-            values = [record[name] for record in records]
-            if name in NAME_FIELDS:
-                flat = [numbers.setdefault(item, len(numbers)) for item in chain.from_iterable(values)]
-                sides[name] = Rows.from_lengths(np.fromiter(map(len, values), int), np.array(flat, np.int32))
-                if NAME_FIELDS[name] in fields:
-                    names = chain.from_iterable(record[NAME_FIELDS[name]] for record in records)
-                    labels.update(zip(chain.from_iterable(values), names, strict=True))
-            elif name not in LIST_FIELDS:
-                is_count = name == "baskets" or name.endswith("count")
-                columns[name] = np.array(values, object if name in TEXT_FIELDS else int if is_count else float)
-        has_labels = any(name in fields for name in NAME_FIELDS.values())
-        labelled = np.array([labels[item] for item in numbers], object) if has_labels else None
-        return cls(noun, np.array(list(numbers), object), sides, columns, labelled, **rest)
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return next(iter(self.sides.values())).size
 
     @property
+    def noun(self) -> str:
+        """What messages call one row."""
+        return self.row_type if isinstance(self.row_type, str) else self.row_type.noun
+
+    @property
     def fields(self) -> list[str]:
-        labelled = [] if self.labels is None else [NAME_FIELDS[side] for side in self.sides]
-        return [*self.sides, *labelled, *self.columns]
+        """The fields of a row, in order: the sides, their catalogue names if there are any, and the columns."""
+        name_fields = [] if self.labels is None else [NAME_FIELDS[side] for side in self.sides]
+        return [*self.sides, *name_fields, *self.columns]
 
-    def take(self, which: Array | slice) -> "Table":
-        sides = {name: rows.take(which) for name, rows in self.sides.items()}
-        return replace(self, sides=sides, columns={name: values[which] for name, values in self.columns.items()})
+    def take(self, which: Array | slice) -> Self:
+        """Select rows by their places, by a mask or by a slice."""
+        sides = {side: rows.take(which) for side, rows in self.sides.items()}
+        columns = {name: values[which] for name, values in self.columns.items()}
+        return replace(self, sides=sides, columns=columns)
 
-    def where(self, constraints: Constraints, search: str = "") -> "Table":
-        """The rows that meet the constraints. With `search`, each of its words is part of some item."""
+    def where(self, constraints: Constraints, search: str = "") -> Self:
+        """Keep the rows that meet the constraints, and in which each word of `search` is part of some item.
+
+        If a filter leaves no row, a note names it. Raises InputError for a minimum of a measure that rules lack.
+        """
         table = self
-        for flag, side, matches, wanted in constraints.sides():
+        for flag, side, matches, must_match in constraints.sides():
             if side in self.sides:
-                hits = table._hits(matches, [side])
-                table = table._keep(hits == table.sides[side].lengths if wanted else hits == 0, flag)
+                matching = table._count_matching(matches, [side])
+                wanted = table.sides[side].lengths if must_match else 0
+                table = table._filter(matching == wanted, flag)
         if constraints.item:
-            table = table._keep(table._hits(name_matcher(constraints.item), self.sides) > 0, "--item")
+            matching = table._count_matching(name_matcher(constraints.item), self.sides)
+            table = table._filter(matching > 0, "--item")
         for word in search.casefold().split():
-            hits = table._hits(lambda name: word in name.casefold(), self.sides)  # noqa: B023
-            table = table._keep(hits > 0, "the search")
+            matching = table._count_matching(_containing(word), self.sides)
+            table = table._filter(matching > 0, "the search")
         for measure, least in constraints.min_measure:
+            # Itemsets pass over a minimum that is meant for the rules of the same result.
             if "antecedent" in self.sides or measure in self.columns:
-                table = table._keep(table._column(measure) >= least, f"--min-measure {measure}={least:g}")
+                table = table._filter(table._measure(measure) >= least, f"--min-measure {measure}={least:g}")
         return table
 
-    def sorted_by(self, measure: str | None, reverse: bool = False) -> "Table":
-        """The best first, or with `reverse` the worst. Undefined values come last, and ties stay as they are."""
+    def sorted_by(self, measure: str | None, reverse: bool = False) -> Self:
+        """Put the best rows by a measure first, or with `reverse` the worst.
+
+        Undefined values come last, and ties keep their order. Without a measure the present order counts as best first.
+        Raises InputError for a measure that the rows lack.
+        """
         if measure is None:
             return self.take(slice(None, None, -1)) if reverse else self
-        values = self._column(measure)
-        return self.take(np.argsort(values if (measure in self.rising) != reverse else -values, kind="stable"))
+        values = self._measure(measure)
+        is_ascending = (measure in self.rising) != reverse
+        return self.take(np.argsort(values if is_ascending else -values, kind="stable"))
 
-    def listing(self) -> Listing:
-        return Listing(self.noun, self.fields, len(self), self.fetch, notes=self.notes)
+    def listing(self) -> Listing[RowT]:
+        """Wrap the table for users to read. No row is made until one is read."""
+        return Listing(self.row_type, self.fields, len(self), self.fetch, notes=self.notes)
 
     def fetch(self, start: int, stop: int) -> Columns:
+        """Turn a range of rows into Python lists, with names for item numbers and None for NaN."""
         part = self.take(slice(start, stop))
         columns: Columns = {side: rows.lists(self.items) for side, rows in part.sides.items()}
         if self.labels is not None:
             columns |= {NAME_FIELDS[side]: rows.lists(self.labels) for side, rows in part.sides.items()}
         for name, values in part.columns.items():
-            undefined = values != values
-            columns[name] = (np.where(undefined, None, values) if undefined.any() else values).tolist()  # type: ignore[call-overload]
+            is_undefined = values != values
+            if is_undefined.any():
+                values = np.where(is_undefined, None, values)  # type: ignore[call-overload]
+            columns[name] = values.tolist()
         return columns
 
-    def _column(self, measure: str) -> Array:
-        if measure not in self.columns or measure in TEXT_FIELDS:
-            known = ", ".join(name for name in self.columns if name not in TEXT_FIELDS)
-            raise InputError(f"these {self.noun}s have no {measure!r}, only {known}; --measures adds to rules")
-        return self.columns[measure]
+    def _measure(self, name: str) -> Array:
+        if name not in self.columns or name in TEXT_FIELDS:
+            known = ", ".join(column for column in self.columns if column not in TEXT_FIELDS)
+            raise InputError(f"these {self.noun}s have no {name!r}, only {known}; --measures adds to rules")
+        return self.columns[name]
 
-    def _hits(self, matches: Callable[[str], bool], sides: Collection[str]) -> Array:
+    def _count_matching(self, matches: Callable[[str], bool], sides: Collection[str]) -> Array:
         """For each row, how many of its items on these sides match, by their own name or the catalogue's."""
-        matching = np.fromiter(map(matches, self.items), bool)
+        is_match = np.fromiter(map(matches, self.items), bool)
         if self.labels is not None:
-            matching |= np.fromiter(map(matches, self.labels), bool)
-        hits: Array = np.sum([self.sides[side].sums(matching[self.sides[side].flat()]) for side in sides], axis=0)
-        return hits
+            is_match |= np.fromiter(map(matches, self.labels), bool)
+        by_side = [self.sides[side].sums(is_match[self.sides[side].flat()]) for side in sides]
+        counts: Array = np.sum(by_side, axis=0)
+        return counts
 
-    def _keep(self, keep: Array, reason: str) -> "Table":
-        if len(self) and not keep.any():
-            return replace(
-                self.take(keep), notes=[*self.notes, f"{reason} left none of {counted(len(self), self.noun)}."]
-            )
-        return self.take(keep)
+    def _filter(self, keep: Array, filter_name: str) -> Self:
+        """Keep the rows of a mask, and add a note if that takes the last of them."""
+        kept = self.take(keep)
+        if len(self) and not len(kept):
+            note = f"{filter_name} left none of {counted(len(self), self.noun)}."
+            return replace(kept, notes=[*self.notes, note])
+        return kept
+
+
+def _containing(word: str) -> Callable[[str], bool]:
+    return lambda name: word in name.casefold()

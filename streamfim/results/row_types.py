@@ -1,0 +1,204 @@
+"""The one definition of each kind of row.
+
+A snapshot's pages, the objects that Python users iterate over, the column types of frames and files, and the OpenAPI
+description are all made from these classes. Fields are written to JSON in the order in which they stand here.
+"""
+
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from msgspec import Meta
+
+from streamfim.results.row import Row, declared_types
+
+CatalogueName = Annotated[str | None, Meta(description="The item's name in the catalogue. Only with a catalogue.")]
+CatalogueNames = Annotated[list[str] | None, Meta(description="The items' names. Only with a catalogue.")]
+
+
+class Itemset(Row, kw_only=True):
+    """Items that are bought together: `count` baskets hold them all, which is the share `support` of all baskets."""
+
+    noun = "itemset"
+
+    items: list[str]
+    names: CatalogueNames = None
+    count: int
+    support: float
+
+
+class _TwoSides(Row, kw_only=True):
+    """The items of a rule, which come first in every row about one."""
+
+    antecedent: list[str]
+    consequent: list[str]
+    antecedent_names: CatalogueNames = None
+    consequent_names: CatalogueNames = None
+
+
+class Rule(_TwoSides, kw_only=True):
+    """An association rule: baskets that hold the antecedent tend to hold the consequent too.
+
+    `count` baskets hold both sides, out of `baskets` in all. Each other measure that was chosen is a further field.
+    """
+
+    noun = "rule"
+
+    count: int
+    antecedent_count: int
+    consequent_count: int
+    baskets: int
+    support: float
+    confidence: float
+    lift: float
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, measure: str) -> float | None: ...
+
+
+class Change(_TwoSides, kw_only=True):
+    """A rule that differs between the recent period and the one before it by more than chance explains.
+
+    The fields that begin with `before_` are those of the earlier period. A measure has no value in a period where
+    it is undefined.
+    """
+
+    noun = "change"
+
+    change: Literal["new", "stronger", "weaker", "gone"]
+    count: int
+    support: float
+    confidence: float | None
+    lift: float | None
+    before_count: int
+    before_support: float
+    before_confidence: float | None
+    before_lift: float | None
+    p_value: float
+
+
+class PlottedRule(_TwoSides, kw_only=True):
+    """A rule in an overview, with the figures that a plot needs."""
+
+    noun = "rule"
+
+    count: int
+    support: float
+    confidence: float
+    lift: float
+    position: Annotated[int, Meta(description="Its offset among all rules with the same filters and order.")]
+
+
+class Recommendation(Row, kw_only=True):
+    """An item that goes with a cart. A best seller that only fills the list has a score of 0 and no `because`."""
+
+    noun = "recommendation"
+
+    item: str
+    score: float
+    because: Annotated[list[str] | None, Meta(description="The cart's items that it goes with.")] = None
+    name: CatalogueName = None
+
+
+class NamedRecommendation(Recommendation, kw_only=True):
+    """A recommendation as the command line writes it, with the catalogue's names for its reasons too."""
+
+    because_names: CatalogueNames = None
+
+
+class CountedItem(Row, kw_only=True):
+    """An item, and the number of baskets that hold it."""
+
+    noun = "item"
+
+    item: str
+    name: CatalogueName = None
+    count: int
+
+
+class Segment(Row, kw_only=True):
+    """A segment that has rules of its own, with the number of its baskets and rules."""
+
+    noun = "segment"
+
+    segment: str
+    baskets: int
+    rules: int
+
+
+class RejectedEvent(Row, kw_only=True):
+    """Where an event that could not be read is, and why and when it was rejected."""
+
+    noun = "rejected event"
+
+    partition: str
+    offset: int
+    reason: str
+    time: str
+
+
+class MethodScore(Row, kw_only=True):
+    """How well one way of recommending did on the carts of an evaluation."""
+
+    noun = "method"
+
+    method: str
+    carts: int
+    hit_rate: float
+    coverage: float
+    items_with_partners: float | None
+
+
+class PluginSummary(Row, kw_only=True):
+    """An algorithm, measure, decoder or publisher, and the module or file that offers it."""
+
+    noun = "plugin"
+
+    kind: str
+    plugin: str
+    summary: str
+    origin: str
+
+
+_BY_NOUN: dict[str, type[Row]] = {
+    row_type.noun: row_type
+    for row_type in (
+        Itemset,
+        Rule,
+        Change,
+        NamedRecommendation,
+        CountedItem,
+        Segment,
+        RejectedEvent,
+        MethodScore,
+        PluginSummary,
+    )
+}
+
+# A field has the same type in every row that has it.
+_FIELD_TYPES = {field: kind for row_type in _BY_NOUN.values() for field, kind in declared_types(row_type).items()}
+TEXT_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is str)
+LIST_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is list)
+
+# For each field that holds items, the field that holds their names in the catalogue.
+NAME_FIELDS = {
+    "item": "name",
+    "items": "names",
+    "antecedent": "antecedent_names",
+    "consequent": "consequent_names",
+    "because": "because_names",
+}
+
+
+def row_type_called(noun: str) -> type[Row]:
+    """Find a row type by its noun. Any other noun gives the bare `Row`, which declares no field."""
+    return _BY_NOUN.get(noun, Row)
+
+
+def kind_of(field: str) -> type:
+    """Give the type of a field's values: `list`, `str`, `int` or `float`.
+
+    A field that no row declares is a measure, and so a float, unless its name ends in "count".
+    """
+    if field in _FIELD_TYPES:
+        return _FIELD_TYPES[field]
+    return int if field.endswith("count") else float
