@@ -1,4 +1,8 @@
-"""Events in columns, as every source hands them on."""
+"""The form in which every source hands on its events.
+
+A source reads `Records`, and a decoder turns them into a `Batch`: the `Events` that were accepted, stored by column,
+and a `DroppedRecord` for each record that gave no event.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -16,12 +20,21 @@ from streamfim.core.text import counted
 NO_TIME = np.iinfo(np.int64).min
 
 
+class Records(NamedTuple):
+    """Consecutive records that are not yet decoded: Kafka messages, or the lines of a file."""
+
+    payloads: Sequence[bytes | None]  # None is a tombstone
+    offsets: Array  # int64, rising
+    times: Array  # int64 Unix milliseconds for events that name no time, or NO_TIME
+    end: int  # the offset at which reading goes on
+
+
 @dataclass(frozen=True)
 class Events:
-    """One entry of each column for each event, in the order of their offsets."""
+    """Events stored by column, in the order of their offsets. Every column but `names` has one entry an event."""
 
-    names: list[str]  # distinct, and each as `to_name` gives it
-    rows: Rows  # indexes into `names`, in any order, repeats allowed
+    names: list[str]  # the items' names: distinct, and each as `to_name` gives it
+    rows: Rows  # each event's items as indexes into `names`, in any order, repeats allowed
     offsets: Array  # int64, rising: the Kafka offset, or the line or row of the file counted from 1
     times: Array  # int64 Unix milliseconds, or NO_TIME
     ids: list[str]  # "" for none
@@ -32,18 +45,22 @@ class Events:
         return len(self.offsets)
 
     def where(self, keep: Array) -> "Events":
+        """Return the events that a mask selects, with `names` as it is. If it selects all, this is `self`."""
         if keep.all():
             return self
-        ids = list(compress(self.ids, keep))
-        segments = list(compress(self.segments, keep))
-        rows = self.rows.take(keep)
-        offsets = self.offsets[keep]
-        times = self.times[keep]
-        return Events(self.names, rows, offsets, times, ids, segments, self.cancels[keep])
+        return Events(
+            names=self.names,
+            rows=self.rows.take(keep),
+            offsets=self.offsets[keep],
+            times=self.times[keep],
+            ids=list(compress(self.ids, keep)),
+            segments=list(compress(self.segments, keep)),
+            cancels=self.cancels[keep],
+        )
 
 
 class DroppedRecord(NamedTuple):
-    """Why the record at an offset gave no event. The reason never quotes the payload."""
+    """A record that gave no event, and why. The reason never quotes the payload."""
 
     offset: int
     reason: str
@@ -51,69 +68,84 @@ class DroppedRecord(NamedTuple):
 
 @dataclass(frozen=True)
 class Batch:
-    """What became of a run of records."""
+    """Consecutive records once decoded: each was accepted as an event, rejected or skipped."""
 
     events: Events
     end: int  # the offset at which reading goes on
     rejected: list[DroppedRecord] = field(default_factory=list)  # malformed, in the order of their offsets
     skipped: list[DroppedRecord] = field(default_factory=list)  # well formed but no purchase: a return, a tombstone
 
+    @classmethod
+    def empty(cls, end: int) -> "Batch":
+        """Return a batch of no records, after which reading goes on at `end`."""
+        no_numbers = np.zeros(0, np.int64)
+        no_events = Events(
+            names=[],
+            rows=Rows.from_lists([]),
+            offsets=no_numbers,
+            times=no_numbers,
+            ids=[],
+            segments=[],
+            cancels=np.zeros(0, bool),
+        )
+        return cls(no_events, end)
+
     def between(self, start: int, end: int) -> "Batch":
-        """The part with offsets from `start` up to `end`."""
+        """Return the records with offsets from `start` up to, but not including, `end`."""
         offsets = self.events.offsets
         return Batch(
-            self.events.where((offsets >= start) & (offsets < end)),
-            min(end, self.end),
-            [note for note in self.rejected if start <= note.offset < end],
-            [note for note in self.skipped if start <= note.offset < end],
+            events=self.events.where((offsets >= start) & (offsets < end)),
+            end=min(end, self.end),
+            rejected=[record for record in self.rejected if start <= record.offset < end],
+            skipped=[record for record in self.skipped if start <= record.offset < end],
         )
 
     def timed(self, now_ms: int) -> "Batch":
-        """Give events without a time the present one, and reject those too far ahead of it."""
+        """Return the batch with `now_ms` for each missing time, and with the events too far ahead of it rejected."""
         times = np.where(self.events.times == NO_TIME, now_ms, self.events.times)
-        ahead = times > now_ms + MAX_AHEAD_MS
+        is_ahead = times > now_ms + MAX_AHEAD_MS
         reason = "the time is more than 26 hours ahead"
-        too_early = [DroppedRecord(offset, reason) for offset in self.events.offsets[ahead].tolist()]
-        events = replace(self.events, times=times).where(~ahead)
-        return Batch(events, self.end, sorted(self.rejected + too_early), self.skipped)
+        newly_rejected = [DroppedRecord(offset, reason) for offset in self.events.offsets[is_ahead].tolist()]
+        events = replace(self.events, times=times).where(~is_ahead)
+        return Batch(events, self.end, sorted(self.rejected + newly_rejected), self.skipped)
 
     def left_out(self) -> Counter[str]:
-        return Counter(note.reason for note in (*self.rejected, *self.skipped))
+        """Count the rejected and skipped records by reason."""
+        return Counter(record.reason for record in (*self.rejected, *self.skipped))
+
+
+Decode = Callable[[Records], Batch]
 
 
 class RowTally:
-    """What became of the rows of one input."""
+    """Counts what became of the rows of one input, so that the user can be told at its end."""
 
     def __init__(self) -> None:
-        self.accepted = self.rejected = 0
+        self.accepted = 0
+        self.rejected = 0
         self._left_out: Counter[str] = Counter()
-        self._first_rows: dict[str, int] = {}
+        self._first_rows: dict[str, int] = {}  # by reason
 
     def add(self, batch: Batch) -> None:
+        """Count the input's next batch."""
         self.accepted += len(batch.events)
         self.rejected += len(batch.rejected)
         self._left_out += batch.left_out()
-        for note in (*batch.rejected, *batch.skipped):
-            self._first_rows.setdefault(note.reason, note.offset)
+        for record in (*batch.rejected, *batch.skipped):
+            self._first_rows.setdefault(record.reason, record.offset)
 
     def notes(self) -> list[str]:
+        """Return a sentence for each reason for which rows were left out, the most common first."""
         return [
             f"Left out {counted(count, 'row')}, the first at row {self._first_rows[reason]:,}: {reason}."
             for reason, count in self._left_out.most_common()
         ]
 
+    def summary(self, source: str) -> str:
+        """Return one line for the log: how many events the source added, and what it left out."""
+        return " ".join([f"{source}: added {counted(self.accepted, 'event')}.", *self.notes()])
+
     def refuse_if_all_rejected(self) -> None:
+        """Raise InputError if rows were rejected and none was accepted, which points to wrong field flags."""
         if self.rejected and not self.accepted:
             raise InputError(" ".join(["no row could be read.", *self.notes(), "Check the field flags"]))
-
-
-class Records(NamedTuple):
-    """Undecoded records: Kafka messages, or the lines of a file."""
-
-    payloads: Sequence[bytes | None]  # None is a tombstone
-    offsets: Array  # int64, rising
-    times: Array  # int64 Unix milliseconds for events that name no time, or NO_TIME
-    end: int
-
-
-Decode = Callable[[Records], Batch]

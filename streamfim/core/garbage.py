@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Each few hundred new lists start a collection, which would take longer than parsing them did."""
+    """Turn the cycle collector off, for the whole process, while a block or a decorated function runs.
+
+    Every few hundred new lists start a collection, which would take longer than parsing them did.
+    """
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,8 @@
-"""Which records of a batch are left out, and why."""
+"""Keeping track of which records of a batch are left out, and why.
+
+A reader works on whole columns and gives every record a value in each, so that the columns stay aligned. It notes
+the records that fail as it goes, and they are taken out once, at the end.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -20,30 +24,29 @@ NOT_A_PURCHASE = "the quantity is zero or negative"
 
 
 class Rejections:
-    """Records are named by position, or by a mask. The first verdict on a record stands."""
+    """The records of one batch that have been rejected or skipped so far.
+
+    A method names records by their position in the batch: one position, an array of them, or a mask. The first
+    reason given for a record stands.
+    """
 
     def __init__(self, offsets: Array) -> None:
         self._offsets = offsets
-        self._kept = np.ones(len(offsets), bool)
+        self._is_kept = np.ones(len(offsets), bool)
         self._rejected: list[DroppedRecord] = []
         self._skipped: list[DroppedRecord] = []
 
     def reject(self, which: Array | int, reason: str) -> None:
+        """Leave out records that are malformed."""
         self._rejected += self._leave_out(which, reason)
 
     def skip(self, which: Array | int, reason: str) -> None:
+        """Leave out records that are well formed but no purchase."""
         self._skipped += self._leave_out(which, reason)
 
-    def _leave_out(self, which: Array | int, reason: str) -> list[DroppedRecord]:
-        positions = np.atleast_1d(which)
-        positions = np.flatnonzero(positions) if positions.dtype == bool else np.unique(positions)
-        positions = positions[self._kept[positions]]
-        self._kept[positions] = False
-        return [DroppedRecord(offset, reason) for offset in self._offsets[positions].tolist()]
-
     def read_each(self, values: Iterable[Any], read: Callable[[Any], Value], blank: Value) -> list[Value]:
-        """Read one value for each record. Where that raises InputError, reject the record and use `blank`."""
-        results, failures = _attempt(values, read, blank)
+        """Return `read(value)` for each record's value. Where that raises InputError, reject it and use `blank`."""
+        results, failures = _read_all(values, read, blank)
         for reason, positions in failures.items():
             self.reject(np.array(positions), reason)
         return results
@@ -51,31 +54,46 @@ class Rejections:
     def read_distinct(
         self, column: Column, read: Callable[[Any], Value], blank: Value, owners: Array | None = None
     ) -> list[Value]:
-        """The same, once for each distinct value. `owners` gives each cell's record, where they differ."""
-        results, failures = _attempt(column.values, read, blank)
+        """Return `read(value)` for each distinct value of a column, and treat a failure as `read_each` does.
+
+        If the column does not have one cell for each record, `owners` gives the position of each cell's record.
+        """
+        results, failures = _read_all(column.values, read, blank)
         for reason, codes in failures.items():
-            failed = np.isin(column.codes, codes)
-            self.reject(failed if owners is None else owners[failed], reason)
+            failed_cells = np.isin(column.codes, codes)
+            failed_records = failed_cells if owners is None else owners[failed_cells]
+            self.reject(failed_records, reason)
         return results
 
     def batch(self, events: Events, end: int) -> Batch:
-        """The batch, from an event for every record, whatever its verdict."""
+        """Return the finished batch. `events` has an entry for every record, also for those that were left out."""
         self.reject(events.rows.lengths > MAX_EVENT_ITEMS, f"more than {MAX_EVENT_ITEMS:,} items")
-        kept = events.where(self._kept)
-        return Batch(kept if kept is events else _tidied(kept), end, sorted(self._rejected), sorted(self._skipped))
+        if not self._is_kept.all():
+            events = _without_unused_names(events.where(self._is_kept))
+        return Batch(events, end, sorted(self._rejected), sorted(self._skipped))
+
+    def _leave_out(self, which: Array | int, reason: str) -> list[DroppedRecord]:
+        """Mark the records as left out, and return those of them that were still kept."""
+        selection = np.atleast_1d(which)
+        positions = np.flatnonzero(selection) if selection.dtype == bool else np.unique(selection)
+        positions = positions[self._is_kept[positions]]
+        self._is_kept[positions] = False
+        return [DroppedRecord(offset, reason) for offset in self._offsets[positions].tolist()]
 
 
-def _tidied(events: Events) -> Events:
-    """Without the names that only the records left out had."""
-    used = np.zeros(len(events.names), bool)
-    used[events.rows.flat()] = True
-    names = [events.names[item] for item in np.flatnonzero(used).tolist()]
-    return replace(events, names=names, rows=events.rows.mapped(np.cumsum(used, dtype=np.int32) - 1))
+def _without_unused_names(events: Events) -> Events:
+    """Drop the item names that no event has, and number the rest anew."""
+    is_used = np.zeros(len(events.names), bool)
+    is_used[events.rows.flat()] = True
+    names = [events.names[item] for item in np.flatnonzero(is_used).tolist()]
+    new_numbers = np.cumsum(is_used, dtype=np.int32) - 1
+    return replace(events, names=names, rows=events.rows.mapped(new_numbers))
 
 
-def _attempt(
+def _read_all(
     values: Iterable[Any], read: Callable[[Any], Value], blank: Value
 ) -> tuple[list[Value], dict[str, list[int]]]:
+    """Return a result for each value, and by reason the positions of the values that could not be read."""
     results: list[Value] = []
     failures: dict[str, list[int]] = {}
     for value in values:

@@ -1,3 +1,5 @@
+"""Decoding nested records by field paths: what becomes an event, and what is rejected or skipped."""
+
 import re
 import shlex
 from pathlib import Path
@@ -16,7 +18,7 @@ GOOD = {"items": ["a"]}
 
 
 def documented(heading):
-    """The record and the flags that the manual shows under a heading."""
+    """Return the record and the settings that the manual shows under a heading."""
     section = MANUAL.split(f"### {heading}\n")[1]
     record, flags = re.findall(r"```\w+\n(.*?)```", section, re.S)[:2]
     words = shlex.split(flags.replace("\\\n", ""))
@@ -78,7 +80,7 @@ def test_ids_of_several_fields_differ():
      1772353560, 1772353560.0, 1772353560000, 1772353560000000, 1772353560000000000],
 )  # fmt: skip
 @pytest.mark.parametrize("neighbours", [[], [{"time": "soon", **GOOD}]])
-def test_spellings_of_a_time(time, neighbours):
+def test_the_ways_to_write_a_time(time, neighbours):
     assert decode([{"time": time, **GOOD}, *neighbours], timezone="Asia/Tokyo").times == [MORNING]
 
 

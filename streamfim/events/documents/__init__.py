@@ -1,4 +1,4 @@
-"""Events from nested records such as JSON, by field paths."""
+"""Decoding nested records, such as JSON, into events by field paths."""
 
 from streamfim.events.documents.reader import document_decoder
 

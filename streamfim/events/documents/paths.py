@@ -1,10 +1,14 @@
-"""Field paths such as `line_items[].sku`, and the struct that holds only what they reach."""
+"""Field paths such as `line_items[].sku`: parsing them, and following them through a batch of documents.
+
+A document is a parsed record. It is no dict, but a msgspec struct that is made for the paths in use, so that the
+parser passes over every field that no path names.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import reduce
 from operator import attrgetter, iadd
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,79 +16,117 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 
-EACH = slice(None)
-Step = str | int | slice  # a key, an index, or EACH
-FieldPath = tuple[Step, ...]
+EACH = slice(None)  # the step `[]`: every element of a list
+PathStep = str | int | slice  # a key, an index, or EACH
+FieldPath = tuple[PathStep, ...]
 
-_KEY = r"(?:[^.\[\]\\]|\\.)+"
-_SEGMENT = rf"{_KEY}(?:\[\d{{0,9}}\])*"
+_KEY = r"(?:[^.\[\]\\]|\\.)+"  # a backslash escapes the next character
+_KEY_WITH_INDEXES = rf"{_KEY}(?:\[\d{{0,9}}\])*"
+
+
+class TypedPath(NamedTuple):
+    """A path, and the type that the value at its end must have."""
+
+    path: FieldPath
+    value_type: Any
 
 
 def parse_path(flag: str, text: str) -> FieldPath:
-    if not re.fullmatch(rf"{_SEGMENT}(?:\.{_SEGMENT})*", text):
+    """Split a path into its steps. Raises InputError, which names the flag, if the text is no path.
+
+    >>> parse_path("--items-field", "orders[0].lines[].sku") == ("orders", 0, "lines", EACH, "sku")
+    True
+    """
+    if not re.fullmatch(rf"{_KEY_WITH_INDEXES}(?:\.{_KEY_WITH_INDEXES})*", text):
         raise InputError(f"{flag}: {text!r} is not a field path; write one such as order.lines[].sku")
-    steps = re.findall(rf"\[(\d*)\]|({_KEY})", text)
-    return tuple(re.sub(r"\\(.)", r"\1", key) if key else int(index) if index else EACH for index, key in steps)
+    steps: list[PathStep] = []
+    for index, key in re.findall(rf"\[(\d*)\]|({_KEY})", text):
+        if key:
+            steps.append(re.sub(r"\\(.)", r"\1", key))
+        elif index:
+            steps.append(int(index))
+        else:
+            steps.append(EACH)
+    return tuple(steps)
 
 
-def list_of(path: FieldPath) -> FieldPath:
-    """The path up to its last `[]`; empty where it leads to a single value."""
-    return path[: max((at + 1 for at, step in enumerate(path) if step == EACH), default=0)]
+def list_prefix(path: FieldPath) -> FieldPath:
+    """Return the path up to and including its last `[]`. It is empty if the path leads to a single value."""
+    lengths = [length for length, step in enumerate(path, 1) if step == EACH]
+    return path[: max(lengths, default=0)]
 
 
-def _attribute(key: str) -> str:
-    return f"key_{key.encode().hex()}"
+def document_type(typed_paths: Iterable[TypedPath]) -> type[msgspec.Struct]:
+    """Make the struct that holds only what the paths reach. Any field in it may be missing or null.
 
-
-def struct_for(leaves: Iterable[tuple[FieldPath, Any]]) -> type[msgspec.Struct]:
-    """A type with the given type at the end of each path. Anything may be missing or null."""
-    struct: type[msgspec.Struct] = _type_for(list(leaves))
+    Raises InputError if two paths cannot both exist in one document.
+    """
+    struct: type[msgspec.Struct] = _type_of_field(list(typed_paths))
     return struct
 
 
-def _type_for(leaves: list[tuple[FieldPath, Any]]) -> Any:
-    ends = [kind for path, kind in leaves if not path]
-    elements = [(path[1:], kind) for path, kind in leaves if path and not isinstance(path[0], str)]
-    keys: dict[str, list[tuple[FieldPath, Any]]] = {}
-    for path, kind in leaves:
-        if path and isinstance(path[0], str):
-            keys.setdefault(path[0], []).append((path[1:], kind))
-    if bool(ends) + bool(elements) + bool(keys) > 1:
+def _type_of_field(typed_paths: list[TypedPath]) -> Any:
+    """Return the type of one field, given the rest of each path that goes through it."""
+    value_types = []  # of the paths that end here
+    into_list: list[TypedPath] = []
+    into_keys: dict[str, list[TypedPath]] = {}
+    for path, value_type in typed_paths:
+        if not path:
+            value_types.append(value_type)
+        elif isinstance(path[0], str):
+            into_keys.setdefault(path[0], []).append(TypedPath(path[1:], value_type))
+        else:
+            into_list.append(TypedPath(path[1:], value_type))
+
+    shapes = [shape for shape in (value_types, into_list, into_keys) if shape]
+    if len(shapes) > 1:
         raise InputError("the field paths disagree on whether a field is a value, a list or an object")
-    if ends:
-        return ends[0]
-    if elements:
-        return list[_type_for(elements) | None]  # type: ignore[misc]
-    members = [(_attribute(key), _type_for(below) | None, None) for key, below in keys.items()]
-    rename = {_attribute(key): key for key in keys}
-    return msgspec.defstruct("Document", members, rename=rename, gc=False)
+    if value_types:
+        return value_types[0]
+    if into_list:
+        return list[_type_of_field(into_list) | None]  # type: ignore[misc]
+    fields = [(_attribute_name(key), _type_of_field(rest) | None, None) for key, rest in into_keys.items()]
+    keys = {_attribute_name(key): key for key in into_keys}
+    return msgspec.defstruct("Document", fields, rename=keys, gc=False)
+
+
+def _attribute_name(key: str) -> str:
+    """Return the struct's name for a key, which may hold any character."""
+    return f"key_{key.encode().hex()}"
 
 
 def pluck(documents: list[Any], path: FieldPath) -> list[Any]:
-    """The value at a path without `[]` in each document, or None."""
+    """Return each document's value at a path that has no `[]`, or None where the path leads nowhere."""
     values = documents
     for step in path:
         if isinstance(step, int):
             values = [value[step] if value and step < len(value) else None for value in values]
         else:
-            values = _members(values, _attribute(str(step)))
+            values = _attributes(values, _attribute_name(str(step)))
     return values
 
 
-def _members(values: list[Any], attribute: str) -> list[Any]:
+def _attributes(structs: list[Any], name: str) -> list[Any]:
     try:
-        return list(map(attrgetter(attribute), values))
-    except AttributeError:  # some are None
-        return [getattr(value, attribute, None) for value in values]
+        return list(map(attrgetter(name), structs))
+    except AttributeError:  # at least one is None, so take the slower way
+        return [getattr(struct, name, None) for struct in structs]
 
 
 def flatten(lists: list[Any], rest: FieldPath = ()) -> tuple[list[Any], Array]:
-    """What `rest` reaches in the elements of all the lists, in one list, and how many each list gave."""
-    lists = [each or [] for each in lists] if None in lists else lists
+    """Follow the path `rest` from every element of every list. A None counts as an empty list.
+
+    Returns all the values that it reaches, in one list, and how many of them came from each of the lists.
+    """
+    if None in lists:
+        lists = [elements or [] for elements in lists]
     lengths = np.fromiter(map(len, lists), np.int64, len(lists))
-    elements: list[Any] = reduce(iadd, lists, [])  # several times faster than `chain`
+    all_elements: list[Any] = reduce(iadd, lists, [])  # several times faster than `chain`
     if EACH not in rest:
-        return pluck(elements, rest), lengths
-    at = rest.index(EACH)
-    inner, inner_lengths = flatten(pluck(elements, rest[:at]), rest[at + 1 :])
-    return inner, Rows.from_lengths(lengths, np.arange(len(elements))).sums(inner_lengths)
+        return pluck(all_elements, rest), lengths
+
+    next_each = rest.index(EACH)
+    inner_lists = pluck(all_elements, rest[:next_each])
+    values, inner_lengths = flatten(inner_lists, rest[next_each + 1 :])
+    elements_by_list = Rows.from_lengths(lengths, np.arange(len(all_elements)))
+    return values, elements_by_list.sums(inner_lengths)

@@ -1,4 +1,8 @@
-"""Events from nested records, by field paths. The `json` decoder is built on this, and so can others be."""
+"""Decoding nested records into events, by field paths. The `json` decoder is built on this, and others can be.
+
+Each payload is parsed into a document. From then on the work is by column: each field is read from all the
+documents of the batch at once.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -14,140 +18,189 @@ from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.core.rows import Array, Rows
 from streamfim.events.dates import TimeReader
-from streamfim.events.documents.order_lines import OrderLines, is_among
-from streamfim.events.documents.paths import FieldPath, list_of, parse_path, pluck, struct_for
-from streamfim.events.documents.scalars import read_ids, read_names, read_times
+from streamfim.events.documents.order_lines import FieldFilter, OrderLines
+from streamfim.events.documents.paths import FieldPath, TypedPath, document_type, list_prefix, parse_path, pluck
+from streamfim.events.documents.scalars import read_cancels, read_ids, read_names, read_times
 from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections
 from streamfim.events.tables.columns import Column
 from streamfim.events.values import accepted_values
 
-Load = Callable[[bytes], Any]
+Load = Callable[[bytes], Any]  # parses one payload into a document, or raises
 
 _Item = str | int | float | None
-_CANCEL: FieldPath = ("cancel",)
+_CANCEL_PATH: FieldPath = ("cancel",)
 
 
 def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
-    """A decoder's `build`, from a function that turns a payload into a dict, or raises to reject it.
+    """Make a decoder's `build` from a function that turns a payload into a dict, or raises to reject it.
 
     >>> build = document_decoder(lambda payload: {"items": payload.decode().split("+")})
     """
 
-    def loader(kind: type) -> Load:
-        return lambda payload: msgspec.convert(parse(payload), kind)
+    def loader(struct: type) -> Load:
+        return lambda payload: msgspec.convert(parse(payload), struct)
 
-    return lambda fields: DocumentReader(fields, loader, "the record cannot be parsed").decode
+    def build(fields: Fields) -> Decode:
+        return DocumentReader(fields, loader, "the record cannot be parsed").decode
+
+    return build
 
 
 class DocumentReader:
-    """`loader` gives the function that parses a payload into the struct passed to it."""
+    """Decodes records of one nested format, as the field flags say.
+
+    `loader` is given a msgspec struct type, and returns the function that parses a payload into that type.
+    `unparsable` is the reason for which a payload that is not in the format is rejected. Building a reader raises
+    InputError for field flags that no document could satisfy.
+    """
 
     def __init__(self, fields: Fields, loader: Callable[[type], Load], unparsable: str) -> None:
         if len(fields.time_field) > 2:
             raise InputError("--time-field: give one field, or a date and then a time of day")
-        self._items = parse_path("--items-field", fields.items_field or "items")
-        self._ids = _single_paths("--id-field", fields.id_field or ["id"])
-        self._times = _single_paths("--time-field", fields.time_field or ["time"])
-        self._segments = _single_paths("--segment-field", [fields.segment_field or "segment"])
-        self._quantity = None
-        if fields.quantity_field not in (None, NONE):
-            self._quantity = self._line_path("--quantity-field", str(fields.quantity_field))
-        self._where = [
-            (self._line_path("--where", name), values) for name, values in accepted_values(fields.where).items()
+        self._items_path = parse_path("--items-field", fields.items_field or "items")
+        self._id_paths = _single_value_paths("--id-field", fields.id_field or ["id"])
+        self._time_paths = _single_value_paths("--time-field", fields.time_field or ["time"])
+        self._segment_paths = _single_value_paths("--segment-field", [fields.segment_field or "segment"])
+        self._quantity_path: FieldPath | None = None
+        if fields.quantity_field is not None and fields.quantity_field != NONE:
+            self._quantity_path = self._line_or_document_path("--quantity-field", fields.quantity_field)
+
+        filters = [
+            FieldFilter(self._line_or_document_path("--where", text), accepted)
+            for text, accepted in accepted_values(fields.where).items()
         ]
+        self._line_filters = [field_filter for field_filter in filters if list_prefix(field_filter.path)]
+        self._document_filters = [field_filter for field_filter in filters if not list_prefix(field_filter.path)]
+
         self._separator = None if fields.item_separator == NONE else fields.item_separator
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=False)
         self._unparsable = unparsable
-
-        filters = [path for path, _ in self._where]
-        others = [*self._ids, *self._times, *self._segments, *filters, *filter(None, [self._quantity]), _CANCEL]
-        items = (self._items, _Item if list_of(self._items) else list[_Item] | _Item)
-        self._load = loader(struct_for([items, *((path, Any) for path in others)]))
-        self._load_filters = loader(struct_for((path, Any) for path in filters if not list_of(path)))
-
-    def _line_path(self, flag: str, text: str) -> FieldPath:
-        path = parse_path(flag, text)
-        if list_of(path) and list_of(path) != list_of(self._items):
-            raise InputError(f"{flag}: a path with [] must go through the same list as --items-field")
-        return path
+        self._load = loader(document_type(self._typed_paths(filters)))
+        filtered_fields = [TypedPath(field_filter.path, Any) for field_filter in self._document_filters]
+        self._load_filtered_fields = loader(document_type(filtered_fields))
 
     @collector_paused()
     def decode(self, records: Records) -> Batch:
+        """Turn records into a batch. A malformed record is rejected, and never costs its neighbours."""
         rejections = Rejections(records.offsets)
         documents = self._parse(records.payloads, rejections)
-        rejections.skip(~self._wanted(documents), NOT_WANTED)
-        cancels = _cancels(pluck(documents, _CANCEL), rejections)
-        names, rows = self._baskets(documents, cancels, rejections)
+        rejections.skip(~self._is_wanted(documents), NOT_WANTED)
+
+        cancels = read_cancels(pluck(documents, _CANCEL_PATH), rejections)
+        names, rows = self._read_items(documents, cancels, rejections)
         rejections.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
 
-        def values(paths: list[FieldPath]) -> list[list[Any]]:
-            return [pluck(documents, path) for path in paths] or [[None] * len(documents)]
-
-        ids = read_ids(values(self._ids), rejections)
+        ids = read_ids(_pluck_fields(documents, self._id_paths), rejections)
         if cancels.any():
-            rejections.reject(cancels & (np.array(ids, object) == ""), "a cancel has no id")
-        segments = read_names(values(self._segments)[0], rejections)
-        times = read_times(values(self._times), self._time_reader, rejections)
-        times = np.where(times == NO_TIME, records.times, times)
-        return rejections.batch(Events(names, rows, records.offsets, times, ids, segments, cancels), records.end)
+            has_no_id = np.array(ids, object) == ""
+            rejections.reject(cancels & has_no_id, "a cancel has no id")
+
+        (segment_values,) = _pluck_fields(documents, self._segment_paths)
+        segments = read_names(segment_values, rejections)
+
+        own_times = read_times(_pluck_fields(documents, self._time_paths), self._time_reader, rejections)
+        times = np.where(own_times == NO_TIME, records.times, own_times)
+
+        events = Events(names, rows, records.offsets, times, ids, segments, cancels)
+        return rejections.batch(events, records.end)
+
+    def _line_or_document_path(self, flag: str, text: str) -> FieldPath:
+        """Parse a path that leads to one value for each order line, or to one for the whole document."""
+        path = parse_path(flag, text)
+        if list_prefix(path) and list_prefix(path) != list_prefix(self._items_path):
+            raise InputError(f"{flag}: a path with [] must go through the same list as --items-field")
+        return path
+
+    def _typed_paths(self, filters: list[FieldFilter]) -> list[TypedPath]:
+        """Return every path that is read. The parser checks the items' type, and later steps check the rest."""
+        items_type = _Item if list_prefix(self._items_path) else list[_Item] | _Item
+        other_paths = [*self._id_paths, *self._time_paths, *self._segment_paths]
+        other_paths += [field_filter.path for field_filter in filters]
+        if self._quantity_path:
+            other_paths.append(self._quantity_path)
+        other_paths.append(_CANCEL_PATH)
+        return [TypedPath(self._items_path, items_type), *(TypedPath(path, Any) for path in other_paths)]
 
     def _parse(self, payloads: Sequence[bytes | None], rejections: Rejections) -> list[Any]:
-        """A document for each payload, or None where it has been given a verdict."""
-        usable: Sequence[Any] = payloads
-        if None in payloads or max(map(len, usable), default=0) > MAX_EVENT_BYTES:
-            sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
-            rejections.skip(sizes < 0, "a tombstone")
-            rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
-            usable = [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
+        """Return a document for each payload, or None where its record has been left out."""
+        usable = _blank_unusable(payloads, rejections)
         documents: list[Any] = []
-        loading = map(self._load, usable)
+        remaining = map(self._load, usable)
         while len(documents) < len(usable):
             try:
-                documents.extend(loading)  # keeps what it had taken before a failure
+                # One call parses them all. If it raises, the list keeps what it had taken,
+                # and `remaining` goes on after the payload that failed.
+                documents.extend(remaining)
             except Exception as error:  # a third party's parser may raise anything
-                self._judge_failure(len(documents), usable[len(documents)], error, rejections)
+                position = len(documents)
+                self._leave_out_unparsed(position, usable[position], error, rejections)
                 documents.append(None)
         return documents
 
-    def _judge_failure(self, position: int, payload: bytes, error: Exception, rejections: Rejections) -> None:
-        if not isinstance(error, msgspec.ValidationError):
-            # msgspec has no error class of its own for bad UTF-8.
-            reason = "not UTF-8 text" if "UTF-8" in str(error).upper() else self._unparsable
-            rejections.reject(position, "nested too deeply" if isinstance(error, RecursionError) else reason)
-            return
-        # Other kinds of event on the topic may use the same keys for other things.
-        with suppress(Exception):
-            if self._where and not self._wanted([self._load_filters(payload)])[0]:
-                rejections.skip(position, NOT_WANTED)
-        rejections.reject(position, "a field has the wrong type" if " - at " in str(error) else "not an object")
+    def _leave_out_unparsed(self, position: int, payload: bytes, error: Exception, rejections: Rejections) -> None:
+        # Other kinds of event on the topic may use the same keys for other things, and are not malformed.
+        if isinstance(error, msgspec.ValidationError) and self._is_filtered_out(payload):
+            rejections.skip(position, NOT_WANTED)
+        else:
+            rejections.reject(position, self._reason_for(error))
 
-    def _wanted(self, documents: list[Any]) -> Array:
-        wanted = np.ones(len(documents), bool)
-        for path, accepted in self._where:
-            if not list_of(path):
-                column = Column.of(pluck(documents, path))
-                wanted &= column.cells(map(is_among(accepted), column.values), bool)
-        return wanted
+    def _is_filtered_out(self, payload: bytes) -> bool:
+        """Tell whether --where rules out a payload, judged by the filtered fields alone."""
+        if self._document_filters:
+            with suppress(Exception):
+                document = self._load_filtered_fields(payload)
+                return not self._is_wanted([document])[0]
+        return False
 
-    def _baskets(self, documents: list[Any], cancels: Array, rejections: Rejections) -> tuple[list[str], Rows]:
-        lines = OrderLines(documents, self._items, cancels, self._separator, rejections)
-        for path, accepted in self._where:
-            if list_of(path):
-                lines.keep_matching(path, accepted)
-        if self._quantity:
-            lines.keep_purchases(self._quantity)
+    def _reason_for(self, error: Exception) -> str:
+        """Say why a payload could not be parsed, without quoting it as the error might."""
+        # msgspec tells some failures apart only in its messages.
+        if isinstance(error, msgspec.ValidationError):
+            names_a_field = " - at " in str(error)
+            return "a field has the wrong type" if names_a_field else "not an object"
+        if isinstance(error, RecursionError):
+            return "nested too deeply"
+        if "UTF-8" in str(error).upper():
+            return "not UTF-8 text"
+        return self._unparsable
+
+    def _is_wanted(self, documents: list[Any]) -> Array:
+        """Return a mask of the documents that pass every --where condition on a field outside the lines."""
+        is_wanted = np.ones(len(documents), bool)
+        for field_filter in self._document_filters:
+            column = Column.of(pluck(documents, field_filter.path))
+            is_wanted &= column.cells(map(field_filter.accepts, column.values), bool)
+        return is_wanted
+
+    def _read_items(self, documents: list[Any], cancels: Array, rejections: Rejections) -> tuple[list[str], Rows]:
+        lines = OrderLines(documents, self._items_path, cancels, self._separator, rejections)
+        for field_filter in self._line_filters:
+            lines.keep_matching(field_filter)
+        if self._quantity_path:
+            lines.keep_purchases(self._quantity_path)
         return lines.encoded()
 
 
-def _single_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
+def _single_value_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
+    """Parse the paths of a flag that takes no `[]`. The word `none` gives no path."""
     paths = [parse_path(flag, text) for text in texts if text != NONE]
-    if any(map(list_of, paths)):
+    if any(map(list_prefix, paths)):
         raise InputError(f"{flag}: the path must lead to one value; write [0] in place of []")
     return paths
 
 
-def _cancels(values: list[Any], rejections: Rejections) -> Array:
-    if not any(values):
-        return np.zeros(len(values), bool)
-    rejections.reject(np.array([bool(value) and value is not True for value in values]), "cancel is not true or false")
-    return np.array([value is True for value in values])
+def _pluck_fields(documents: list[Any], paths: list[FieldPath]) -> list[list[Any]]:
+    """Return the documents' values for each path. With no path, return one field that every document lacks."""
+    if not paths:
+        return [[None] * len(documents)]
+    return [pluck(documents, path) for path in paths]
+
+
+def _blank_unusable(payloads: Sequence[Any], rejections: Rejections) -> Sequence[bytes]:
+    """Leave out tombstones and payloads that are too large, and put empty bytes in their places."""
+    if None not in payloads and max(map(len, payloads), default=0) <= MAX_EVENT_BYTES:
+        return payloads
+    sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
+    rejections.skip(sizes < 0, "a tombstone")
+    rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
+    return [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]

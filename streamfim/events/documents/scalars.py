@@ -1,10 +1,15 @@
-"""The ids, segments and times of a batch of documents: in bulk where all are ordinary, else one by one."""
+"""Reading the ids, segments, times and cancel flags of a batch of documents.
+
+Each reader takes a field's values, one for each document. It first tries to read them all at once, which works if
+all are of an ordinary kind. Otherwise it reads them one by one, and rejects the records whose value is malformed.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import repeat
 from operator import sub
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -19,55 +24,90 @@ from streamfim.events.rejections import Rejections
 from streamfim.events.values import cell_name, joined_id
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_DIGITS_OF_A_DATE = len("20260301")
 
 
 def read_names(values: list[Any], rejections: Rejections) -> list[str]:
-    kinds = set(map(type, values))
-    if kinds == {type(None)}:
+    """Return each id or segment as text, or "" where there is none."""
+    types = set(map(type, values))
+    if types == {NoneType}:
         return [""] * len(values)
-    if kinds <= {str, int, type(None)}:
-        texts = values if kinds == {str} else ["" if value is None else str(value) for value in values]
-        if "".join(texts).isascii() and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
+    if types <= {str, int, NoneType}:
+        texts = values
+        if types != {str}:
+            texts = ["" if value is None else str(value) for value in values]
+        needs_no_normalising = "".join(texts).isascii()
+        if needs_no_normalising and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
             return list(map(str.strip, texts))
-    return rejections.read_each(values, _name, "")
+    return rejections.read_each(values, _read_name, "")
 
 
-def _name(value: object) -> str:
+def _read_name(value: object) -> str:
     if isinstance(value, bool | list | dict):
         raise InputError("an id or segment is neither text nor a number")
     return cell_name(value)
 
 
 def read_ids(fields: Sequence[list[Any]], rejections: Rejections) -> list[str]:
+    """Return each document's id, joined from the values of one or more fields, or "" where there is none."""
     parts = [read_names(values, rejections) for values in fields]
-    return parts[0] if len(parts) == 1 else rejections.read_each(zip(*parts, strict=True), joined_id, "")
+    if len(parts) == 1:
+        return parts[0]
+    return rejections.read_each(zip(*parts, strict=True), joined_id, "")
+
+
+def read_cancels(values: list[Any], rejections: Rejections) -> Array:
+    """Return a mask of the documents whose `cancel` field is true."""
+    if not any(values):
+        return np.zeros(len(values), bool)
+    is_malformed = np.array([bool(value) and value is not True for value in values])
+    rejections.reject(is_malformed, "cancel is not true or false")
+    return np.array([value is True for value in values])
 
 
 def read_times(fields: Sequence[list[Any]], reader: TimeReader, rejections: Rejections) -> Array:
-    """Unix milliseconds, or NO_TIME."""
+    """Return each document's time in Unix milliseconds, or NO_TIME, from one field or from a date and a time of day."""
     if len(fields) == 1:
-        present = np.array([value is not None for value in fields[0]], bool) if None in fields[0] else None
-        values = fields[0] if present is None else [value for value in fields[0] if value is not None]
         with suppress(ValueError, TypeError, OverflowError):
-            times = np.full(len(fields[0]), NO_TIME)
-            times[slice(None) if present is None else present] = _ordinary_times(values)
-            return times
-    parts = zip(*fields, strict=True)
-    return np.array(rejections.read_each(parts, lambda values: reader.read(*values), NO_TIME), np.int64)
+            return _ordinary_or_missing_times(fields[0])
+    parts_by_document = zip(*fields, strict=True)
+    times = rejections.read_each(parts_by_document, lambda parts: reader.read(*parts), NO_TIME)
+    return np.array(times, np.int64)
+
+
+def _ordinary_or_missing_times(values: list[Any]) -> Array:
+    if None not in values:
+        return _ordinary_times(values)
+    is_present = np.array([value is not None for value in values], bool)
+    times = np.full(len(values), NO_TIME)
+    times[is_present] = _ordinary_times([value for value in values if value is not None])
+    return times
 
 
 def _ordinary_times(values: list[Any]) -> Array:
-    """Raises unless all are Unix times, or all ISO 8601 with an offset."""
+    """Read times in bulk. Raises unless all are Unix times, or all are ISO 8601 with an offset."""
     if values and isinstance(values[0], str) and values[0].isdecimal():  # BigQuery writes its integers as text
-        if not "".join(values).isdecimal() or min(map(len, values)) <= len("20260301"):
+        if not "".join(values).isdecimal() or min(map(len, values)) <= _DIGITS_OF_A_DATE:
             raise ValueError("not all are Unix times")
         values = list(map(float, values))
     if set(map(type, values)) <= {int, float}:
-        numbers = np.array(values, np.float64)
-        numbers = np.where(numbers > LATEST_MS, numbers // 1000, numbers)  # microseconds
-        if not ((numbers >= 0) & (numbers <= LATEST_MS)).all():
-            raise ValueError("out of range")
-        return np.rint(np.where(numbers < SECONDS_BELOW, numbers * 1000, numbers)).astype(np.int64)
-    spans = map(sub, map(datetime.fromisoformat, values), repeat(_EPOCH))
-    seconds = np.fromiter(map(timedelta.total_seconds, spans), np.float64, len(values))
-    return np.rint(seconds * 1e6).astype(np.int64) // 1000
+        return _unix_times(values)
+    return _iso_times(values)
+
+
+def _unix_times(values: list[float]) -> Array:
+    """Read seconds, milliseconds or microseconds, told apart by their size."""
+    numbers = np.array(values, np.float64)
+    numbers = np.where(numbers > LATEST_MS, numbers // 1000, numbers)  # from microseconds
+    if not ((numbers >= 0) & (numbers <= LATEST_MS)).all():
+        raise ValueError("out of range")
+    milliseconds = np.where(numbers < SECONDS_BELOW, numbers * 1000, numbers)
+    return np.rint(milliseconds).astype(np.int64)
+
+
+def _iso_times(texts: list[str]) -> Array:
+    """Read ISO 8601. The subtraction raises TypeError for a time without an offset."""
+    since_epoch = map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
+    seconds = np.fromiter(map(timedelta.total_seconds, since_epoch), np.float64, len(texts))
+    microseconds = np.rint(seconds * 1e6).astype(np.int64)
+    return microseconds // 1000
