@@ -1,10 +1,15 @@
-"""Reading a file into the store, and following it as it grows."""
+"""Reading a file into the store, and following it as it grows.
+
+Whenever the file changes, it is parsed from its start, and the rows past the stored position are committed. A last
+row that may be half written is committed alone, with the cursor before it kept as `settled`. If the file then
+grows, that row is taken back and read again.
+"""
 
 import logging
-import time
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,157 +17,223 @@ from msgspec.structs import replace
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import counted, printable
-from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.core.times import FOREVER, format_instant
 from streamfim.events.files import Input, open_input
 from streamfim.events.files.input import blaming
-from streamfim.ingest.file_identity import Identity, identify
-from streamfim.ingest.writer import Writer, no_events
+from streamfim.formats.state import Cursor
+from streamfim.ingest.file_identity import FileIdentity, identify
+from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import QUIET_CHECK_S, Context
 from streamfim.store.partition import partitions_of
 from streamfim.store.stream import FencedError
-from streamfim.window.window_set import Timeline
+from streamfim.window.bounds import WindowClock
 
 log = logging.getLogger(__name__)
-_LOOK_EVERY_S = 0.2
-_REST = 4  # a grown file is parsed from its start, so rest this many times as long as that took
+
+_REST_FACTOR = 4  # a grown file is parsed from its start, so rest this many times as long as that took
+_SHORTEST_REST_S = 0.2
+_LONGEST_REST_S = 60
+
+
+class _FileStat(NamedTuple):
+    """What shows that a file has changed, or has been replaced."""
+
+    size: int
+    modified_ns: int
+    inode: int
+
+
+_NO_FILE = _FileStat(size=0, modified_ns=0, inode=-1)
 
 
 class FileIngester:
+    """The component that reads one file. Building it raises InputError if the file cannot be opened."""
+
     def __init__(self, path: Path, config: MiningConfig, context: Context, component: str) -> None:
         self.component = component
-        self.name = printable(str(path))
+        self._label = printable(str(path))
         self._path = path
         self._config = config
         self._context = context
-        self._is_first_pass = True
+        self._is_first_pass = True  # only that one shows its progress and reports what it added
         with blaming(str(path)):
             path.open("rb").close()
 
     def run(self) -> None:
+        """Read the file, and again after each change, until the worker is stopped. With --until-end, read it once."""
         context = self._context
-        writer = None
-        read = None
+        writer: Writer | None = None
+        last_read: _FileStat | None = None
         next_check = 0.0
         while not context.stopping.is_set():
-            started = time.monotonic()
-            state = self._state()
-            if state != read:
-                writer = self._read(state) if state and state[0] else None
-                read = state
+            started = context.clock.monotonic()
+            stat = self._stat()
+            if stat != last_read:
+                writer = self._read(stat) if stat.size else None
+                last_read = stat
                 self._is_first_pass = False
                 if context.settings.until_end:
                     if writer:
-                        context.reach(writer.partition, writer.cursor)
+                        context.record_end(writer.partition, writer.cursor)
                     return
             elif started >= next_check:
-                if writer and not (writer.is_current() and writer.partition.is_listed()):
-                    raise FencedError
+                if writer:
+                    _restart_if_store_changed(writer)
                 next_check = started + QUIET_CHECK_S
             context.health.mark_healthy(self.component)
-            context.stopping.wait(max(_LOOK_EVERY_S, min(60, _REST * (time.monotonic() - started))))
+            self._rest(context.clock.monotonic() - started)
 
-    def _state(self) -> tuple[int, int, int] | tuple[()]:
+    def _stat(self) -> _FileStat:
         try:
-            status = self._path.stat()
+            stat = self._path.stat()
         except FileNotFoundError:  # between two files of the same name
-            return ()
-        return status.st_size, status.st_mtime_ns, status.st_ino
+            return _NO_FILE
+        return _FileStat(stat.st_size, stat.st_mtime_ns, stat.st_ino)
 
-    def _read(self, state: tuple[int, int, int]) -> Writer:
+    def _rest(self, worked_s: float) -> None:
+        rest_s = min(_REST_FACTOR * worked_s, _LONGEST_REST_S)
+        self._context.stopping.wait(max(rest_s, _SHORTEST_REST_S))
+
+    def _read(self, stat: _FileStat) -> Writer:
+        """Commit the rows within `stat.size` bytes that the store lacks, and return their partition's writer."""
         with blaming(str(self._path)):
-            identity = identify(self._path, state[0], self._context.stream)
+            identity = identify(self._path, stat.size, self._context.stream)
         writer = self._resume(identity) if identity.cursor else None
-        if writer and (writer.cursor.size > identity.size or not writer.cursor.lag):
-            log.info("%s: the store already has all its rows.", self.name)
+        if writer and _has_all_rows(writer.cursor, identity):
+            log.info("%s: the store already has all its rows.", self._label)
             return writer
+
         fields = self._config.fields
+        decoder = self._config.registry.decoders[fields.decoder]
         tally = RowTally()
-        panes = Counter[int]()
-        decoder = self._config.registry.decoders[fields.decoder].build
-        with open_input(self._path, fields, decoder, byte_limit=identity.size) as opened:
-            if self._state()[2:] != state[2:]:  # another file has taken the name since the digest
+        events_by_pane: Counter[int] = Counter()
+        with open_input(self._path, fields, decoder.build, byte_limit=identity.size) as opened:
+            if self._stat().inode != stat.inode:  # another file has taken the name since the digest
                 raise FencedError
             if writer is None:  # only now, so that a file that cannot be read leaves no backlog behind
-                identity.create()
+                identity.create_partition()
                 writer = Writer(identity.partition, self._context)
             if self._is_first_pass:
                 log.info("%s", opened.description)
-            for batch in self._commit_each(opened, writer):
-                tally.add(batch)
-                times = batch.events.times // self._config.windows.slide_ms
-                panes.update(
-                    dict(zip(*(component.tolist() for component in np.unique(times, return_counts=True)), strict=True))
-                )
-        self._context.progress.pop(self.name, None)
+            for committed in self._commit_batches(opened, writer):
+                tally.add(committed)
+                events_by_pane.update(self._count_by_pane(committed))
+
+        self._context.progress.pop(self._label, None)
         if self._is_first_pass and not self._context.stopping.is_set():
-            log.info("%s", " ".join([f"{self.name}: added {counted(tally.accepted, 'event')}.", *tally.notes()]))
-            self._report_outside(writer, panes, tally.accepted)
+            log.info("%s", tally.summary(self._label))
+            self._report_outside(writer.partition.generation, events_by_pane)
         return writer
 
-    def _resume(self, identity: Identity) -> Writer:
+    def _resume(self, identity: FileIdentity) -> Writer:
+        """Return the writer for a file that the store knows, with its cursor where reading is to go on."""
         writer = Writer(identity.partition, self._context)
         if writer.cursor != identity.cursor:
             raise FencedError
         if writer.cursor.size < identity.size:
-            self._note_growth(writer, identity)
+            _record_growth(writer, identity)
         if writer.cursor.size == identity.size:
             writer.resume()
         return writer
 
-    def _note_growth(self, writer: Writer, identity: Identity) -> None:
-        """A last row that was not yet sure is taken back, to be read again."""
-        cursor = writer.cursor
-        drop = []
-        if cursor.settled:
-            drop = [chunk for chunk in writer.partition.state().chunks if chunk.start >= cursor.settled.covered]
-            cursor = replace(cursor.settled, revision=cursor.revision + bool(drop))
-        if not writer.amend(replace(cursor, size=identity.size, digest=identity.digest, lag=1), drop=drop):
-            raise FencedError
+    def _commit_batches(self, opened: Input, writer: Writer) -> Iterator[Batch]:
+        """Commit the new rows of each batch, and yield what was committed.
 
-    def _commit_each(self, opened: Input, writer: Writer) -> Iterator[Batch]:
-        """Each batch waits for the next, because only then is it known not to hold the last row."""
-        held = None
+        Each batch is held until the next has been read, because only then is it known not to hold the last row.
+        """
+        held: Batch | None = None
         for batch in opened.batches():
             if held and held.end > writer.cursor.position:
-                share = opened.progress() or 1.0
+                share_read = opened.progress() or 1.0
                 if self._is_first_pass:
-                    self._context.progress[self.name] = share
-                yield self._commit(writer, held, max(1, round(batch.end / share) - held.end))
+                    self._context.progress[self._label] = share_read
+                estimated_end = round(batch.end / share_read)
+                yield self._commit(writer, held, lag=max(1, estimated_end - held.end))
             if self._context.stopping.is_set():
                 return
             held = batch
-        last = held or no_events(writer.cursor.position)
-        is_alone = last.end == 2  # the rows that follow may show it to be a header
-        if (opened.last_row_open or is_alone) and last.end > writer.cursor.position:
-            yield self._commit(writer, last.between(0, last.end - 1), 1)
-            unsettled = self._commit(writer, last, 0, settled=writer.cursor)
-            if writer.cursor.accepted:  # half a row is no sign of wrong flags, so it must not fail --until-end
-                self._context.outcomes["rejected"] -= len(unsettled.rejected)
-            yield unsettled
+
+        last = held or Batch.empty(writer.cursor.position)
+        has_one_row = last.end == 2  # the rows that follow may show it to be a header
+        last_row_may_change = opened.last_row_open or has_one_row
+        if last_row_may_change and last.end > writer.cursor.position:
+            yield self._commit(writer, last.between(0, last.end - 1), lag=1)
+            yield self._commit_unsettled_row(writer, last)
         else:
-            yield self._commit(writer, last, 0)
+            yield self._commit(writer, last, lag=0)
 
-    def _commit(self, writer: Writer, batch: Batch, lag: int, **more: object) -> Batch:
+    def _commit_unsettled_row(self, writer: Writer, batch: Batch) -> Batch:
+        """Commit the batch's last row, the only one not yet stored, so that it can be taken back."""
+        committed = self._commit(writer, batch, lag=0, settled=writer.cursor)
+        if writer.cursor.accepted:  # half a row is no sign of wrong flags, so it must not fail --until-end
+            self._context.outcomes["rejected"] -= len(committed.rejected)
+        return committed
+
+    def _commit(self, writer: Writer, batch: Batch, lag: int, settled: Cursor | None = None) -> Batch:
+        """Commit the batch's rows from the cursor's position on, and return them."""
         position = writer.cursor.position
-        new = batch.between(position, FOREVER).timed(now_ms()) if batch.end > position else no_events(position)
-        writer.commit_or_restart(new, lag, **more)
+        if batch.end > position:
+            new_rows = batch.between(position, FOREVER).timed(self._context.clock.now_ms())
+        else:
+            new_rows = Batch.empty(position)
+        writer.commit_or_restart(new_rows, lag, settled)
         self._context.health.mark_healthy(self.component)
-        return new
+        return new_rows
 
-    def _report_outside(self, writer: Writer, panes: Counter[int], added: int) -> None:
+    def _count_by_pane(self, batch: Batch) -> dict[int, int]:
+        """Count a batch's events by pane: the stretch of time, one slide long, that they fall into."""
+        panes, counts = np.unique(batch.events.times // self._config.windows.slide_ms, return_counts=True)
+        return dict(zip(panes.tolist(), counts.tolist(), strict=True))
+
+    def _report_outside(self, generation: str, events_by_pane: Counter[int]) -> None:
+        """Log how many of the added events fall outside the longest window, and so are in no rule."""
         stream = self._context.stream
-        timeline = Timeline(self._config)
-        now = now_ms()
-        for partition in partitions_of(stream, writer.partition.generation, stream.open().partitions):
-            timeline.expect(partition.state().chunks, now)
-        if bounds := timeline.bounds(timeline.sizes[0]):
-            slide = self._config.windows.slide_ms
-            outside = sum(
-                count for pane, count in panes.items() if not bounds[0] < (pane + 1) * slide < bounds[1] + slide
+        window_clock = WindowClock(self._config.windows, self._config.fields.timezone)
+        now_ms = self._context.clock.now_ms()
+        for partition in partitions_of(stream, generation, stream.open().partitions):
+            window_clock.expect(partition.state().chunks, now_ms)
+        bounds = window_clock.longest_bounds()
+        if bounds is None:
+            return
+
+        slide_ms = self._config.windows.slide_ms
+        outside = 0
+        for pane, count in events_by_pane.items():
+            pane_start = pane * slide_ms
+            if pane_start + slide_ms <= bounds.start or pane_start >= bounds.end:
+                outside += count
+        if outside:
+            added = events_by_pane.total()
+            log.info(
+                "%s: %s of its %s (%.0f%%) fall outside the window, which is %s to %s.",
+                self._label,
+                f"{outside:,}",
+                counted(added, "event"),
+                100 * outside / added,
+                format_instant(bounds.start),
+                format_instant(bounds.end),
             )
-            if outside:
-                start, end = map(format_instant, bounds)
-                log.info(
-                    "%s: %s of its %s (%.0f%%) fall outside the window, which is %s to %s.",
-                    *(self.name, f"{outside:,}", counted(added, "event"), 100 * outside / added, start, end),
-                )
+
+
+def _has_all_rows(cursor: Cursor, identity: FileIdentity) -> bool:
+    """Tell whether the store has read this content to its end, or knows a longer file that begins with it."""
+    return cursor.size > identity.size or not cursor.lag
+
+
+def _record_growth(writer: Writer, identity: FileIdentity) -> None:
+    """Store the file's new size and digest, and take back a last row that may have been half written."""
+    cursor = writer.cursor
+    taken_back = []
+    if cursor.settled:
+        taken_back = [chunk for chunk in writer.partition.state().chunks if chunk.start >= cursor.settled.covered]
+        revision = cursor.revision + 1 if taken_back else cursor.revision
+        cursor = replace(cursor.settled, revision=revision)
+    grown = replace(cursor, size=identity.size, digest=identity.digest, lag=1)
+    if not writer.compare_and_set(grown, drop=taken_back):
+        raise FencedError
+
+
+def _restart_if_store_changed(writer: Writer) -> None:
+    """Raise FencedError after a reset, a fail-over or another worker's write, so that the file is read again."""
+    if not writer.is_current() or not writer.partition.is_listed():
+        raise FencedError

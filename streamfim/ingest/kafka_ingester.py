@@ -1,251 +1,318 @@
-"""Reading a topic in a consumer group. Kafka spreads the partitions; the store says where each is read from."""
+"""Reading a Kafka topic into the store, as one member of a consumer group.
+
+The group only spreads the partitions over the workers. Where a partition is read from is always the cursor in the
+store, and the offsets committed to Kafka are a copy for tools that show lag. So after a rebalance, a refused
+commit or any failure, the remedy is the same: drop what was polled, and seek to the stored position.
+"""
 
 import logging
-import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
 from streamfim.core.errors import KafkaUnavailableError
 from streamfim.core.events import NO_TIME, Decode, Records
 from streamfim.core.garbage import collector_paused
-from streamfim.ingest.topic_state import TopicState
+from streamfim.ingest.topic_state import TopicState, Truncation
 from streamfim.ingest.writer import Writer
-from streamfim.kafka.topic import CONSUMER_TUNING, TIMEOUT_MS, Topic
+from streamfim.kafka.rebalance import RebalanceListener
+from streamfim.kafka.topic import TIMEOUT_MS, Topic
 from streamfim.runtime.context import QUIET_CHECK_S, Context
 
 log = logging.getLogger(__name__)
+
 _LINGER_S = 0.25  # how long records wait for others to share their chunk
+_MAX_BUFFERED_RECORDS = 40_000
+_MAX_BUFFERED_BYTES = 32 * 2**20
 _POLL_MS = 100
-_MOST_RECORDS = 40_000
-_MOST_BYTES = 32 * 2**20  # waiting to be committed
-_UNASSIGNED = (errors.IllegalStateError, KeyError, ValueError)
-_VALUE, _OFFSET, _TIME, _SIZE = map(attrgetter, ("value", "offset", "timestamp", "serialized_value_size"))
+_POLL_WHILE_JOINING_MS = 1_000
+_CHECK_WHILE_UNHEALTHY_S = 0.5
+_UNASSIGNED_ERRORS = (errors.IllegalStateError, KeyError, ValueError)  # the client's, for a partition that it has lost
 
-
-class _Listener(ConsumerRebalanceListener):  # type: ignore[misc]
-    """Runs on kafka-python's own thread, where nothing may block or fail. So it only holds the partitions back."""
-
-    def __init__(self, consumer: Any) -> None:
-        self.epoch = 0
-        self.is_stable = False
-        self._consumer = consumer
-
-    def on_partitions_revoked(self, revoked: Iterable[Any]) -> None:
-        self.is_stable = False
-        self.epoch += 1
-
-    def on_partitions_assigned(self, assigned: Iterable[Any]) -> None:
-        self.epoch += 1
-        for partition in assigned:
-            self._consumer.pause(partition)
-            self._consumer.seek(partition, 0)
-        self.is_stable = True
+_Message = Any  # kafka-python's ConsumerRecord
 
 
 class KafkaIngester:
+    """The component that reads one topic."""
+
     def __init__(self, topic: Topic, decode: Decode, context: Context) -> None:
         self.component = f"reader of {topic.name}"
         self._topic = topic
         self._decode = decode
         self._context = context
-        self._ends: dict[str, dict[int, int]] = {}  # by topic id: where --until-end stops
+        # The offsets at which --until-end stops, by topic id. They stay as first seen, through any restart of `run`.
+        self._goals: dict[str, dict[int, int]] = {}
 
     def run(self) -> None:
-        """Any failure discards the consumer: after some, kafka-python's next poll never returns."""
+        """Join the group and read until the worker is stopped, or with --until-end up to the topic's present end.
+
+        Each call opens new clients, because after some failures kafka-python's next poll never returns.
+        """
         context = self._context
         topic = self._topic
         manifest = context.stream.open()
-        takeover = context.settings.takeover
-        with ExitStack() as stack, topic.translated():
-            admin = topic.client(KafkaAdminClient, request_timeout_ms=TIMEOUT_MS)
-            stack.callback(admin.close)
-            consumer = topic.client(
-                KafkaConsumer,
-                group_id=f"streamfim.{context.stream.name}.{topic.name}.{manifest.generation}",
-                session_timeout_ms=takeover,
-                heartbeat_interval_ms=min(1_000, takeover // 4),
-                request_timeout_ms=max(3 * TIMEOUT_MS, 2 * takeover),
-                **CONSUMER_TUNING,
-            )
-            stack.callback(_close, consumer)
+        group_id = f"streamfim.{context.stream.name}.{topic.name}.{manifest.generation}"
+        with ExitStack() as cleanup, topic.translating_errors():
+            admin = topic.open_admin()
+            cleanup.callback(admin.close)
+            consumer = topic.open_consumer(group_id, session_timeout_ms=context.settings.takeover)
+            cleanup.callback(_close, consumer)
+
             state = TopicState(topic, admin, consumer, manifest, context)
-            ends = self._ends.setdefault(state.topic_id, state.ends()) if context.settings.until_end else None
+            goals = None
+            if context.settings.until_end:
+                goals = self._goals.setdefault(state.topic_id, state.end_offsets())
+
             session = _Session(self.component, state, consumer, self._decode, context)
-            stack.callback(session.let_go)
+            cleanup.callback(session.release_partitions)
             consumer.subscribe([topic.name], listener=session.listener)
-            session.consume(ends)
+            session.consume(goals)
 
 
-def _close(consumer: Any) -> None:
+def _close(consumer: KafkaConsumer) -> None:
     with suppress(errors.KafkaError):
         consumer.close(autocommit=False, timeout_ms=2_000)
 
 
 class _Session:
-    """The life of one consumer."""
+    """The life of one consumer: a writer for each partition that it is given, and the messages not yet committed."""
 
-    def __init__(self, component: str, state: TopicState, consumer: Any, decode: Decode, context: Context) -> None:
-        self.listener = _Listener(consumer)
+    def __init__(
+        self, component: str, state: TopicState, consumer: KafkaConsumer, decode: Decode, context: Context
+    ) -> None:
+        self.listener = RebalanceListener(consumer)
         self._component = component
         self._state = state
         self._consumer = consumer
         self._decode = decode
         self._context = context
-        self._epoch = -1
         self._writers: dict[TopicPartition, Writer] = {}
-        self._waiting: dict[TopicPartition, list[Any]] = {}
-        self._positions: dict[TopicPartition, int] = {}  # just past the waiting records
-        self._bytes = 0
+        self._writers_version = -1  # the version of the assignment that `_writers` were made for
+        self._buffered: dict[TopicPartition, list[_Message]] = {}
+        self._buffered_bytes = 0
+        self._positions: dict[TopicPartition, int] = {}  # the consumer's, just past the buffered messages
 
-    def consume(self, ends: dict[int, int] | None) -> None:
+    def consume(self, goals: dict[int, int] | None) -> None:
+        """Poll and commit until the worker is stopped, or the store has reached the offsets in `goals`."""
+        context = self._context
         next_check = 0.0
-        while not self._context.stopping.is_set():
-            self._context.health.pulse(self._component)
+        while not context.stopping.is_set():
+            context.health.pulse(self._component)
             with collector_paused():
-                self._gather()
-                self._commit()
-            is_due = time.monotonic() >= next_check
+                self._fill_buffer()
+                self._commit_buffer()
+            is_check_due = context.clock.monotonic() >= next_check
             # Until the group is stable, a pause between polls can lose the join.
-            if self._is_assigned() and ends is not None and self._state.has_reached(ends):
+            if self._is_assigned() and goals is not None and self._state.has_reached(goals):
                 return
-            if is_due:
+            if is_check_due:
                 self._check()
-                next_check = time.monotonic() + (
-                    QUIET_CHECK_S if self._context.health.is_healthy(self._component) else 0.5
-                )
+                is_healthy = context.health.is_healthy(self._component)
+                interval_s = QUIET_CHECK_S if is_healthy else _CHECK_WHILE_UNHEALTHY_S
+                next_check = context.clock.monotonic() + interval_s
+
+    # Polling
+
+    def _fill_buffer(self) -> None:
+        """Poll for `_LINGER_S` or until the buffer is full, and for somewhat longer while there is no position."""
+        clock = self._context.clock
+        deadline = clock.monotonic() + _LINGER_S
+        while clock.monotonic() < deadline or not self._positions:
+            if self._has_rebalanced() and self.listener.is_stable:
+                self._take_assignment()
+            try:
+                self._poll()
+            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
+                self._commit_buffer()
+                self._pass_gaps(error)
+
+            overdue_s = clock.monotonic() - deadline
+            if self._is_buffer_full() or overdue_s > QUIET_CHECK_S or self._context.stopping.is_set():
+                return
+            if self._is_assigned() and not self._writers and overdue_s > 0:
+                return  # there are more workers than partitions
+
+    def _poll(self) -> None:
+        """Poll once into the buffer. If the group rebalances meanwhile, what was polled is dropped."""
+        timeout_ms = _POLL_MS if self.listener.is_stable else _POLL_WHILE_JOINING_MS
+        with self._tolerating_rebalance():
+            polled = self._consumer.poll(timeout_ms=timeout_ms)
+            if self._has_rebalanced():
+                return
+            # Offsets have gaps, and the position moves over them even when no message comes.
+            positions = {partition: self._consumer.position(partition, TIMEOUT_MS) for partition in self._writers}
+        if self._has_rebalanced():
+            return
+        if None in positions.values():
+            raise KafkaUnavailableError("Kafka did not say where a partition stands")
+
+        self._positions = positions
+        for partition, messages in polled.items():
+            self._buffered.setdefault(partition, []).extend(messages)
+            self._buffered_bytes += sum(map(attrgetter("serialized_value_size"), messages))
+
+    def _is_buffer_full(self) -> bool:
+        buffered_records = sum(map(len, self._buffered.values()))
+        return buffered_records >= _MAX_BUFFERED_RECORDS or self._buffered_bytes >= _MAX_BUFFERED_BYTES
+
+    def _pass_gaps(self, error: errors.KafkaError) -> None:
+        """Deal with the partitions whose positions Kafka has said that it cannot serve."""
+        for partition, truncation in _unserved_partitions(error).items():
+            writer = self._writers.get(partition)
+            if writer and writer.is_current():
+                self._state.pass_gap(writer, partition.partition, truncation)
+        # The poll that raised may have taken other partitions' messages with it.
+        for partition in self._writers:
+            self._seek_to_cursor(partition)
+
+    # Committing
+
+    def _commit_buffer(self) -> None:
+        """Decode and commit the messages of each partition whose position has moved, and empty the buffer."""
+        batch_ends = {
+            partition: position
+            for partition, position in self._positions.items()
+            if position != self._writers[partition].cursor.position
+        }
+        buffered = self._buffered
+        self._buffered = {}
+        self._buffered_bytes = 0
+        self._positions = {}
+        if not batch_ends:
+            return
+
+        self._state.check_topic_id()  # these messages must not be those of a new topic with the old name
+        for partition, end in batch_ends.items():
+            batch = self._decode(_as_records(buffered.pop(partition, []), end))
+            lag = self._measure_lag(partition, end)
+            if not self._writers[partition].commit(batch, lag):
+                self._seek_to_cursor(partition)
+        self._context.health.mark_healthy(self._component)
+
+    def _seek_to_cursor(self, partition: TopicPartition) -> None:
+        """Drop a partition's buffered messages, and read it from its writer's cursor on."""
+        self._buffered.pop(partition, None)
+        self._positions.pop(partition, None)
+        if self._has_rebalanced():
+            return
+        with self._tolerating_rebalance():
+            self._consumer.seek(partition, self._writers[partition].cursor.position)
+            self._consumer.resume(partition)
+
+    # Following the group's assignment
+
+    def _has_rebalanced(self) -> bool:
+        """Tell whether partitions have been revoked or assigned since `_writers` were made."""
+        return self._writers_version != self.listener.version
 
     def _is_assigned(self) -> bool:
-        """Whether `_writers` are those of the partitions that the group has given this worker."""
-        return self.listener.is_stable and self._epoch == self.listener.epoch
+        """Tell whether `_writers` are those of the partitions that the group has given this worker."""
+        return self.listener.is_stable and not self._has_rebalanced()
+
+    def _take_assignment(self) -> None:
+        """Finish with the old partitions, and start each of the new ones at its stored cursor."""
+        self._commit_buffer()
+        self.release_partitions()
+        self._writers_version = self.listener.version
+        self._state.synchronise()
+        for partition in self._consumer.assignment():
+            writer = Writer(self._state.partition(partition.partition), self._context)
+            self._writers[partition] = writer
+            self._measure_lag(partition, writer.cursor.position)
+            writer.resume()
+            self._seek_to_cursor(partition)
+        labels = sorted(map(self._label, self._writers))
+        log.info("Reading %s.", ", ".join(labels) or "no partition for now")
+
+    def release_partitions(self) -> None:
+        """Forget the writers and the buffered messages, and stop reporting those partitions' lag."""
+        for partition in self._writers:
+            self._context.metrics.drop("consumer_lag", self._label(partition))
+        self._writers = {}
+        self._buffered = {}
+        self._positions = {}
 
     @contextmanager
-    def _using_assignment(self) -> Iterator[None]:
-        """A rebalance can take a partition away between any two calls, and the client then raises all sorts."""
+    def _tolerating_rebalance(self) -> Iterator[None]:
+        """Leave the block quietly if it fails because a rebalance took a partition away between two calls.
+
+        Any other error of the client counts as an outage, whatever its class.
+        """
         try:
             yield
         except Exception as error:
-            if self._epoch != self.listener.epoch and isinstance(error, _UNASSIGNED):
+            if self._has_rebalanced() and isinstance(error, _UNASSIGNED_ERRORS):
                 return
             if isinstance(error, errors.KafkaError):
                 raise
             raise KafkaUnavailableError(f"the Kafka client failed: {type(error).__name__}: {error}") from None
 
-    def _gather(self) -> None:
-        deadline = time.monotonic() + _LINGER_S
-        while time.monotonic() < deadline or not self._positions:
-            if self._epoch != self.listener.epoch and self.listener.is_stable:
-                self._take_assignment()
-            try:
-                self._poll()
-            except (errors.OffsetOutOfRangeError, errors.LogTruncationError) as error:
-                self._commit()
-                self._go_past(error)
-            is_full = sum(map(len, self._waiting.values())) >= _MOST_RECORDS or self._bytes >= _MOST_BYTES
-            if is_full or time.monotonic() > deadline + QUIET_CHECK_S or self._context.stopping.is_set():
-                return
-            if self._is_assigned() and not self._writers and time.monotonic() > deadline:
-                return  # more workers than partitions
-
-    def _poll(self) -> None:
-        with self._using_assignment():
-            polled = self._consumer.poll(timeout_ms=_POLL_MS if self.listener.is_stable else 1_000)
-            # Offsets have gaps, and the position moves over them even when no record comes.
-            is_ours = self._epoch == self.listener.epoch
-            positions = {at: self._consumer.position(at, TIMEOUT_MS) for at in self._writers if is_ours}
-        if self._epoch != self.listener.epoch:
-            return  # dropped: whoever has these partitions now seeks to the stored offset
-        if None in positions.values():
-            raise KafkaUnavailableError("Kafka did not say where a partition stands")
-        self._positions = positions
-        for at, records in polled.items():
-            self._waiting.setdefault(at, []).extend(records)
-            self._bytes += sum(map(_SIZE, records))
-
-    def _take_assignment(self) -> None:
-        self._commit()
-        self.let_go()
-        self._epoch = self.listener.epoch
-        self._state.check()
-        for at in self._consumer.assignment():
-            self._writers[at] = writer = Writer(self._state.partition(at.partition), self._context)
-            self._lag(at, writer.cursor.position)
-            writer.resume()
-            self._seek(at)
-        log.info("Reading %s.", ", ".join(sorted(map(self._label, self._writers))) or "no partition for now")
-
-    def _label(self, at: TopicPartition) -> str:
-        return self._writers[at].partition.origin.label
-
-    def _seek(self, at: TopicPartition) -> None:
-        self._waiting.pop(at, None)
-        self._positions.pop(at, None)
-        if self._epoch == self.listener.epoch:
-            with self._using_assignment():
-                self._consumer.seek(at, self._writers[at].cursor.position)
-                self._consumer.resume(at)
-
-    def let_go(self) -> None:
-        for at in self._writers:
-            self._context.metrics.drop("consumer_lag", self._label(at))
-        self._writers = {}
-        self._waiting = {}
-        self._positions = {}
-
-    def _commit(self) -> None:
-        moved = {at: end for at, end in self._positions.items() if end != self._writers[at].cursor.position}
-        waiting = self._waiting
-        self._waiting = {}
-        self._positions = {}
-        self._bytes = 0
-        if moved:
-            self._state.check_topic()  # these records must not be those of a new topic with the old name
-        for at, end in moved.items():
-            records = waiting.pop(at, [])
-            times = np.fromiter(map(_TIME, records), np.int64, len(records))
-            offsets = np.fromiter(map(_OFFSET, records), np.int64, len(records))
-            batch = self._decode(Records(list(map(_VALUE, records)), offsets, np.where(times < 0, NO_TIME, times), end))
-            if not self._writers[at].commit(batch, self._lag(at, end)):
-                self._seek(at)
-        if moved:
-            self._context.health.mark_healthy(self._component)
-
-    def _highwater(self, at: TopicPartition) -> int | None:
-        """None until the broker has answered a fetch."""
-        with self._using_assignment():
-            highwater: int | None = self._consumer.highwater(at)
-            return highwater if self._is_assigned() else None
-        return None
-
-    def _lag(self, at: TopicPartition, position: int) -> int:
-        highwater = self._highwater(at)
-        lag = max(0, highwater - position) if highwater is not None else self._writers[at].cursor.lag
-        self._context.metrics("consumer_lag", self._label(at)).set(lag)
-        return int(lag)
+    # Checking and reporting
 
     def _check(self) -> None:
-        """Notice a reset, a re-created topic, or a store that has gone back; and mirror the offsets to Kafka."""
-        self._state.check()
-        if self._epoch != self.listener.epoch:
+        """Notice a reset, a re-created topic or a store that has gone back, even while no message comes."""
+        self._state.synchronise()
+        if self._has_rebalanced():
             return
-        for at, writer in self._writers.items():
-            position = writer.cursor.position
-            if not (writer.is_current() and writer.note_lag(self._lag(at, position))):
-                self._seek(at)
-        if self._is_assigned() and None not in map(self._highwater, self._writers):
+        for partition, writer in self._writers.items():
+            if not self._confirm_cursor(partition, writer):
+                self._seek_to_cursor(partition)
+        if self._is_assigned() and all(self._high_watermark(partition) is not None for partition in self._writers):
             self._context.health.mark_healthy(self._component)
-        if self._writers:
-            offsets = {at: OffsetAndMetadata(writer.cursor.position, "", -1) for at, writer in self._writers.items()}
+        self._copy_offsets_to_kafka()
+
+    def _confirm_cursor(self, partition: TopicPartition, writer: Writer) -> bool:
+        """Tell whether the stored cursor is still the writer's, and if so bring its lag up to date."""
+        if not writer.is_current():
+            return False
+        return writer.store_lag(self._measure_lag(partition, writer.cursor.position))
+
+    def _copy_offsets_to_kafka(self) -> None:
+        offsets = {
+            partition: OffsetAndMetadata(writer.cursor.position, metadata="", leader_epoch=-1)
+            for partition, writer in self._writers.items()
+        }
+        if offsets:
             self._consumer.commit_async(offsets)
 
-    def _go_past(self, error: Any) -> None:
-        truncated = getattr(error, "divergent_offsets", {})
-        for at in truncated or error.args[0]:
-            if at in self._writers and self._writers[at].is_current():
-                self._state.pass_gap(self._writers[at], at, at in truncated, truncated.get(at))
-        for at in self._writers:  # the poll that raised may have taken other partitions' records with it
-            self._seek(at)
+    def _measure_lag(self, partition: TopicPartition, position: int) -> int:
+        """Return the number of records after `position`, and set the gauge. If it is unknown, the stored lag stands."""
+        high_watermark = self._high_watermark(partition)
+        stored_lag = self._writers[partition].cursor.lag
+        lag = stored_lag if high_watermark is None else max(0, high_watermark - position)
+        self._context.metrics("consumer_lag", self._label(partition)).set(lag)
+        return lag
+
+    def _high_watermark(self, partition: TopicPartition) -> int | None:
+        """Return the partition's end as of the last fetch. It is None before the first, and during a rebalance."""
+        with self._tolerating_rebalance():
+            high_watermark: int | None = self._consumer.highwater(partition)
+            if self._is_assigned():
+                return high_watermark
+        return None
+
+    def _label(self, partition: TopicPartition) -> str:
+        return self._writers[partition].partition.origin.label
+
+
+def _as_records(messages: list[_Message], end: int) -> Records:
+    """Put one partition's messages into columns, with no Python loop over them."""
+    payloads = list(map(attrgetter("value"), messages))
+    offsets = np.fromiter(map(attrgetter("offset"), messages), np.int64, len(messages))
+    timestamps = np.fromiter(map(attrgetter("timestamp"), messages), np.int64, len(messages))
+    return Records(payloads, offsets, np.where(timestamps < 0, NO_TIME, timestamps), end)
+
+
+def _unserved_partitions(error: errors.KafkaError) -> dict[TopicPartition, Truncation | None]:
+    """Return the partitions that a failed poll names, each with its truncation if Kafka reported one."""
+    divergences = getattr(error, "divergent_offsets", {})
+    if not divergences:
+        return dict.fromkeys(error.args[0])
+    return {
+        partition: Truncation(divergence.offset if divergence else None)
+        for partition, divergence in divergences.items()
+    }

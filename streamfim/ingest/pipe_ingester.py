@@ -1,4 +1,8 @@
-"""Reading standard input or a pipe. Each run is a new partition, since nothing tells it from an earlier one."""
+"""Reading standard input or a pipe into the store.
+
+A pipe cannot be read again, so each batch is held in memory until the store is known to have it. Each worker
+starts a new partition for its pipe, since nothing tells what it reads from what an earlier worker read.
+"""
 
 import logging
 import queue
@@ -9,8 +13,6 @@ from pathlib import Path
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import DamageError
 from streamfim.core.events import Batch, RowTally
-from streamfim.core.text import counted
-from streamfim.core.times import now_ms
 from streamfim.events.files import open_input
 from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
@@ -19,9 +21,12 @@ from streamfim.store.partition import Partition
 
 log = logging.getLogger(__name__)
 
+_FIRST_ROW = 1
+_WAIT_S = 0.2
+
 
 class PipeIngester:
-    """A pipe cannot be read again, so a batch is held until the store is known to have it."""
+    """The component that reads one pipe, or standard input if `path` is None."""
 
     def __init__(self, path: Path | None, config: MiningConfig, context: Context, component: str) -> None:
         self.component = component
@@ -29,65 +34,84 @@ class PipeIngester:
         self._path = path
         self._config = config
         self._context = context
-        self._name = f"pipe-{secrets.token_hex(8)}"
-        self._arrivals: queue.Queue[Batch | Exception | None] = queue.Queue(1)
-        self._held: Batch | None = None
-        self._position = 1
+        self._partition_name = f"pipe-{secrets.token_hex(8)}"
         self._tally = RowTally()
+        self._position = _FIRST_ROW  # the rows before this one were committed
+        self._held: Batch | None = None  # read, but not known to be committed
         # A blocked read cannot be interrupted, so it gets a thread that nobody waits for.
-        self._reader = threading.Thread(target=self._read, daemon=True)
-
-    def _read(self) -> None:
-        fields = self._config.fields
-        try:
-            source = self._path or open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
-            with open_input(source, fields, self._config.registry.decoders[fields.decoder].build) as opened:
-                log.info("%s", opened.description)
-                for batch in opened.batches():
-                    self._arrivals.put(batch.timed(now_ms()))
-                    if self._context.stopping.is_set():
-                        break
-            self._arrivals.put(None)
-        except Exception as error:
-            self._arrivals.put(error)
+        self._reader = threading.Thread(target=self._read_into_queue, daemon=True)
+        self._queue: queue.Queue[Batch | Exception | None] = queue.Queue(1)  # None is the end of the input
 
     def run(self) -> None:
+        """Commit what arrives, until the input ends or the worker is stopped.
+
+        Raises DamageError if the store has lost rows that were committed, since they cannot be read again.
+        """
         context = self._context
-        manifest = self._context.stream.open()
-        partition = Partition(context.stream, manifest.generation, self._name, Origin(self._label))
-        if self._name not in manifest.partitions:
-            if self._position > 1:
-                log.warning("The store no longer has the rows of %s before row %d.", self._label, self._position)
-            partition.create(Cursor(self._position, self._position, RejectionStreak(self._position)))
-        writer = Writer(partition, context, is_pipe=True)
+        writer = self._open_writer()
         if self._reader.ident is None:
             self._reader.start()
-        while self._take():
+        while self._wait_for_batch():
             if writer.cursor.position < self._position:
                 raise DamageError(
                     f"the store has lost rows {writer.cursor.position:,} to {self._position - 1:,} of {self._label}, "
                     "which cannot be read again; send them once more"
                 )
-            if self._held and self._held.end > writer.cursor.position:
-                writer.commit_or_restart(self._held, 0)
             if self._held:
-                self._tally.add(self._held)
-                self._position = self._held.end
+                self._commit(writer, self._held)
                 self._held = None
             context.health.mark_healthy(self.component)
-        context.reach(partition, writer.cursor)
-        log.info(
-            "%s", " ".join([f"{self._label}: added {counted(self._tally.accepted, 'event')}.", *self._tally.notes()])
-        )
+        context.record_end(writer.partition, writer.cursor)
+        log.info("%s", self._tally.summary(self._label))
 
-    def _take(self) -> bool:
-        """False at the end of the input, or when stopping leaves nothing that has already been read."""
-        if self._held is None:
-            try:
-                arrival = self._arrivals.get(timeout=0.2)
-            except queue.Empty:
-                return not self._context.stopping.is_set()
-            if isinstance(arrival, Exception):
-                raise arrival
-            self._held = arrival
-        return self._held is not None
+    def _open_writer(self) -> Writer:
+        """Return a writer for the pipe's partition, which is created at the start and again after a reset."""
+        stream = self._context.stream
+        manifest = stream.open()
+        partition = Partition(stream, manifest.generation, self._partition_name, Origin(self._label))
+        if partition.name not in manifest.partitions:
+            position = self._position
+            if position > _FIRST_ROW:
+                log.warning("The store no longer has the rows of %s before row %d.", self._label, position)
+            partition.create(Cursor(position=position, covered=position, streak=RejectionStreak(position)))
+        return Writer(partition, self._context, is_pipe=True)
+
+    def _wait_for_batch(self) -> bool:
+        """Wait briefly for a batch to hold, unless one is held already, and tell whether there may be more to do.
+
+        Returns False at the end of the input, and when the worker is stopping and all that was read is committed.
+        """
+        if self._held:
+            return True
+        try:
+            arrival = self._queue.get(timeout=_WAIT_S)
+        except queue.Empty:
+            return not self._context.stopping.is_set()
+        if isinstance(arrival, Exception):
+            raise arrival
+        self._held = arrival
+        return arrival is not None
+
+    def _commit(self, writer: Writer, batch: Batch) -> None:
+        is_stored = batch.end <= writer.cursor.position  # by a commit whose reply was lost
+        if not is_stored:
+            writer.commit_or_restart(batch, lag=0)
+        self._tally.add(batch)
+        self._position = batch.end
+
+    def _read_into_queue(self) -> None:
+        """Parse the input, on the reader's thread. An error is queued too, for `run` to raise."""
+        context = self._context
+        fields = self._config.fields
+        try:
+            source = self._path or open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
+            decoder = self._config.registry.decoders[fields.decoder]
+            with open_input(source, fields, decoder.build) as opened:
+                log.info("%s", opened.description)
+                for batch in opened.batches():
+                    self._queue.put(batch.timed(context.clock.now_ms()))
+                    if context.stopping.is_set():
+                        break
+            self._queue.put(None)
+        except Exception as error:
+            self._queue.put(error)

@@ -1,112 +1,178 @@
-"""A topic held against what the store knows of it: its partitions, its identity, and what Kafka has lost."""
+"""Keeping the store's view of a topic in step with Kafka's: its identity, its partitions, and what Kafka has lost."""
 
 import logging
-from typing import Any
+from typing import NamedTuple
 
-from kafka import TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from msgspec.structs import replace
 
 from streamfim.core.errors import DamageError, InputError, KafkaUnavailableError
-from streamfim.core.times import now_ms
 from streamfim.formats.state import Cursor, Gap, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
-from streamfim.kafka.topic import TIMEOUT_MS, Layout, Topic
+from streamfim.kafka.topic import TIMEOUT_MS, Topic, TopicMetadata
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError, Manifest
 
 log = logging.getLogger(__name__)
+
 _KEPT_GAPS = 20
-_WAYS_ON = "Give --accept-gap to go on without them; `streamfim status` will show the gap"
+_GAP_ADVICE = "Give --accept-gap to go on without them; `streamfim status` will show the gap"
+
+
+class Truncation(NamedTuple):
+    """Kafka's report that it has lost the newest records of a partition."""
+
+    first_lost: int | None  # None if it does not say from which offset on
+
+
+class _OffsetRange(NamedTuple):
+    """The offsets that Kafka holds of a partition."""
+
+    first: int
+    end: int
 
 
 class TopicState:
-    def __init__(self, topic: Topic, admin: Any, consumer: Any, manifest: Manifest, context: Context) -> None:
+    """Compares one topic with what the store knows of it, for the life of one consumer.
+
+    Building it lists the topic's partitions in the store. It raises DamageError if the topic was deleted and
+    created again since it was last read, unless the user accepts the gap.
+    """
+
+    def __init__(
+        self, topic: Topic, admin: KafkaAdminClient, consumer: KafkaConsumer, manifest: Manifest, context: Context
+    ) -> None:
         self._topic = topic
         self._admin = admin
         self._consumer = consumer
         self._context = context
         self._generation = manifest.generation
-        self.topic_id, self._numbers = self._describe()
-        for name, origin in manifest.partitions.items():
-            if origin.topic == topic.name and origin.topic_id != self.topic_id and not origin.replaced:
-                if not context.settings.accept_gap:
-                    raise DamageError(
-                        f"the topic {topic.name} was re-created, so any of its old records that were not yet read "
-                        f"are lost. {_WAYS_ON}"
-                    )
-                context.stream.register(self._generation, name, replace(origin, replaced=True))
-        self.check()
-
-    def _describe(self) -> Layout:
-        layout = self._topic.describe(self._admin)
-        if layout is None:
-            error = InputError if self._context.settings.until_end else KafkaUnavailableError
-            raise error(f"there is no topic {self._topic.name} at {self._topic.servers}")
-        return layout
-
-    def check_topic(self) -> None:
-        topic_id, self._numbers = self._describe()
-        if topic_id != self.topic_id:
-            raise KafkaUnavailableError(f"the topic {self._topic.name} has been replaced")
-
-    def check(self) -> None:
-        """Also lists every partition in the store, so that the miner knows of a backlog before it is read."""
-        self.check_topic()
-        manifest = self._context.stream.manifest()
-        if manifest is None or manifest.generation != self._generation:
-            raise FencedError
-        for number in self._numbers:
-            if (partition := self.partition(number)).name not in manifest.partitions:
-                first, end = self._range(TopicPartition(self._topic.name, number))
-                partition.create(
-                    Cursor(first, first, RejectionStreak(first), lag=max(0, end - first), after_loss=first > 0)
-                )
+        metadata = self._describe()
+        self.topic_id = metadata.topic_id
+        self._partition_numbers = metadata.partitions
+        self._retire_earlier_topics(manifest)
+        self.synchronise()
 
     def partition(self, number: int) -> Partition:
+        """Return the store's partition for the topic's partition with this number."""
         origin = Origin(f"{self._topic.name}[{number}]", self._topic.name, self.topic_id)
         return Partition(self._context.stream, self._generation, f"kafka-{self.topic_id}-{number}", origin)
 
-    def _range(self, at: TopicPartition) -> tuple[int, int]:
-        first = self._consumer.beginning_offsets([at], TIMEOUT_MS)[at]
-        return first, self._consumer.end_offsets([at], TIMEOUT_MS)[at]
+    def check_topic_id(self) -> None:
+        """Raise KafkaUnavailableError if the topic is gone or has been replaced, and learn of added partitions."""
+        metadata = self._describe()
+        self._partition_numbers = metadata.partitions
+        if metadata.topic_id != self.topic_id:
+            raise KafkaUnavailableError(f"the topic {self._topic.name} has been replaced")
 
-    def ends(self) -> dict[int, int]:
-        partitions = [TopicPartition(self._topic.name, number) for number in self._numbers]
-        return {at.partition: end for at, end in self._consumer.end_offsets(partitions, TIMEOUT_MS).items()}
+    def synchronise(self) -> None:
+        """List each of the topic's partitions in the store, so that the miner knows of a backlog before it is read.
 
-    def has_reached(self, ends: dict[int, int]) -> bool:
-        """By any worker. A stored offset past the end may be Kafka's loss, which only its reader can tell."""
-        cursors = {number: self.partition(number).cursor() for number in ends}
-        if any(cursors[number].position > end for number, end in ends.items()):
-            present = self.ends()
-            if any(cursor.position > present[number] for number, cursor in cursors.items()):
+        Raises as `check_topic_id` does, and FencedError if the stream has been reset.
+        """
+        self.check_topic_id()
+        manifest = self._context.stream.manifest()
+        if manifest is None or manifest.generation != self._generation:
+            raise FencedError
+        for number in self._partition_numbers:
+            partition = self.partition(number)
+            if partition.name not in manifest.partitions:
+                partition.create(self._first_cursor(number))
+
+    def end_offsets(self) -> dict[int, int]:
+        """Ask Kafka where each partition ends at present. The result is by partition number."""
+        partitions = [TopicPartition(self._topic.name, number) for number in self._partition_numbers]
+        ends = self._consumer.end_offsets(partitions, TIMEOUT_MS)
+        return {partition.partition: end for partition, end in ends.items()}
+
+    def has_reached(self, goals: dict[int, int]) -> bool:
+        """Tell whether the workers have together stored each partition up to its goal, and if so record the ends."""
+        cursors = {number: self.partition(number).cursor() for number in goals}
+        if any(cursors[number].position > goal for number, goal in goals.items()):
+            # A position past Kafka's present end means lost records, with which the partition's reader must deal first.
+            ends = self.end_offsets()
+            if any(cursor.position > ends[number] for number, cursor in cursors.items()):
                 return False
-        if any(cursors[number].position < end for number, end in ends.items()):
+        if any(cursors[number].position < goal for number, goal in goals.items()):
             return False
         for number, cursor in cursors.items():
-            self._context.reach(self.partition(number), cursor)
+            self._context.record_end(self.partition(number), cursor)
         return True
 
-    def pass_gap(self, writer: Writer, at: TopicPartition, truncated: bool, divergence: Any) -> None:
-        """Kafka cannot serve the stored offset. Raises DamageError unless the user accepts the gap."""
-        self.check_topic()
-        cursor = writer.cursor
-        label = writer.partition.origin.label
-        (first, end) = self._range(at)
-        if cursor.position < first:
-            resumed = first
-            loss = f"dropped offsets {cursor.position} to {first - 1} before they were read"
-        elif truncated or cursor.position > end:
-            resumed = max(first, min(divergence.offset if divergence else end, cursor.position))
-            loss = f"lost the records from offset {resumed} on, and will use their offsets again"
+    def pass_gap(self, writer: Writer, number: int, truncation: Truncation | None) -> None:
+        """Move a partition's cursor to where Kafka can serve it, and record the gap in the cursor.
+
+        Does nothing if Kafka can serve it where it is. Raises DamageError unless the user accepts the gap.
+        """
+        self.check_topic_id()
+        position = writer.cursor.position
+        held = self._offsets_held(number)
+        if position < held.first:
+            resume_at = held.first
+            loss = f"dropped offsets {position} to {held.first - 1} before they were read"
+        elif truncation is not None or position > held.end:
+            first_lost = held.end
+            if truncation is not None and truncation.first_lost is not None:
+                first_lost = truncation.first_lost
+            resume_at = max(held.first, min(first_lost, position))
+            loss = f"lost the records from offset {resume_at} on, and will use their offsets again"
         else:
             return
+
+        label = writer.partition.origin.label
         if not self._context.settings.accept_gap:
-            raise DamageError(f"{label}: Kafka has {loss}. {_WAYS_ON}")
+            raise DamageError(f"{label}: Kafka has {loss}. {_GAP_ADVICE}")
         log.warning("%s: Kafka has %s. Going on, as --accept-gap says.", label, loss)
-        gaps = [*cursor.gaps, Gap(cursor.position, resumed, now_ms())][-_KEPT_GAPS:]
-        shift = cursor.shift + max(0, cursor.position - resumed)
-        writer.amend(
-            replace(cursor, position=resumed, streak=RejectionStreak(resumed), shift=shift, gaps=gaps, after_loss=True)
+        writer.compare_and_set(self._cursor_after_gap(writer.cursor, resume_at))
+
+    def _cursor_after_gap(self, cursor: Cursor, resume_at: int) -> Cursor:
+        gap = Gap(cursor.position, resume_at, self._context.clock.now_ms())
+        reused_offsets = max(0, cursor.position - resume_at)
+        return replace(
+            cursor,
+            position=resume_at,
+            streak=RejectionStreak(resume_at),
+            shift=cursor.shift + reused_offsets,  # so that the chunks' offsets go on rising
+            gaps=[*cursor.gaps, gap][-_KEPT_GAPS:],
+            after_loss=True,
         )
+
+    def _describe(self) -> TopicMetadata:
+        metadata = self._topic.describe(self._admin)
+        if metadata is not None:
+            return metadata
+        message = f"there is no topic {self._topic.name} at {self._topic.servers}"
+        if self._context.settings.until_end:
+            raise InputError(message)
+        raise KafkaUnavailableError(message)  # a service waits for its topic to be created
+
+    def _retire_earlier_topics(self, manifest: Manifest) -> None:
+        """Mark as replaced the stored partitions of any topic that had this name and another id."""
+        for name, origin in manifest.partitions.items():
+            is_earlier_topic = origin.topic == self._topic.name and origin.topic_id != self.topic_id
+            if not is_earlier_topic or origin.replaced:
+                continue
+            if not self._context.settings.accept_gap:
+                raise DamageError(
+                    f"the topic {self._topic.name} was re-created, so any of its old records that were not yet read "
+                    f"are lost. {_GAP_ADVICE}"
+                )
+            self._context.stream.register(self._generation, name, replace(origin, replaced=True))
+
+    def _first_cursor(self, number: int) -> Cursor:
+        """Return the cursor at the oldest record that Kafka has of a partition."""
+        held = self._offsets_held(number)
+        return Cursor(
+            position=held.first,
+            covered=held.first,
+            streak=RejectionStreak(held.first),
+            lag=max(0, held.end - held.first),
+            after_loss=held.first > 0,
+        )
+
+    def _offsets_held(self, number: int) -> _OffsetRange:
+        partition = TopicPartition(self._topic.name, number)
+        first = self._consumer.beginning_offsets([partition], TIMEOUT_MS)[partition]
+        end = self._consumer.end_offsets([partition], TIMEOUT_MS)[partition]
+        return _OffsetRange(first, end)

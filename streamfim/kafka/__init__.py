@@ -1,1 +1,1 @@
-"""Talking to Kafka: addresses, clients with safe settings, and their errors."""
+"""Talking to Kafka: a topic's address, clients with safe options, their errors, and rebalances."""

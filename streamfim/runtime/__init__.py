@@ -1,1 +1,1 @@
-"""What the components of a running worker share: its context, health and metrics."""
+"""What the components of a running worker share: its context, clock, health and metrics."""

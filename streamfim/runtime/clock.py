@@ -6,12 +6,12 @@ from streamfim.core.times import now_ms
 
 
 class Clock:
-    """The machine's clocks. A test subclasses it to move time on without waiting."""
+    """Reads the machine's clocks. A test subclasses it to move time on without waiting."""
 
     def now_ms(self) -> int:
-        """The wall clock in Unix milliseconds, for event times and for what is stored. It may step backwards."""
+        """Return the wall clock in Unix milliseconds, for event times and for what is stored. It may step backwards."""
         return now_ms()
 
     def monotonic(self) -> float:
-        """Seconds that never go back, for schedules and durations."""
+        """Return seconds that never go back, for schedules and durations."""
         return time.monotonic()

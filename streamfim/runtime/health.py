@@ -1,57 +1,80 @@
-"""What /healthz and /readyz say: each part of a worker reports here."""
+"""The health of a worker's components, as /healthz and /readyz report it."""
 
 import logging
-import time
+
+from streamfim.runtime.clock import Clock
 
 log = logging.getLogger(__name__)
+
 _STALLED_S = 900  # far longer than restoring and mining the largest window takes
 
 
 class Health:
-    def __init__(self) -> None:
-        self._problems: dict[str, str] = {}
-        self._starting: set[str] = set()
-        self._pulses: dict[str, float] = {}
+    """Knows of each component whether it is starting, healthy or failing, and when it last gave a sign of life.
 
-    def starting(self, component: str) -> None:
+    Components are known by name, and each reports from its own thread. No method blocks: those that read
+    work on copies.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._starting: set[str] = set()
+        self._problems: dict[str, str] = {}  # by failing component
+        self._last_pulses: dict[str, float] = {}
+
+    def pulse(self, component: str) -> None:
+        """Note that the component is not stalled. Each report of its state counts as a pulse too."""
+        self._last_pulses[component] = self._clock.monotonic()
+
+    def mark_starting(self, component: str) -> None:
+        """Hold back readiness until the component first reports itself healthy."""
         self._starting.add(component)
         self.pulse(component)
 
-    def pulse(self, component: str) -> None:
-        self._pulses[component] = time.monotonic()
-
     def mark_healthy(self, component: str) -> None:
+        """Note that the component works, and log it if that ends a problem."""
         self.pulse(component)
         self._starting.discard(component)
-        if self._problems.pop(component, None):
+        ended_problem = self._problems.pop(component, None)
+        if ended_problem:
             log.info("The %s works again.", component)
 
     def mark_failing(self, component: str, problem: str) -> None:
+        """Note that the component has failed and will try again. A problem that lasts is logged only once."""
         self.pulse(component)
         self._starting.discard(component)
         if self._problems.get(component) != problem:
             log.warning("%s. Trying again.", problem.rstrip("."))
         self._problems[component] = problem
 
-    def is_healthy(self, component: str) -> bool:
-        return component not in self._problems and component not in self._starting
-
-    def finished(self, component: str) -> None:
+    def mark_finished(self, component: str) -> None:
+        """Forget a component that has done its work, so that its silence is not taken for a stall."""
         self._starting.discard(component)
         self._problems.pop(component, None)
-        self._pulses.pop(component, None)
+        self._last_pulses.pop(component, None)
+
+    def is_healthy(self, component: str) -> bool:
+        """Tell whether the component is neither starting nor failing."""
+        return component not in self._problems and component not in self._starting
 
     def problems(self) -> list[str]:
+        """Return the distinct messages of the failing components."""
         return list(dict.fromkeys(self._problems.copy().values()))
 
-    def not_alive(self) -> list[str]:
-        """Reasons to restart the process. An outage is none: a restart would not end it."""
-        now = time.monotonic()
+    def reasons_not_alive(self) -> list[str]:
+        """Return the reasons to restart the process, for /healthz. An outage is none: a restart would not end it."""
+        now = self._clock.monotonic()
         return [
-            f"the {component} has stalled" for component, at in self._pulses.copy().items() if now - at > _STALLED_S
+            f"the {component} has stalled"
+            for component, last_pulse in self._last_pulses.copy().items()
+            if now - last_pulse > _STALLED_S
         ]
 
-    def not_ready(self) -> list[str]:
-        """These are served without a token, so they name the part and leave the cause to the log."""
+    def reasons_not_ready(self) -> list[str]:
+        """Return the reasons to hold back traffic, for /readyz.
+
+        They are served without a token, so they name the component and leave the cause to the log.
+        """
         starting = [f"the {component} is starting" for component in sorted(self._starting.copy())]
-        return [*self.not_alive(), *starting, *(f"the {component} is failing" for component in self._problems.copy())]
+        failing = [f"the {component} is failing" for component in self._problems.copy()]
+        return [*self.reasons_not_alive(), *starting, *failing]

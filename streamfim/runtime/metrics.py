@@ -1,13 +1,23 @@
-"""Every metric. None is labelled by item or segment, so their number is bounded and they name nothing sold."""
+"""The worker's Prometheus metrics.
+
+None is labelled by item or segment, so their number is bounded and they name nothing that is sold.
+"""
 
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+_NAMESPACE = "streamfim"
+_BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
+
+_Family = Counter | Gauge | Histogram  # all the series of one metric
+
 
 class Metric(NamedTuple):
-    kind: Any
+    """The definition of one metric. A test holds the table in docs/monitoring.md to these."""
+
+    kind: type[_Family]
     help: str
     labels: tuple[str, ...] = ()  # besides `stream`
     values: tuple[str, ...] = ()  # of the one label, where they are known in advance
@@ -37,31 +47,46 @@ METRICS = {
     ),
     "ready": Metric(Gauge, "1 while /readyz answers 200."),
 }
-_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
 
 class Metrics:
+    """The metrics of one worker, in a registry of their own, each labelled with the worker's stream.
+
+    >>> Metrics("default")("errors_total", "store").inc()
+    """
+
     def __init__(self, stream: str) -> None:
         self.registry = CollectorRegistry()
         self._stream = stream
-        self._families = {}
-        ProcessCollector(namespace="streamfim", registry=self.registry)
-        for name, metric in METRICS.items():
-            extra = {"buckets": _BUCKETS} if metric.kind is Histogram else {}
-            labels = ("stream", *metric.labels)
-            self._families[name] = metric.kind(name, metric.help, labels, "streamfim", registry=self.registry, **extra)
-            # A series that starts at zero lets `increase` see its first step.
-            for values in [(value,) for value in metric.values] if metric.labels else [()]:
-                self(name, *values)
+        ProcessCollector(namespace=_NAMESPACE, registry=self.registry)
+        self._families = {name: self._register(name, metric) for name, metric in METRICS.items()}
+        self._start_known_series()
 
     def __call__(self, name: str, *labels: str) -> Any:
+        """Return the series with these label values, to `inc`, `set` or `observe`. `name` is a key of METRICS."""
         return self._families[name].labels(self._stream, *labels)
 
     def drop(self, name: str, label: str) -> None:
+        """Stop reporting one series, if it exists."""
         with suppress(KeyError):  # prometheus-client 0.21 raises for a series that was never set
             self._families[name].remove(self._stream, label)
 
     def drop_windows(self) -> None:
+        """Stop reporting every series that describes a window, as only the active miner may."""
         for name, metric in METRICS.items():
             if metric.labels == ("window",):
                 self._families[name].clear()
+
+    def _register(self, name: str, metric: Metric) -> _Family:
+        labels = ("stream", *metric.labels)
+        if metric.kind is Histogram:
+            return Histogram(name, metric.help, labels, _NAMESPACE, registry=self.registry, buckets=_BUCKETS_S)
+        return metric.kind(name, metric.help, labels, _NAMESPACE, registry=self.registry)
+
+    def _start_known_series(self) -> None:
+        """Report zero for each series that is known in advance, so that Prometheus's `increase` sees its first step."""
+        for name, metric in METRICS.items():
+            if not metric.labels:
+                self(name)
+            for value in metric.values:
+                self(name, value)

@@ -1,24 +1,36 @@
-"""Freeing each failed client soon: it holds cycles, and Python's collector does not weigh its sockets."""
+"""Garbage collection after a failure.
+
+A failed Kafka client is held in reference cycles, together with its sockets. Python's collector counts objects and
+not sockets, so left to itself it would let them pile up through a long outage.
+"""
 
 import gc
 import time
 from functools import cache
 
-_REST = 20  # a collection stops every thread, so the next waits this many times as long as it took
+from streamfim.runtime.clock import Clock
+
+_REST_FACTOR = 20  # a collection stops every thread, so the next waits this many times as long as it took
 
 
 @cache
-def exempt_libraries() -> None:
-    """Spare every later collection the objects that have been loaded so far."""
+def freeze_loaded_objects() -> None:
+    """Exempt all objects that exist so far, mostly the libraries', from later collections. Acts once a process."""
     gc.freeze()
 
 
 class Sweeper:
-    def __init__(self) -> None:
-        self._due = 0.0
+    """Collects garbage on request, but never for more than a small share of the time."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._next_sweep = 0.0
 
     def sweep(self) -> None:
-        if time.monotonic() >= self._due:
-            started = time.thread_time()
-            gc.collect()
-            self._due = time.monotonic() + _REST * (time.thread_time() - started)
+        """Run a full collection, unless the last one was too recent."""
+        if self._clock.monotonic() < self._next_sweep:
+            return
+        cpu_before_s = time.thread_time()
+        gc.collect()
+        cpu_spent_s = time.thread_time() - cpu_before_s
+        self._next_sweep = self._clock.monotonic() + _REST_FACTOR * cpu_spent_s

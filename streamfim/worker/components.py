@@ -1,4 +1,4 @@
-"""The parts that a worker's roles call for, and the settings that workers of one stream must share."""
+"""Building the components that a worker's roles call for: an ingester for each source, the miner and its sinks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,8 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from streamfim.analysis.config import MiningConfig
+from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
-from streamfim.config.settings import KafkaSettings
+from streamfim.config.settings import KafkaSettings, ServiceSettings
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.events import Batch, Decode, Events, Records
 from streamfim.core.rows import Rows
@@ -18,86 +19,134 @@ from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.miner.loop import Miner
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
+from streamfim.worker.heartbeat import SharedSettings
 
 
 class Component(Protocol):
-    component: str
+    """A job that runs on a thread of its own, under `Context.keep_running`."""
 
-    def run(self) -> None: ...
+    component: str  # its name in the log and in /readyz, as in "the miner is failing"
+
+    def run(self) -> None:
+        """Work until the worker is stopped or the job is done. It is called again after an outage."""
 
 
 class Components:
+    """The components of one worker, built but not started.
+
+    Building them checks the settings in `raw`, and raises InputError for a wrong one. `shared_settings` holds
+    those on which the stream's other workers must agree.
+    """
+
     def __init__(self, raw: Mapping[str, Any], context: Context) -> None:
-        settings = context.settings
         self._context = context
-        self._config = config = MiningConfig(raw, climbs=True)
+        self._config = MiningConfig(raw, climbs=True)
         self._kafka_options = dict(build(KafkaSettings, raw).kafka_option)
-        self.agreed: dict[str, dict[str, str]] = {}
-        sources = list(dict.fromkeys(settings.source)) if "ingest" in settings.role else []
-        if "ingest" in settings.role and not sources:
-            raise InputError("give --source, as in --source kafka://localhost:9092/orders, a file, or -")
-        self.ingesters = [self._ingester(source, number) for number, source in enumerate(sources, 1)]
+        self.ingesters: list[Component] = []
         self.sinks: list[Sink] = []
         self.miner: Miner | None = None
-        if "mine" in settings.role:
-            for address in settings.publish:
-                publisher = config.registry.publishers[address.partition("://")[0]]
-                self.sinks.append(Sink(publisher, address, self._kafka_options, context))
-            self.miner, self.agreed["mine"] = Miner(config, self.sinks, context), self._mining_settings()
+        self.shared_settings: SharedSettings = {}
+        if "ingest" in context.settings.role:
+            self._add_ingesters()
+        if "mine" in context.settings.role:
+            self._add_miner()
 
-    def _ingester(self, source: str, number: int) -> Component:
-        # Each kind of source brings large libraries of its own.
-        context = self._context
-        config = self._config
-        component = f"reader of source {number}"
-        if "://" in source:
-            from streamfim.ingest.kafka_ingester import KafkaIngester
-            from streamfim.kafka.topic import Topic
+    def warm_up(self) -> None:
+        """Compile the ingesters' kernels. Inside the consumer group, that pause would look like a dead worker."""
+        event = Events(
+            names=["a"],
+            rows=Rows.from_lists([[0]]),
+            offsets=np.ones(1, np.int64),
+            times=np.ones(1, np.int64),
+            ids=["1"],
+            segments=[""],
+            cancels=np.zeros(1, bool),
+        )
+        encode_chunk(EncodedEvents.of_events(event))
 
-            topic = Topic.parse(source, self._kafka_options)
-            fields = config.fields
-            if f"topic {topic.name}" in self.agreed:
-                raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
-            values = {option.flag: getattr(fields, option.name) for option in options_of(type(fields))}
-            self.agreed[f"topic {topic.name}"] = {flag: _spelt(value) for flag, value in values.items() if value}
-            return KafkaIngester(topic, self._decoder(), context)
+    def _add_ingesters(self) -> None:
+        sources = list(dict.fromkeys(self._context.settings.source))
+        if not sources:
+            raise InputError("give --source, as in --source kafka://localhost:9092/orders, a file, or -")
+        for number, source in enumerate(sources, 1):
+            if "://" in source:
+                self._add_kafka_ingester(source)
+            else:
+                self._add_file_or_pipe_ingester(source, f"reader of source {number}")
+
+    def _add_kafka_ingester(self, address: str) -> None:
+        # Imported only when needed, since each kind of source brings large libraries of its own.
+        from streamfim.ingest.kafka_ingester import KafkaIngester
+        from streamfim.kafka.topic import Topic
+
+        topic = Topic.parse(address, self._kafka_options)
+        scope = f"topic {topic.name}"
+        if scope in self.shared_settings:
+            raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
+        self.shared_settings[scope] = _field_flags(self._config.fields)
+        self.ingesters.append(KafkaIngester(topic, _guarded_decoder(self._config), self._context))
+
+    def _add_file_or_pipe_ingester(self, source: str, component: str) -> None:
         from streamfim.ingest.file_ingester import FileIngester
         from streamfim.ingest.pipe_ingester import PipeIngester
 
-        if source == "-" or Path(source).is_fifo() or Path(source).is_char_device():
-            return PipeIngester(None if source == "-" else Path(source), config, context, component)
-        return FileIngester(Path(source), config, context, component)
+        path = Path(source)
+        if source == "-":
+            self.ingesters.append(PipeIngester(None, self._config, self._context, component))
+        elif path.is_fifo() or path.is_char_device():
+            self.ingesters.append(PipeIngester(path, self._config, self._context, component))
+        else:
+            self.ingesters.append(FileIngester(path, self._config, self._context, component))
 
-    def _decoder(self) -> Decode:
-        decoder = self._config.registry.decoders[self._config.fields.decoder]
-        decode = decoder.build(self._config.fields)
-
-        def guarded(records: Records) -> Batch:
-            try:
-                return decode(records)
-            except Exception as error:
-                raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
-
-        return guarded
-
-    def _mining_settings(self) -> dict[str, str]:
-        windows = self._config.windows
-        service = self._context.settings
-        settings = self._config.in_force()
-        settings |= {"window": list(map(format_duration, windows.sizes)), "slide": format_duration(windows.slide_ms)}
-        settings |= {"clock": windows.clock, "from": windows.from_, "to": windows.to}
-        settings |= {"max_segments": service.max_segments, "segment_partners": service.segment_partners}
-        settings["retention"] = format_duration(service.retention or windows.sizes[0])
-        settings["catalogue"] = "given" if "catalogue" in settings else None  # its path may differ by machine
-        del settings["algorithm"]  # all give the same answer
-        return {f"--{name.replace('_', '-')}": _spelt(value) for name, value in settings.items() if value is not None}
-
-    def warm_up(self) -> None:
-        """Compile the ingester's kernels now: inside the consumer group, that pause would look like a death."""
-        one = np.ones(1, np.int64)
-        events = Events(["a"], Rows.from_lists([[0]]), one, one, ["1"], [""], np.zeros(1, bool))
-        encode_chunk(EncodedEvents.of_events(events))
+    def _add_miner(self) -> None:
+        settings = self._context.settings
+        for address in settings.publish:
+            scheme = address.partition("://")[0]
+            publisher = self._config.registry.publishers[scheme]
+            self.sinks.append(Sink(publisher, address, self._kafka_options, self._context))
+        self.miner = Miner(self._config, self.sinks, self._context)
+        self.shared_settings["mine"] = _mining_flags(self._config, settings)
 
 
-def _spelt(value: Any) -> str:
-    return ",".join(map(_spelt, value)) if isinstance(value, list | tuple) else str(value)
+def _guarded_decoder(config: MiningConfig) -> Decode:
+    """Build the chosen decoder, wrapped so that whatever it raises becomes a PluginError that names it."""
+    decoder = config.registry.decoders[config.fields.decoder]
+    decode = decoder.build(config.fields)
+
+    def guarded(records: Records) -> Batch:
+        try:
+            return decode(records)
+        except Exception as error:
+            raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
+
+    return guarded
+
+
+def _field_flags(fields: Fields) -> dict[str, str]:
+    """Return the flags on which all ingesters of one topic must agree."""
+    values = {option.flag: getattr(fields, option.name) for option in options_of(Fields)}
+    return {flag: _as_text(value) for flag, value in values.items() if value}
+
+
+def _mining_flags(config: MiningConfig, service: ServiceSettings) -> dict[str, str]:
+    """Return the flags on which all miners of one stream must agree."""
+    windows = config.windows
+    values = config.in_force() | {
+        "window": [format_duration(size) for size in windows.sizes],
+        "slide": format_duration(windows.slide_ms),
+        "clock": windows.clock,
+        "from": windows.from_,
+        "to": windows.to,
+        "max_segments": service.max_segments,
+        "segment_partners": service.segment_partners,
+        "retention": format_duration(service.retention or windows.sizes[0]),
+    }
+    values["catalogue"] = "given" if "catalogue" in values else None  # its path may differ by machine
+    del values["algorithm"]  # all give the same answer
+    return {f"--{name.replace('_', '-')}": _as_text(value) for name, value in values.items() if value is not None}
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_as_text, value))
+    return str(value)

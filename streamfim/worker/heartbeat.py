@@ -1,71 +1,114 @@
-"""Heartbeats: which workers are alive, and whether they agree on the settings that decide the result."""
+"""Heartbeats: which workers are alive, and whether they agree on the settings that decide the result.
+
+Each worker writes its heartbeat to the store every few seconds, with those settings in it. Of two workers that
+disagree, the one that started later stops. A killed worker leaves its last heartbeat behind, so a disagreeing
+heartbeat stops nobody until it has been seen to change.
+"""
 
 import os
 import secrets
 import socket
-from collections.abc import Mapping
 from contextlib import suppress
 
 from streamfim.core.errors import InputError, StreamfimError
-from streamfim.core.times import now_ms
 from streamfim.formats.state import Heartbeat
 from streamfim.runtime.context import Context
 
+# The value of each flag, by scope: "mine", or "topic NAME". Two workers must agree in the scopes that both have.
+SharedSettings = dict[str, dict[str, str]]
+
+_LONGEST_PERIOD_S = 2.0
+_BEATS_PER_TAKEOVER = 4
+
 
 class HeartbeatSender:
+    """Keeps this worker's heartbeat in the store, and compares its settings with those of the other workers."""
+
     component = "store connection"
 
-    def __init__(self, agreed: dict[str, dict[str, str]], context: Context) -> None:
-        self._agreed = agreed
+    def __init__(self, shared_settings: SharedSettings, context: Context) -> None:
+        self._shared_settings = shared_settings
         self._context = context
         self._name = f"{os.getpid()}-{secrets.token_hex(3)}"
-        self._started = now_ms()
-        self._period = min(2.0, context.settings.takeover / 4000)
-        self._last_seen: dict[str, int] = {}
+        self._started_ms = context.clock.now_ms()
+        self._period_s = min(_LONGEST_PERIOD_S, context.settings.takeover / 1000 / _BEATS_PER_TAKEOVER)
+        self._first_seen_beats: dict[str, int] = {}  # the heartbeat's time, by worker that disagrees
 
     def join(self) -> None:
-        """Wait until no live worker disagrees. One that was killed is told from one that runs by its silence."""
-        while not self._beat() and not self._context.stopping.wait(self._period / 2):
-            pass
+        """Block until the heartbeats of all earlier workers that disagree have expired, or this worker is stopped.
+
+        Raises InputError if such a worker turns out to be alive.
+        """
+        while not self._beat():
+            if self._context.stopping.wait(self._period_s / 2):
+                return
 
     def run(self) -> None:
-        while not self._context.stopping.is_set():
-            self._context.stream.store.check()  # a fail-over can bring a server with another eviction policy
+        """Send heartbeats until the worker is stopped. Raises InputError as `join` does, and for an unsafe store."""
+        context = self._context
+        while not context.stopping.is_set():
+            context.stream.store.check()  # a fail-over can bring a server with another eviction policy
             self._beat()
-            self._context.health.mark_healthy(self.component)
-            self._context.stopping.wait(self._period)
+            context.health.mark_healthy(self.component)
+            context.stopping.wait(self._period_s)
 
     def leave(self) -> None:
+        """Remove this worker's heartbeat. If the store is out of reach, the heartbeat is left to expire."""
         with suppress(StreamfimError):
             self._context.stream.file_heartbeats({}, [self._name])
 
     def _beat(self) -> bool:
-        """Whether all earlier workers agree. Raises InputError once one that does not is seen to be alive."""
-        context = self._context
-        now = now_ms()
-        facts = (socket.gethostname(), list(context.settings.role), self._started, now, context.settings.takeover)
-        context.stream.file_heartbeats({self._name: Heartbeat(*facts, self._agreed, context.health.problems())})
-        others = context.stream.workers()
+        """Send one heartbeat, and tell whether all earlier workers agree with this one."""
+        now_ms = self._context.clock.now_ms()
+        self._send(now_ms)
         all_agree = True
-        gone = [name for name, beat in others.items() if now - beat.time > beat.lasts_ms]
-        if gone:
-            context.stream.file_heartbeats({}, gone)
-        for name, beat in others.items():
-            is_earlier = name not in gone and (beat.started, name) < (self._started, self._name)
-            if is_earlier and (difference := _difference(self._agreed, beat.settings)):
-                if self._last_seen.setdefault(name, beat.time) != beat.time:
-                    raise InputError(
-                        f"the worker {name} on {beat.host} runs this stream with {difference}. Give all workers "
-                        "the same settings; to change them, stop the others first"
-                    )
+        for name, heartbeat in self._unexpired_heartbeats(now_ms).items():
+            is_earlier = (heartbeat.started, name) < (self._started_ms, self._name)
+            differences = _differences(self._shared_settings, heartbeat.settings)
+            if is_earlier and differences:
+                self._stop_if_alive(name, heartbeat, differences)
                 all_agree = False
         return all_agree
 
+    def _send(self, now_ms: int) -> None:
+        context = self._context
+        heartbeat = Heartbeat(
+            host=socket.gethostname(),
+            roles=list(context.settings.role),
+            started=self._started_ms,
+            time=now_ms,
+            lasts_ms=context.settings.takeover,
+            settings=self._shared_settings,
+            problems=context.health.problems(),
+        )
+        context.stream.file_heartbeats({self._name: heartbeat})
 
-def _difference(own: Mapping[str, dict[str, str]], other: Mapping[str, dict[str, str]]) -> str:
-    return "; ".join(
-        f"{flag} {other[scope].get(flag, 'unset')}, and this one with {own[scope].get(flag, 'it unset')}"
-        for scope in sorted(own.keys() & other.keys())
-        for flag in sorted(own[scope].keys() | other[scope].keys())
-        if own[scope].get(flag) != other[scope].get(flag)
-    )
+    def _unexpired_heartbeats(self, now_ms: int) -> dict[str, Heartbeat]:
+        """Delete the expired heartbeats from the store, and return the rest by worker."""
+        stream = self._context.stream
+        heartbeats = stream.workers()
+        expired = [name for name, heartbeat in heartbeats.items() if now_ms - heartbeat.time > heartbeat.lasts_ms]
+        if expired:
+            stream.file_heartbeats({}, expired)
+        return {name: heartbeat for name, heartbeat in heartbeats.items() if name not in expired}
+
+    def _stop_if_alive(self, name: str, heartbeat: Heartbeat, differences: list[str]) -> None:
+        """Raise InputError if a worker that disagrees has sent another heartbeat since it was first seen."""
+        first_seen = self._first_seen_beats.setdefault(name, heartbeat.time)
+        if heartbeat.time != first_seen:
+            raise InputError(
+                f"the worker {name} on {heartbeat.host} runs this stream with {'; '.join(differences)}. "
+                "Give all workers the same settings; to change them, stop the others first"
+            )
+
+
+def _differences(own: SharedSettings, other: SharedSettings) -> list[str]:
+    """Describe each flag on which two workers disagree."""
+    differences = []
+    for scope in sorted(own.keys() & other.keys()):
+        for flag in sorted(own[scope].keys() | other[scope].keys()):
+            if own[scope].get(flag) != other[scope].get(flag):
+                own_value = own[scope].get(flag, "it unset")
+                other_value = other[scope].get(flag, "unset")
+                differences.append(f"{flag} {other_value}, and this one with {own_value}")
+    return differences

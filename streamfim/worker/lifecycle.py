@@ -1,9 +1,9 @@
-"""The life of a worker: its parts on their threads, from the first check to a clean stop."""
+"""The life of a worker: it checks the store, starts each component on a thread, and stops them all together."""
 
 import logging
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from streamfim.config.options import build
@@ -13,61 +13,78 @@ from streamfim.query.client import Client
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
-from streamfim.runtime.sweeper import exempt_libraries
+from streamfim.runtime.sweeper import freeze_loaded_objects
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
 from streamfim.web.server import serving
 from streamfim.worker.heartbeat import HeartbeatSender
 
 if TYPE_CHECKING:
-    from streamfim.worker.components import Components
+    from streamfim.worker.components import Component, Components
 
 log = logging.getLogger(__name__)
 
+_SWITCH_INTERVAL_S = 0.0002  # Python's is 5 ms, for which a refresh would keep each request and commit waiting
+_STORE_CHECK_S = 1.0
+
 
 class Worker:
-    """`raw` holds settings by name, as a user would write them. Those of a shop are the defaults."""
+    """One `streamfim run`, in any of the roles ingest, mine and serve.
+
+    `raw` holds settings by name, as a user would write them; SERVICE_DEFAULTS fills in the rest. A wrong setting
+    raises InputError. A test can pass a `clock` of its own.
+    """
 
     def __init__(self, raw: Mapping[str, Any], clock: Clock | None = None) -> None:
-        self._raw = raw = SERVICE_DEFAULTS | {name: value for name, value in raw.items() if value is not None}
-        self._place = build(StoreSettings, raw)
-        settings = build(ServiceSettings, raw)
-        writes = bool({"ingest", "mine"} & set(settings.role))
-        stream = Stream(open_store(self._place.store, create=writes), self._place.stream)
-        self.context = context = Context(stream, settings, Metrics(stream.name), clock or Clock())
-        context.metrics("ready").set_function(lambda: not context.health.not_ready())
-        self.url: str | None = None
-        self.crew: Components | None = None
-        self._failure: BaseException | None = None
-        self._threads: list[threading.Thread] = []
+        given = {name: value for name, value in raw.items() if value is not None}
+        self._raw = SERVICE_DEFAULTS | given
+        self._store_settings = build(StoreSettings, self._raw)
+        settings = build(ServiceSettings, self._raw)
+        writes = "ingest" in settings.role or "mine" in settings.role
+        store = open_store(self._store_settings.store, create=writes)
+        stream = Stream(store, self._store_settings.stream)
+        self.context = Context(stream, settings, Metrics(stream.name), clock or Clock())
+        health = self.context.health
+        self.context.metrics("ready").set_function(lambda: not health.reasons_not_ready())
+        self.url: str | None = None  # where it serves HTTP, once it does
+        self._components: Components | None = None
+        self._threads: dict[Component, threading.Thread] = {}
+        self._first_failure: BaseException | None = None
         if writes:
-            from streamfim.worker import components as crew  # a worker that only serves needs no Numba
+            from streamfim.worker import components  # a worker that only serves needs no Numba
 
-            self.crew = crew.Components(raw, context)
-
-    def stop(self) -> None:
-        """The commit in hand is finished. Safe to call from any thread, and from a signal handler."""
-        self.context.stopping.set()
+            self._components = components.Components(self._raw, self.context)
 
     def run(self) -> None:
-        """Blocks until stopped, or with --until-end until everything is published. Raises StreamfimError."""
+        """Serve HTTP and run the components until `stop`, or with --until-end until everything is published.
+
+        Outages are waited out. Any other failure of a component stops the rest, and is then raised.
+        """
         context = self.context
-        health = self.context.health
-        sys.setswitchinterval(0.0002)  # so that a refresh does not keep requests and commits waiting
-        health.starting(HeartbeatSender.component)
-        with Client(self._place.store, self._place.stream) as client:
-            readers = client if "serve" in context.settings.role else None
-            listen = build(HttpSettings, self._raw)
-            with serving(listen, readers, context.metrics.registry, health.not_alive, health.not_ready) as self.url:
-                log.info("%s at %s", "The dashboard and the API are" if readers else "Metrics are", self.url)
+        health = context.health
+        sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        health.mark_starting(HeartbeatSender.component)
+        with Client(self._store_settings.store, self._store_settings.stream) as client:
+            api_client = client if "serve" in context.settings.role else None
+            http = build(HttpSettings, self._raw)
+            registry = context.metrics.registry
+            with serving(http, api_client, registry, health.reasons_not_alive, health.reasons_not_ready) as url:
+                self.url = url
+                log.info("%s at %s", "The dashboard and the API are" if api_client else "Metrics are", url)
                 try:
-                    self._work(self.crew) if self.crew else context.keep_running(
-                        HeartbeatSender.component, self._watch_store
-                    )
+                    if self._components:
+                        self._run_components(self._components)
+                    else:
+                        context.keep_running(HeartbeatSender.component, self._watch_store)
                 finally:
                     context.stream.store.close()
 
+    def stop(self) -> None:
+        """Ask `run` to finish the commit in hand and return. Does not block, and may be called from any thread."""
+        self.context.stopping.set()
+
     def _watch_store(self) -> None:
+        """Keep /readyz true to the store's state, in a worker that only serves and so sends no heartbeat."""
         context = self.context
         while not context.stopping.is_set() and not context.settings.until_end:
             try:
@@ -75,75 +92,92 @@ class Worker:
             except NoSnapshotError as error:
                 raise UnavailableError(str(error)) from None
             context.health.mark_healthy(HeartbeatSender.component)
-            context.stopping.wait(1)
+            context.stopping.wait(_STORE_CHECK_S)
 
-    def _work(self, crew: "Components") -> None:
+    def _run_components(self, components: "Components") -> None:
         context = self.context
-        heartbeat = HeartbeatSender(crew.agreed, self.context)
-        is_complete = True
-
-        def begin() -> None:
-            for warning in context.stream.store.check():
-                log.warning("%s.", warning)
-            if crew.miner:
-                crew.miner.check_retention(context.stream.open())
-            heartbeat.join()
-
+        heartbeat = HeartbeatSender(components.shared_settings, context)
+        stopped_early = False
         try:
-            context.keep_running(HeartbeatSender.component, begin)
-            for component in (*crew.ingesters, *filter(None, [crew.miner])):
-                context.health.starting(component.component)
-            self._start(heartbeat.component, heartbeat.run)
-            crew.warm_up()
-            exempt_libraries()
-            ingesting = [self._start(ingester.component, ingester.run) for ingester in crew.ingesters]
-            for sink in crew.sinks:
-                self._start(sink.component, sink.run)
-            mining = [self._start(crew.miner.component, crew.miner.run)] if crew.miner else []
+            context.keep_running(heartbeat.component, lambda: self._join_stream(components, heartbeat))
+            self._start_all(components, heartbeat)
             if context.settings.until_end:
-                is_complete = self._finish(crew, ingesting, mining)
+                stopped_early = not self._wait_until_published(components)
             else:
-                while not context.stopping.wait(0.5):
-                    pass
+                self._wait_until_stopped()
         finally:
             self.stop()
-            for thread in self._threads:
+            for thread in self._threads.values():
                 thread.join()
             heartbeat.leave()
-        if self._failure:
-            raise self._failure
-        if not is_complete:
+        if self._first_failure:
+            raise self._first_failure
+        if stopped_early:
             raise StreamfimError("stopped before the end was published; run this again to go on from here")
 
-    def _finish(self, crew: "Components", ingesting: list[threading.Thread], mining: list[threading.Thread]) -> bool:
-        """False if the worker was stopped first."""
+    def _join_stream(self, components: "Components", heartbeat: HeartbeatSender) -> None:
+        """Check that the store is safe, and that this worker's settings suit the stream and its other workers."""
+        stream = self.context.stream
+        for warning in stream.store.check():
+            log.warning("%s.", warning)
+        if components.miner:
+            components.miner.check_retention(stream.open())
+        heartbeat.join()
+
+    def _start_all(self, components: "Components", heartbeat: HeartbeatSender) -> None:
+        health = self.context.health
+        for ingester in components.ingesters:
+            health.mark_starting(ingester.component)
+        if components.miner:
+            health.mark_starting(components.miner.component)
+
+        self._start(heartbeat)  # first, since compiling can take longer than a heartbeat lasts
+        components.warm_up()
+        freeze_loaded_objects()
+        for ingester in components.ingesters:
+            self._start(ingester)
+        for sink in components.sinks:
+            self._start(sink)
+        if components.miner:
+            self._start(components.miner)
+
+    def _start(self, component: "Component") -> None:
+        thread = threading.Thread(target=self._supervise, args=[component], name=component.component, daemon=True)
+        self._threads[component] = thread
+        thread.start()
+
+    def _supervise(self, component: "Component") -> None:
+        """Run a component to its end. If it fails for good, stop the worker, whose `run` then raises the error."""
+        try:
+            self.context.keep_running(component.component, component.run)
+            self.context.health.mark_finished(component.component)
+        except BaseException as error:
+            self._first_failure = self._first_failure or error
+            self.stop()
+
+    def _wait_until_stopped(self) -> None:
+        while not self.context.stopping.wait(0.5):
+            pass
+
+    def _wait_until_published(self, components: "Components") -> bool:
+        """Wait for the ingesters, then the miner, then the sinks. Returns False if the worker was stopped first."""
         context = self.context
-        outcomes = self.context.outcomes
-        for thread in ingesting:
-            thread.join()
+        for ingester in components.ingesters:
+            self._threads[ingester].join()
         if context.stopping.is_set():
             return False
-        if outcomes["rejected"] and not outcomes["accepted"] and not context.settings.skip_rejected:
+        self._refuse_if_all_rejected()
+        context.ingested.set()
+        if components.miner:
+            self._threads[components.miner].join()
+        for sink in components.sinks:
+            sink.drain()
+        return not context.stopping.is_set()
+
+    def _refuse_if_all_rejected(self) -> None:
+        outcomes = self.context.outcomes
+        if outcomes["rejected"] and not outcomes["accepted"] and not self.context.settings.skip_rejected:
             raise InputError(
                 f"all {outcomes['rejected']:,} events that were read are rejected; `streamfim rejected` says why. "
                 "Mend the field flags and give --retry-rejected to read them again"
             )
-        context.ingested.set()
-        for thread in mining:
-            thread.join()
-        for sink in crew.sinks:
-            sink.drain()
-        return not context.stopping.is_set()
-
-    def _start(self, component: str, work: Callable[[], None]) -> threading.Thread:
-        def run() -> None:
-            try:
-                self.context.keep_running(component, work)
-                self.context.health.finished(component)
-            except BaseException as error:
-                self._failure = self._failure or error
-                self.stop()
-
-        self._threads.append(threading.Thread(target=run, name=component, daemon=True))
-        self._threads[-1].start()
-        return self._threads[-1]

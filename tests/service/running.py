@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import streamfim
 from streamfim.core.errors import UnavailableError
+from streamfim.runtime.clock import Clock
 from streamfim.store import open_store
 from streamfim.store.partition import partitions_of
 from streamfim.store.stream import Stream
@@ -14,12 +15,30 @@ from streamfim.worker.lifecycle import Worker
 from tests.support.servers import HOST, wait_until
 
 DAY = 86_400
-_USUAL = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
+_TEST_SETTINGS = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
+
+
+class SkippingClock(Clock):
+    """The machine's clocks, ahead by all the time that a test has skipped."""
+
+    def __init__(self):
+        self._skipped_s = 0
+
+    def skip(self, seconds):
+        self._skipped_s += seconds
+
+    def now_ms(self):
+        return super().now_ms() + round(1000 * self._skipped_s)
+
+    def monotonic(self):
+        return super().monotonic() + self._skipped_s
 
 
 def new_worker(store, *sources, time_source=None, **settings):
-    places = {"store": str(store), "source": list(map(str, sources)), "listen": f"{HOST}:0"}
-    return Worker(_USUAL | places | {"role": "ingest,mine" if sources else "mine"} | settings, time_source)
+    """Build a worker that mines, and ingests if it has sources. `time_source` is its Clock."""
+    addresses = {"store": str(store), "source": list(map(str, sources)), "listen": f"{HOST}:0"}
+    roles = {"role": "ingest,mine" if sources else "mine"}
+    return Worker(_TEST_SETTINGS | addresses | roles | settings, time_source)
 
 
 def to_end(store, *sources, **settings):
@@ -30,12 +49,16 @@ def to_end(store, *sources, **settings):
 
 
 class Running:
+    """A worker on a thread, with a client for its store."""
+
     def __init__(self, worker, job, client):
         self.worker = worker
         self.job = job
         self.client = client
 
     def until(self, condition):
+        """Wait for a condition, and fail at once if the worker ends."""
+
         def checked():
             assert not self.job.done(), f"the worker has ended with {self.job.exception()!r}"
             return condition()
@@ -46,17 +69,19 @@ class Running:
         self.until(lambda: self.client.item_counts() == counts)
 
     def until_checked(self):
-        """Until the miner has made one whole round that began after this call."""
+        """Wait until the miner has made one whole round that began after this call."""
         for _ in range(2):
             last = self.until(lambda: self.client.status()["checked"])
             self.until(lambda last=last: self.client.status()["checked"] != last)
 
     def failure(self):
+        """Wait for the worker to end, and return what it raised."""
         return self.job.exception(120)
 
 
 @contextmanager
 def running(store, *sources, **settings):
+    """Run a worker for the length of a `with` block."""
     worker = new_worker(store, *sources, **settings)
     with ThreadPoolExecutor(1) as pool, streamfim.Client(store) as client:
         try:
@@ -80,6 +105,7 @@ def jsonl(events):
 
 
 def written(path, events):
+    """Write the events as JSON lines, and return the path."""
     path.write_text(jsonl(events))
     return path
 
@@ -90,5 +116,5 @@ def append(path, text):
 
 
 def sales(item, count=1, **fields):
-    """Without ids, so that counting one twice shows."""
+    """Return events of one item. They have no ids, so that counting an event twice shows."""
     return [{"items": [item], **fields}] * count

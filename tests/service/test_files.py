@@ -113,13 +113,13 @@ def test_a_worker_that_saw_less_of_a_growing_file_still_knows_it(db, path):
 
 
 def test_two_workers_follow_one_file_through_a_reset(store, path):
-    dice = random.Random(0)
+    rng = random.Random(0)
     counts = Counter()
     with running(store, written(path, [])) as worker, running(store, path):
         for number in range(12):
             text = jsonl(sales(f"item {number}", number + 1))
             counts[f"item {number}"] = number + 1
-            cut = dice.randrange(len(text))
+            cut = rng.randrange(len(text))
             append(path, text[:cut])
             worker.until_checked()
             append(path, text[cut:])
@@ -188,7 +188,8 @@ def test_a_pipe_outlasts_an_outage_and_says_when_the_store_has_lost_its_rows(red
         redis_server.stop()
         redis_server.start()
         pipe.write(jsonl(sales("c")).encode())
-        assert isinstance(failure := worker.failure(), DamageError)
+        failure = worker.failure()
+        assert isinstance(failure, DamageError)
         assert "lost rows 2 to 2" in str(failure)
 
 

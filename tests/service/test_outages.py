@@ -36,7 +36,7 @@ def until_counts(worker, store, counts):
 
 
 def socket_pairs(worker):
-    """Each Kafka client has one, to wake its thread."""
+    """Count the worker's socket pairs. Each Kafka client has one, to wake its thread."""
     return len(psutil.Process(worker.process.pid).net_connections("unix")) // 2
 
 
@@ -104,7 +104,7 @@ def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker
     flags = ["--source", broker.url(topic), "--store", store, *QUICK]
     with WorkerProcess(tmp_path, *flags) as first, WorkerProcess(tmp_path, *flags) as second:
         with broker.admin() as admin:
-            first.until(lambda: "OutputSettings" in first.log)
+            first.until(lambda: "Reading" in first.log)
             admin.create_partitions({topic: 4})
 
         def shares():
@@ -115,7 +115,8 @@ def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker
             broker.send(topic, sales("a"), partition)
         until_counts(first, store, {"a": 4})
         first.until(lambda: first.metric("miner_active") + second.metric("miner_active") == 1)
-        miner, standby = (first, second) if first.metric("miner_active") else (second, first)
+        miner = first if first.metric("miner_active") else second
+        standby = second if miner is first else first
         miner.kill()
         for partition in range(4):
             broker.send(topic, sales("b"), partition)
@@ -126,13 +127,13 @@ def test_workers_share_added_partitions_and_one_takes_over_from_the_other(broker
 def test_sqlite_under_sigkill(tmp_path):
     store = tmp_path / "store.db"
     path = written(tmp_path / "orders.jsonl", [])
-    dice = random.Random(0)
+    rng = random.Random(0)
     sent = 0
     for _ in range(3):
         append(path, jsonl(sales("a", 50_000)))
         with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK, "--takeover", "1s") as worker:
             worker.until(lambda sent=sent: streamfim.Client(store).status()["events"]["accepted"] > sent)
-            time.sleep(dice.uniform(0, 0.1))
+            time.sleep(rng.uniform(0, 0.1))
         sent += 50_000
     assert to_end(store, path).item_counts() == {"a": sent}
     with closing(sqlite3.connect(store)) as db:
@@ -143,14 +144,14 @@ def test_sqlite_under_sigkill(tmp_path):
 def test_sqlite_on_a_disk_that_fills(tmp_path):
     store = tmp_path / "store.db"
     path = written(tmp_path / "orders.jsonl", sales("a", 2))
-    dice = random.Random(0)
+    rng = random.Random(0)
     with WorkerProcess(tmp_path, "--source", path, "--store", store, *QUICK) as worker:
         until_counts(worker, store, {"a": 2})
         unlimited = resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE)
         room = store.with_name("store.db-wal").stat().st_size + 100_000
         resource.prlimit(worker.process.pid, resource.RLIMIT_FSIZE, (room, unlimited[1]))
         # Ids do not compress, so the commit runs out of room half-way.
-        append(path, jsonl({"id": dice.getrandbits(60), "items": ["b"]} for _ in range(room // 8)))
+        append(path, jsonl({"id": rng.getrandbits(60), "items": ["b"]} for _ in range(room // 8)))
         until_ready(worker, False)
         worker.until(lambda: "is unavailable" in worker.log)
         assert streamfim.Client(store).item_counts()["a"] == 2

@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
-from kafka import KafkaAdminClient
 
 import streamfim
 from streamfim.core.errors import InputError, StreamfimError
@@ -21,10 +20,11 @@ REDIS_PASSWORD = "hunter2/@redis"
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
 
 
-def allow(server, *more):
+def allow(server, *extra_rules):
+    """Create the manual's two Redis users, with the rules that it gives them."""
     for user in ("streamfim", "shop"):
         rules = re.search(rf"ACL SETUSER {user} on >PASSWORD (.*)", MANUAL)[1].split()
-        server.client.execute_command("ACL", "SETUSER", user, "on", f">{REDIS_PASSWORD}", *rules, *more)
+        server.client.execute_command("ACL", "SETUSER", user, "on", f">{REDIS_PASSWORD}", *rules, *extra_rules)
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,8 @@ def kafka(tmp_path_factory, certificate):
 @pytest.fixture
 def redis(tmp_path, certificate):
     files = {"tls_cert_file": certificate.public, "tls_key_file": certificate.key}
-    with RedisServer(tmp_path / "redis", tls_port=(port := free_port()), tls_auth_clients="no", **files) as server:
+    port = free_port()
+    with RedisServer(tmp_path / "redis", tls_port=port, tls_auth_clients="no", **files) as server:
         allow(server)
         login = f"streamfim:{quote(REDIS_PASSWORD, safe='')}"
         server.secure_url = f"rediss://{login}@{HOST}:{port}?ssl_ca_certs={certificate.public}"
@@ -119,7 +120,7 @@ def test_a_mistake_in_kafkas_login_is_named(kafka, certificate, mistake, message
     def attempt():
         options = dict(option.split("=") for option in kafka_options(certificate, **mistake))
         with pytest.raises(StreamfimError) as refusal:
-            Topic.parse(kafka, options | {"bootstrap_timeout_ms": "1500"}).client(KafkaAdminClient)
+            Topic.parse(kafka, options | {"bootstrap_timeout_ms": "1500"}).open_admin()
         assert "hunter2" not in str(refusal.value)
         return re.search(message, str(refusal.value))
 

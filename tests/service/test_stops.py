@@ -35,9 +35,11 @@ def test_a_chunk_that_cannot_be_read_stops_the_miner_and_leaves_the_snapshot(sto
     (partition,) = stored_partitions(store)
     (name,) = partition.state().chunks
     key = partition.stream.keys.partition(partition.generation, partition.name)
-    damage = (
-        CompareAndSet(put={name.field: harm(partition.read([name])[0])}) if harm else CompareAndSet(drop=[name.field])
-    )
+    if harm:
+        (chunk,) = partition.read([name])
+        damage = CompareAndSet(put={name.field: harm(chunk)})
+    else:
+        damage = CompareAndSet(drop=[name.field])
     partition.stream.store.compare_and_set(key, damage)
     with pytest.raises(DamageError, match=message):
         to_end(store, path)
@@ -82,12 +84,13 @@ def test_until_end_fails_if_the_store_loses_what_was_read(tmp_path, path, loss):
     worker = new_worker(store, path, until_end=True, role="ingest")
     worker.run()
     (partition,) = stored_partitions(store)
-    ending = Drain(worker.context)
+    drain = Drain(worker.context)
     end = partition.cursor().covered
-    ending.confirm(partition.generation, {partition.name: (0, end)})
-    generation, stored = ("another", end) if loss == "reset" else (partition.generation, end - 1)
+    drain.confirm(partition.generation, {partition.name: (0, end)})
+    generation = "another" if loss == "reset" else partition.generation
+    stored = end - 1 if loss == "rewind" else end
     with pytest.raises(DamageError, match="run this again"):
-        ending.confirm(generation, {partition.name: (0, stored)})
+        drain.confirm(generation, {partition.name: (0, stored)})
 
 
 def test_ids_that_start_again_each_day_are_reported_with_their_fix(tmp_path):

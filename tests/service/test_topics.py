@@ -106,16 +106,16 @@ def test_a_wrong_field_name_never_skips_a_new_topic(broker, db, count):
 
 
 @pytest.mark.parametrize(
-    "way, counts",
+    "remedy, counts",
     [({"retry_rejected": True, "items_field": "skus"}, {"a": 2, "b": 1_000}), ({"skip_rejected": True}, {"a": 2})],
 )
-def test_a_long_run_of_rejected_events_at_the_end_of_a_topic(broker, db, way, counts):
+def test_a_long_streak_of_rejected_events_at_the_end_of_a_topic(broker, db, remedy, counts):
     topic = broker.create_topic()
     broker.send(topic, sales("a", 2) + [{"skus": ["b"]}] * 1_000)
     for _ in range(2):
         with pytest.raises(InputError, match=r"1,000 events from offset 2 on.*--retry-rejected.*--skip-rejected"):
             to_end(db, broker.url(topic))
-    assert to_end(db, broker.url(topic), **way).item_counts() == counts
+    assert to_end(db, broker.url(topic), **remedy).item_counts() == counts
     assert to_end(db, broker.url(topic)).item_counts() == counts
 
 

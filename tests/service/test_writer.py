@@ -1,4 +1,4 @@
-"""Committing batches: what the cursor records, and when a run of rejected events stops the worker."""
+"""Committing batches: what the cursor records, and when a streak of rejected events stops the worker."""
 
 import random
 
@@ -33,16 +33,27 @@ def new_writer(tmp_path):
 
 
 def batch_of(records, start=0):
-    """A letter for each offset: accepted, rejected, skipped, or - for none."""
-    at = {kind: [start + n for n, record in enumerate(records) if record == kind] for kind in "ars"}
-    size = len(at["a"])
-    columns = (np.array(at["a"], np.int64), np.ones(size, np.int64), [""] * size, [""] * size, np.zeros(size, bool))
-    notes = ([DroppedRecord(offset, "bad") for offset in at[kind]] for kind in "rs")
-    return Batch(Events(["x"], Rows.from_lists([[0]] * size), *columns), start + len(records), *notes)
+    """Make a batch from a letter for each offset: (a)ccepted, (r)ejected, (s)kipped, or - for no record."""
+    offsets = {kind: [offset for offset, letter in enumerate(records, start) if letter == kind] for kind in "ars"}
+    size = len(offsets["a"])
+    events = Events(
+        names=["x"],
+        rows=Rows.from_lists([[0]] * size),
+        offsets=np.array(offsets["a"], np.int64),
+        times=np.ones(size, np.int64),
+        ids=[""] * size,
+        segments=[""] * size,
+        cancels=np.zeros(size, bool),
+    )
+    rejected = [DroppedRecord(offset, "bad") for offset in offsets["r"]]
+    skipped = [DroppedRecord(offset, "bad") for offset in offsets["s"]]
+    return Batch(events, start + len(records), rejected, skipped)
 
 
 def feed(writer, records, step=10_000):
-    while (start := writer.cursor.position) < len(records):
+    """Commit the records from the writer's position on, and return the accepted, rejected and skipped counts."""
+    while writer.cursor.position < len(records):
+        start = writer.cursor.position
         assert writer.commit(batch_of(records[start : start + step], start), 0)
     return writer.cursor.accepted, writer.cursor.rejected, writer.cursor.skipped
 
@@ -67,10 +78,10 @@ def test_a_zombie_commits_nothing_and_learns_where_to_go_on(new_writer):
 def test_only_the_last_hundred_rejections_are_kept(new_writer):
     writer = new_writer()
     assert feed(writer, "ar" * 300, step=70) == (300, 300, 0)
-    assert [one.offset for one in writer.cursor.rejections] == list(range(401, 600, 2))
+    assert [rejection.offset for rejection in writer.cursor.rejections] == list(range(401, 600, 2))
 
 
-def test_where_a_long_run_stops_does_not_depend_on_the_batches(new_writer):
+def test_where_a_long_streak_stops_does_not_depend_on_the_batches(new_writer):
     records = "a" + "r" * 999 + "as" + "rs" * 1_000 + "a"
     for step in (1_001, 10_000, *random.Random(0).sample(range(100, 3_000), 8)):
         writer = new_writer(str(step))
@@ -79,7 +90,7 @@ def test_where_a_long_run_stops_does_not_depend_on_the_batches(new_writer):
         assert (writer.cursor.position, writer.cursor.accepted) == (3_001, 2)
 
 
-def test_a_stop_outlasts_restarts_until_a_flag_retries_or_passes_the_run(new_writer):
+def test_a_stop_outlasts_restarts_until_a_flag_retries_or_passes_the_streak(new_writer):
     records = "aa" + "rs" * 1_200 + "a"
     for name in ("retried", "passed"):
         with pytest.raises(InputError):
