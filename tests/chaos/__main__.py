@@ -14,30 +14,31 @@ from tests.support.servers import KafkaBroker
 
 
 def inject(folder, broker, first_seed, wanted):
+    """Play rounds until at least `wanted` faults have struck, and print how long each kind took to recover from."""
     figures = rounds.Figures()
     started = time.monotonic()
     for seed in count(first_seed):
-        if sum(map(len, figures.recoveries.values())) >= wanted:
+        if figures.fault_count >= wanted:
             break
         topology, faults = rounds.plan(seed)
         print(f"\nSeed {seed}, {topology.__name__}:", end="", flush=True)
         (folder / str(seed)).mkdir()
-        rounds.play(folder / str(seed), broker, topology, faults, seed, figures=figures, tell=_tell)
+        rounds.play(folder / str(seed), broker, topology, faults, seed, figures=figures, announce=_announce)
     print(f"\n\n{'Fault':<22}{'times':>6}{'median s':>10}{'longest s':>11}   (until the rules had caught up)")
     for name, seconds in sorted(figures.recoveries.items()):
         print(f"{name:<22}{len(seconds):>6}{statistics.median(seconds):>10.1f}{max(seconds):>11.1f}")
-    total = sum(map(len, figures.recoveries.values()))
     minutes = (time.monotonic() - started) / 60
-    print(f"\n{total} faults in {seed - first_seed} rounds and {minutes:.0f} minutes, and no objection.")
+    print(f"\n{figures.fault_count} faults in {seed - first_seed} rounds and {minutes:.0f} minutes, and no objection.")
     print(", ".join(f"{number:,} {what}" for what, number in figures.counts.items()))
     print("Events by codec:", ", ".join(f"{codec} {number:,}" for codec, number in figures.codecs.items()))
 
 
-def _tell(name):
+def _announce(name):
     print(f" {name}", end="", flush=True)
 
 
 def turn_over(folder, broker, turnovers):
+    """Soak a worker, print its peaks, and fail if they grow."""
     samples = soak.soak(folder, turnovers, 10_000, broker)
     print(f"\nSoak, {turnovers} turnovers of 10,000 baskets. The peaks:")
     for part, peak in zip(("second third", "last third"), soak.peaks(samples), strict=True):
@@ -47,6 +48,7 @@ def turn_over(folder, broker, turnovers):
 
 
 def take_over(folder, broker, times):
+    """Kill the miner several times, and print how long the standby took."""
     leases, partitions = zip(*takeover.measure(folder, broker, times), strict=True)
     print(f"\nFrom SIGKILL of the miner, {times} times, with default settings:")
     for what, seconds in {"another miner has published": leases, "its partitions are read again": partitions}.items():

@@ -1,4 +1,4 @@
-"""One round's world: a topic with traffic, a Redis topology, workers, and a witness."""
+"""Everything that one round runs: a topic with traffic, a Redis topology, workers, and a witness."""
 
 import os
 import random
@@ -25,6 +25,8 @@ _PATIENCE_S = 180
 
 
 class Arena(ExitStack):
+    """What the faults act on. Entering it starts everything, and waits for two workers to publish."""
+
     def __init__(self, folder, broker, topology, seed, plugins=()):
         super().__init__()
         self.folder = folder
@@ -60,15 +62,17 @@ class Arena(ExitStack):
         return next((worker for worker in self.workers if worker.process.pid == pid), None)
 
     def replace(self, worker):
+        """Kill a worker, and start another."""
         self.workers.remove(worker)
         worker.kill()
         self.start_worker()
 
     def until(self, condition, what):
-        """Wait out the fault, but not past an objection."""
+        """Wait for a condition through any outage. An objection, or a worker that gives up, ends the wait."""
 
         def checked():
-            if failure := self.witness.objection or self.traffic.failure:
+            failure = self.witness.objection or self.traffic.failure
+            if failure:
                 raise failure
             for worker in self.workers:
                 if not worker.is_running and not (self.folder / f"tripped-{worker.process.pid}").exists():
@@ -81,14 +85,14 @@ class Arena(ExitStack):
 
         return wait_until(checked, _PATIENCE_S, what=logs)
 
-    def trip(self, point, number):
-        """The worker that next passed the point and sent itself the signal, and what it noted."""
-        (self.folder / "wire").write_text(number.name)
+    def trip(self, point, signal_number):
+        """Have the next worker that passes a point of tripwire.py signal itself. Returns that worker and its note."""
+        (self.folder / "wire").write_text(signal_number.name)
         (self.folder / "wire").rename(self.folder / point)
         tripped = self.until(lambda: next(self.folder.glob("tripped-*"), None), f"a worker to come {point}")
         worker = self.worker(int(tripped.name.partition("-")[2]))
         note = tripped.read_text()
-        if number == signal.SIGSTOP:
+        if signal_number == signal.SIGSTOP:
             os.waitid(os.P_PID, worker.process.pid, os.WSTOPPED)
         else:
             self.replace(worker)
@@ -100,8 +104,8 @@ class Arena(ExitStack):
         return partitions_of(self.stream, manifest.generation, manifest.partitions) if manifest else []
 
     def wait_for_progress(self):
-        """Until a snapshot holds all that has been sent so far. The traffic goes on."""
-        ends = {label: offset + 1 for label, offset, _ in self.traffic.ledger}
+        """Wait until a snapshot holds all that has been sent so far. The traffic goes on."""
+        ends = {sent.partition: sent.offset + 1 for sent in self.traffic.ledger}
         before = self.witness.latest
 
         def is_covered():
@@ -114,13 +118,14 @@ class Arena(ExitStack):
     def wait_for_all_workers(self):
         self.until(lambda: all("Reading " in worker.log for worker in self.workers), "the workers to join")
 
-    def linger(self, most=0.5):
-        time.sleep(self.random.uniform(0, most))
+    def linger(self, longest_s=0.5):
+        """Sleep for a random time, so that a fault strikes at any point of the work."""
+        time.sleep(self.random.uniform(0, longest_s))
 
     def audit(self):
-        """With the traffic at rest, the store and what a user reads must come to equal the oracle."""
+        """Pause the traffic, and wait for the store and for what a user reads to equal the oracle."""
         with self.traffic.paused(), streamfim.Client(self.redis.url) as client:
-            events = [event for _, _, event in self.traffic.ledger]
+            events = [sent.event for sent in self.traffic.ledger]
             itemsets = oracle.itemsets(oracle.baskets(events, *window_of(events)), 1, MAX_LENGTH)
             totals = {"accepted": len(events), "skipped": 0, "rejected": self.traffic.malformed}
             rules = oracle.rules(itemsets, 0, 1)
@@ -131,7 +136,10 @@ class Arena(ExitStack):
                     raise Objection(f"the store counts {stored}, and {totals} were sent")
                 if stored != totals or oracle.listed_itemsets(client.itemsets()) != itemsets:
                     return False
-                return oracle.listed_rules(client.rules()) == rules and [at.state() for at in self.partitions()]
+                if oracle.listed_rules(client.rules()) != rules:
+                    return False
+                states = [partition.state() for partition in self.partitions()]  # raises if a chunk is missing
+                return bool(states)
 
             self.until(is_right, "the oracle's answer")
             self.witness.judge(self.traffic.ledger)

@@ -25,7 +25,7 @@ def kill_at_commit(arena):
 
 
 def kill_while_mining(arena):
-    arena.trip(arena.random.choice(["before-publish", "before-upkeep"]), signal.SIGKILL)
+    arena.trip(arena.random.choice(["before-publish", "before-compaction"]), signal.SIGKILL)
 
 
 def freeze_worker(arena):
@@ -37,25 +37,31 @@ def freeze_worker(arena):
 
 
 def freeze_ingester(arena):
-    """It wakes with a batch in hand that another worker has long committed."""
+    """Freeze a worker so that it wakes with a batch in hand that another worker has long committed."""
     zombie, note = arena.trip("before-commit", signal.SIGSTOP)
     name, position = note.split()
-    arena.until(
-        lambda: any(at.name == name and at.cursor().position > int(position) for at in arena.partitions()),
-        "another worker to take the partition",
-    )
+
+    def is_overtaken():
+        positions = [partition.cursor().position for partition in arena.partitions() if partition.name == name]
+        return any(stored > int(position) for stored in positions)
+
+    arena.until(is_overtaken, "another worker to take the partition")
     zombie.process.send_signal(signal.SIGCONT)
     arena.wait_for_progress()
 
 
 def freeze_miner(arena):
-    """It wakes with a snapshot in hand while another holds the lease."""
+    """Freeze the miner so that it wakes with a snapshot in hand while another holds the lease."""
     zombie, _ = arena.trip("before-publish", signal.SIGSTOP)
     arena.until(lambda: arena.witness.latest.pid != zombie.process.pid, "another miner")
     arena.audit()
+
+    def has_woken():
+        return not zombie.metric("miner_active") or arena.witness.latest.pid == zombie.process.pid
+
     with arena.traffic.paused():  # or the next snapshot could hide the zombie's
         zombie.process.send_signal(signal.SIGCONT)
-        arena.until(lambda: not zombie.metric("miner_active") or arena.witness.latest.pid == zombie.process.pid, "it")
+        arena.until(has_woken, "the frozen miner to stand down or to publish")
 
 
 def join_and_leave(arena):
@@ -94,7 +100,8 @@ def restart_redis(arena):
 
 
 def fill_redis(arena):
-    client = _shard_with_a_partition(arena)[0].primary.client
+    shard, _ = _shard_with_a_partition(arena)
+    client = shard.primary.client
 
     def refusals():
         return client.info("errorstats").get("errorstat_OOM", {}).get("count", 0)
@@ -106,8 +113,9 @@ def fill_redis(arena):
 
 
 def lose_reply(arena):
+    """Let Redis carry out a commit whose reply never reaches the worker."""
     proxy = arena.redis.proxy
-    before = arena.redis.proxy.lost_replies
+    before = proxy.lost_replies
     proxy.lose_reply_to(b'"accepted":')  # only a cursor has this
     arena.until(lambda: proxy.lost_replies > before, "a reply to be lost")
 
@@ -123,13 +131,14 @@ def lose_everything(arena):
 
 
 def fail_over_busy(arena):
+    """Promote a replica that lacks commits, while events keep coming."""
     shard = _lose_commits(arena)
     with arena.witness.store_going_back():
         arena.redis.fail_over(shard)
 
 
 def fail_over_quiet(arena):
-    """No new event comes to make a worker notice."""
+    """Promote a replica that lacks commits, with no new event to make a worker notice."""
     shard = _lose_commits(arena)
     with arena.traffic.paused():
         arena.audit()
@@ -139,13 +148,14 @@ def fail_over_quiet(arena):
 
 
 def _shard_with_a_partition(arena):
+    """Choose a partition, and return the Redis shard that holds it and its key."""
     partition = arena.random.choice(arena.until(arena.partitions, "the partitions"))
     key = arena.stream.keys.partition(partition.generation, partition.name)
     return arena.redis.shard_of(key), key
 
 
 def _lose_commits(arena):
-    """A shard whose replica lacks commits that the primary has acknowledged."""
+    """Return a shard whose replica has been made to lack commits that the primary has acknowledged."""
     shard, key = _shard_with_a_partition(arena)
 
     def position():
@@ -158,9 +168,20 @@ def _lose_commits(arena):
     return shard
 
 
-ANYWHERE = [
-    *(kill_worker, kill_miner, kill_at_commit, kill_while_mining, freeze_worker, freeze_ingester, freeze_miner),
-    *(join_and_leave, add_partition, abort_transactions, restart_redis, fill_redis, reset),
+ON_ANY_TOPOLOGY = [
+    kill_worker,
+    kill_miner,
+    kill_at_commit,
+    kill_while_mining,
+    freeze_worker,
+    freeze_ingester,
+    freeze_miner,
+    join_and_leave,
+    add_partition,
+    abort_transactions,
+    restart_redis,
+    fill_redis,
+    reset,
 ]
-ALONE = [lose_reply, lose_everything, restart_broker]
-REPLICATED = [fail_over_busy, fail_over_quiet]
+ON_SINGLE_REDIS = [lose_reply, lose_everything, restart_broker]
+ON_REPLICATED_REDIS = [fail_over_busy, fail_over_quiet]

@@ -21,22 +21,22 @@ class Sample(NamedTuple):
     chunks: int
 
 
-def _events(turnover, count, dice):
-    """Long names, most of them sold once, so that whatever keeps a name shows."""
+def _events(turnover, count, rng):
+    """Yield one turnover's events. Most names are long and sold once, so that whatever keeps a name shows."""
     for number in range(count):
-        popular = [f"hit-{turnover}-{dice.randrange(30)}" for _ in range(2)]
+        popular = [f"hit-{turnover}-{rng.randrange(30)}" for _ in range(2)]
         yield {
             "id": f"{turnover}-{number}",
             "time": 1_600_000_000 // _HOUR * _HOUR + _HOUR * (turnover + number / count),
-            "items": [*popular, dice.randbytes(200).hex()],
+            "items": [*popular, rng.randbytes(200).hex()],
             "segment": f"shop-{turnover}-{number % 3}",
         }
 
 
 def soak(folder, turnovers, events_each, broker=None, algorithm="auto"):
-    """A sample after each turnover. The events go through Kafka if there is a broker, and else through a pipe."""
-    topic = broker and broker.create_topic(2)
-    dice = random.Random(0)
+    """Return a Sample after each turnover. The events go through Kafka if there is a broker, and else a pipe."""
+    topic = broker.create_topic(2) if broker else None
+    rng = random.Random(0)
     samples = []
     flags = ["--source", broker.url(topic) if broker else "-", "--window", "1h", "--slide", "5m", "--every", "100ms"]
     flags += ["--algorithm", algorithm, "--min-count", "5"]
@@ -46,7 +46,7 @@ def soak(folder, turnovers, events_each, broker=None, algorithm="auto"):
         streamfim.Client(redis.url) as client,
     ):
         for turnover in range(turnovers):
-            events = list(_events(turnover, events_each, dice))
+            events = list(_events(turnover, events_each, rng))
             if broker:
                 broker.send(topic, events)
             else:
@@ -55,7 +55,7 @@ def soak(folder, turnovers, events_each, broker=None, algorithm="auto"):
             newest = {f"shop-{turnover}-{number}" for number in range(3)}
             worker.until(lambda newest=newest: _is_published(client, newest, events_each))
             checked = client.status()["checked"]
-            worker.until(lambda checked=checked: client.status()["checked"] != checked)  # upkeep has had its turn
+            worker.until(lambda checked=checked: client.status()["checked"] != checked)  # compaction has run
             samples.append(_sample(worker, redis.client))
     return samples
 
@@ -73,9 +73,13 @@ def _sample(worker, redis):
 
 
 def peaks(samples):
-    """Of the second and the last third. In the first, kernels are compiled and the store fills."""
+    """Return the peaks of the second and the last third. In the first, kernels are compiled and the store fills."""
     third = len(samples) // 3
-    return [Sample(*map(max, zip(*part, strict=True))) for part in (samples[third : 2 * third], samples[-third:])]
+    return _peak(samples[third : 2 * third]), _peak(samples[-third:])
+
+
+def _peak(samples):
+    return Sample(*(max(values) for values in zip(*samples, strict=True)))
 
 
 def check_flat(samples):

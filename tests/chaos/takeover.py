@@ -9,7 +9,7 @@ from tests.support.servers import RedisServer
 
 
 def measure(folder, broker, times):
-    """For each kill, the seconds until the standby has published, and until it has read the dead one's partition."""
+    """Yield for each kill the seconds until the standby has published, and until it has read both partitions."""
     topic = broker.create_topic(2)
     with ExitStack() as stack:
         redis = stack.enter_context(RedisServer(folder / "takeover"))

@@ -1,4 +1,4 @@
-"""The harness can fail: a plugin takes a safeguard out of the workers, and it objects."""
+"""The harness can fail: when a plugin takes a safeguard out of the workers, the harness objects."""
 
 import pytest
 
@@ -10,8 +10,14 @@ from tests.support.topologies import Single
 NO_COMPARE_AND_SET = """
 from streamfim.store.redis.store import RedisStore
 
-swap = RedisStore.swap
-RedisStore.swap = lambda self, key, it: swap(self, key, it._replace(expect={}) if it.expect.get("cursor") else it)
+compare_and_set = RedisStore.compare_and_set
+
+def set_without_comparing(self, key, change):
+    if change.expect.get("cursor"):
+        change = change._replace(expect={})
+    return compare_and_set(self, key, change)
+
+RedisStore.compare_and_set = set_without_comparing
 """
 NO_LEASE_CHECK = """
 from streamfim.store.redis import scripts as redis_scripts

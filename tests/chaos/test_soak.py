@@ -1,3 +1,5 @@
+"""A short soak. `make chaos` runs a longer one, through Kafka."""
+
 from tests.chaos.soak import check_flat, soak
 
 

@@ -20,12 +20,13 @@ _publish = Stream.publish
 
 
 def _passing(point, note=""):
+    """If a signal waits at this point, claim it, leave the note for the harness, and raise the signal."""
     with suppress(FileNotFoundError):
         claimed = Path(point).rename(f"claimed-{os.getpid()}")
-        number = signal.Signals[claimed.read_text()]
+        signal_number = signal.Signals[claimed.read_text()]
         claimed.write_text(note)
         claimed.rename(f"tripped-{os.getpid()}")
-        signal.raise_signal(number)
+        signal.raise_signal(signal_number)
 
 
 def commit(self, old, new, put={}, drop=()):  # noqa: B006
@@ -38,7 +39,7 @@ def commit(self, old, new, put={}, drop=()):  # noqa: B006
 
 
 def rewrite(self, *arguments):
-    _passing("before-upkeep")
+    _passing("before-compaction")
     return _rewrite(self, *arguments)
 
 
@@ -56,4 +57,5 @@ Stream.publish = publish
 
 @hookimpl
 def streamfim_measures():
+    """Register nothing. A --plugin file must have a hook."""
     return []

@@ -22,21 +22,51 @@ _ITEMS = _KEYS.view("items", View())
 
 
 class Objection(AssertionError):
-    """The promise was broken."""
+    """The workers broke a promise: a wrong count, a torn snapshot, or a write without the lease."""
 
 
 class Sighting(NamedTuple):
+    """A snapshot that the witness saw, and the process that published it."""
+
     meta: dict
     pid: int
     itemsets: dict
 
 
 def window_of(events):
+    """Return the start and the end, in seconds, of the window that the newest of the events is in."""
     end = (max((event["time"] for event in events), default=0) // SLIDE_S + 1) * SLIDE_S
     return end - WINDOW_S, end
 
 
+def _rows(fields, kind):
+    """Return the rows of all of a snapshot's pages of "rules" or "itemsets"."""
+    return [row for name, page in fields.items() if name.startswith(f"{kind}:") for row in page]
+
+
+def _is_whole(fields, counts, scores):
+    """Tell whether a snapshot's meta, rules, itemsets, rules by item and item scores all agree."""
+    meta = fields["meta"]
+    rules = _rows(fields, "rules")
+    rules_by_item = Counter(item for rule in rules for item in rule["antecedent"])
+    listed_by_item = {
+        name.removeprefix("item:"): len(rows) for name, rows in fields.items() if name.startswith("item:")
+    }
+    item_counts = {itemset: count for itemset, count in counts.items() if len(itemset) == 1}
+    scored_counts = {frozenset([item.decode()]): score for item, score in scores}
+    return (
+        len(rules) == meta["rules"]
+        and len(counts) == meta["itemsets"]
+        and all(rule["count"] == counts.get(frozenset(rule["antecedent"] + rule["consequent"])) for rule in rules)
+        and all(rule["baskets"] == meta["baskets"] for rule in rules)
+        and listed_by_item == rules_by_item
+        and scored_counts == item_counts
+    )
+
+
 class Witness:
+    """Reads the snapshot straight from Redis, on a thread, and leaves in `objection` whatever is wrong with it."""
+
     def __init__(self, topology):
         self._topology = topology
         self.latest = None
@@ -44,10 +74,10 @@ class Witness:
         self.judged = 0
         self.reads = 0
         self._unjudged = []
-        self._ids = set()
+        self._seen_ids = set()
         self._tokens = set()
-        self._deposed = set()
-        self._turn = threading.Lock()
+        self._former_tokens = set()
+        self._lock = threading.Lock()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
 
@@ -61,16 +91,16 @@ class Witness:
 
     @contextmanager
     def store_going_back(self):
-        """A fail-over rightly brings back an earlier lease, with the snapshot of its holder."""
-        with self._turn:
+        """Look away during a fail-over, which rightly brings back an earlier lease and its holder's snapshot."""
+        with self._lock:
             yield
             self._tokens = set()
-            self._deposed = set()
+            self._former_tokens = set()
 
     def _run(self):
         try:
             while not self._done.wait(0.03):
-                with self._turn, suppress(redis.RedisError):
+                with self._lock, suppress(redis.RedisError):
                     self._look()
         except Exception as error:
             self.objection = error
@@ -79,44 +109,36 @@ class Witness:
         client = self._topology.shard_of(_RULES).primary.client
         token, stored = client.pipeline().get(_KEYS.lease).hget(_RULES, "meta").execute()
         self.reads += 1
-        if stored and msgspec.json.decode(stored)["id"] not in self._ids:
+        if stored and msgspec.json.decode(stored)["id"] not in self._seen_ids:
             reading = client.pipeline().get(_KEYS.lease).hgetall(_RULES).zrange(_ITEMS, 0, -1, withscores=True)
             token, fields, scores = reading.execute()
             if fields:
                 self._see({name.decode(): value for name, value in fields.items()}, scores)
-        self._deposed |= self._tokens - {token}
+        self._former_tokens |= self._tokens - {token}
         self._tokens.add(token)
 
     def _see(self, fields, scores):
         pid, token = fields.pop("author").split()
-        if token in self._deposed:
+        if token in self._former_tokens:
             raise Objection(f"the worker {pid.decode()} published after its lease had passed on")
         self._tokens.add(token)
         fields = {name: msgspec.json.decode(value) for name, value in fields.items()}
         meta = fields["meta"]
-        rules, itemsets = (
-            [row for name, page in fields.items() if name.startswith(f"{kind}:") for row in page]
-            for kind in ("rules", "itemsets")
-        )
-        counts = {frozenset(row["items"]): row["count"] for row in itemsets}
-        by_item = Counter(item for rule in rules for item in rule["antecedent"])
-        if (
-            (len(rules), len(counts)) != (meta["rules"], meta["itemsets"])
-            or any(rule["count"] != counts.get(frozenset(rule["antecedent"] + rule["consequent"])) for rule in rules)
-            or any(rule["baskets"] != meta["baskets"] for rule in rules)
-            or {name[5:]: len(its) for name, its in fields.items() if name.startswith("item:")} != by_item
-            or {frozenset([item.decode()]): n for item, n in scores} != {k: n for k, n in counts.items() if len(k) == 1}
-        ):
+        counts = {frozenset(row["items"]): row["count"] for row in _rows(fields, "itemsets")}
+        if not _is_whole(fields, counts, scores):
             raise Objection(f"the snapshot {meta['id']} is not whole")
-        self._ids.add(meta["id"])
+        self._seen_ids.add(meta["id"])
         self.latest = Sighting(meta, int(pid), counts)
         self._unjudged.append(self.latest)
 
     def judge(self, ledger):
-        """Each snapshot says how far it has read, so it has one right answer even in the midst of a fault."""
+        """Raise Objection unless every snapshot seen so far equals the oracle's.
+
+        Each snapshot says how far it has read, so it has one right answer even in the midst of a fault.
+        """
         while self._unjudged:
             meta, _, itemsets = self._unjudged.pop()
-            events = [event for label, offset, event in ledger if offset < meta["positions"].get(label, 0)]
+            events = [sent.event for sent in ledger if sent.offset < meta["positions"].get(sent.partition, 0)]
             start, end = window_of(events)
             if events and datetime.fromisoformat(meta["end"]).timestamp() != end:
                 raise Objection(f"the snapshot {meta['id']} ends at {meta['end']}, and not at {end}")
