@@ -1,11 +1,12 @@
-"""The ladder of thresholds ⌈2 · 1.25^k⌉, and the search for the lowest one at which a result fits."""
+"""Automatic support: the lowest threshold on the ladder ⌈2 · 1.25^k⌉ at which a result is small enough."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.analysis.frequent import Frequent
 from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import OverBudget
 from streamfim.core.rows import Itemsets
@@ -13,58 +14,80 @@ from streamfim.mining.index import build_index
 from streamfim.mining.rules import derive_rules
 
 AUTO_LIMIT = 100_000
-RUNGS = sorted({-(-2 * 5**k // 4**k) for k in range(120)})
+LADDER = sorted({-(-2 * 5**k // 4**k) for k in range(120)})
 
 
 class Limits(NamedTuple):
+    """The most itemsets, and the most rules before pruning, that a result may have."""
+
     itemsets: int
     rules: int
 
-    def within(self, most: int) -> "Limits":
-        return Limits(min(self.itemsets, most), min(self.rules, most))
+    @classmethod
+    def of(cls, mining: MiningSettings, at_most: int | None = None) -> "Limits":
+        """The budget of the settings, or less."""
+        return cls(*(min(limit, at_most or limit) for limit in (mining.max_itemsets, mining.max_rules)))
 
 
 def segment_limit(baskets: int, all_baskets: int) -> int:
-    """Small segments get a smaller automatic limit, or 500 of them would publish 50 million itemsets."""
-    return AUTO_LIMIT if 10 * baskets >= all_baskets else 10_000 if 100 * baskets >= all_baskets else 2_000
+    """The automatic limit of a segment. Small ones get less, or 500 of them would publish 50 million itemsets."""
+    if 10 * baskets >= all_baskets:
+        return AUTO_LIMIT
+    return 10_000 if 100 * baskets >= all_baskets else 2_000
 
 
-def least_count(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> int:
-    """The lowest threshold at which these itemsets and their rules are within the limits; 0 for any."""
+def thresholds_from(lowest: int, baskets: int) -> list[int]:
+    """`lowest` and the ladder above it, up to the first threshold that so many baskets cannot reach."""
+    first = bisect_right(LADDER, lowest)
+    last = bisect_right(LADDER, max(lowest, baskets))
+    return [lowest, *LADDER[first : last + 1]]
+
+
+def fit_within(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> Frequent:
+    """The itemsets and their rules, with the lowest count at which both are within the limits; 0 if all are.
+
+    Below that count the itemsets and rules are incomplete, so `raised_to` must follow before they are used.
+    """
     least = 0
-    if (extra := itemsets.size - limits.itemsets) > 0:
-        least = int(np.partition(itemsets.counts, extra - 1)[extra - 1]) + 1
+    excess = itemsets.size - limits.itemsets
+    if excess > 0:
+        least = int(np.partition(itemsets.counts, excess - 1)[excess - 1]) + 1
         itemsets = itemsets.take(itemsets.counts >= least)
     index = build_index(itemsets.rows)
-    return max(least, derive_rules(itemsets, index, mining.min_confidence, mining.max_consequent, limits.rules)[1])
+    rules, least_for_rules = derive_rules(itemsets, index, mining.min_confidence, mining.max_consequent, limits.rules)
+    return Frequent(itemsets, max(least, least_for_rules), rules=rules)
 
 
 def lowest_fitting(
     mine: Callable[[int], Itemsets], thresholds: list[int], guess: int, limits: Limits, mining: MiningSettings
-) -> tuple[Itemsets, int]:
-    """The first of the rising thresholds that fits, and its itemsets. The guess affects only the time taken.
+) -> Frequent:
+    """The result at the first of the rising thresholds that is within the limits. `mine` may raise OverBudget.
 
-    Itemsets mined at one threshold settle all the higher ones, so a good guess is the one just below the answer.
+    The search gallops away from the guess until it has a threshold on each side, and then bisects. The guess affects
+    only the time taken. Itemsets mined at one threshold settle all the higher ones, so a good guess is the threshold
+    just below the answer.
     """
+    # Both are positions in `thresholds`. No basket reaches the last one, so that fits without mining.
     too_low = -1
-    fits = len(thresholds) - 1
-    found = Itemsets.join([])  # no basket reaches the last one
-    place = bisect_left(thresholds, guess)
-    step = 1
-    is_bounded = False
-    while fits - too_low > 1:
-        place = min(max(place, too_low + 1), fits - 1)
+    fitting = len(thresholds) - 1
+    found: Frequent | None = None
+    position = bisect_left(thresholds, guess)
+    stride = 1
+    while fitting - too_low > 1:
+        position = min(max(position, too_low + 1), fitting - 1)
         try:
-            found = mine(thresholds[place])
+            found = fit_within(mine(thresholds[position]), limits, mining)
         except OverBudget:
-            too_low = place
-            place = place + step
+            too_low = position
+            position += stride
         else:
-            fits = max(place, bisect_left(thresholds, least_count(found, limits, mining)))
-            is_bounded = True
-            too_low = fits - 1 if fits > place else too_low
-            place = place - step
-        step *= 2
-        if is_bounded and too_low >= 0:
-            place = (too_low + fits) // 2
-    return found.take(found.counts >= thresholds[fits]), thresholds[fits]
+            fitting = max(position, bisect_left(thresholds, found.min_count))
+            if fitting > position:  # too many, but few enough to show where the answer is
+                break
+            position -= stride
+        stride *= 2
+        if found and too_low >= 0:
+            position = (too_low + fitting) // 2
+    if found is None:
+        return Frequent(Itemsets.join([]), thresholds[fitting])
+    return found.raised_to(thresholds[fitting])

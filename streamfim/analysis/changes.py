@@ -1,11 +1,13 @@
 """Rules that are new, stronger, weaker or gone, between two periods that share no basket."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from streamfim.analysis.config import MiningConfig
-from streamfim.analysis.pruning import discovered
-from streamfim.analysis.result import Result
-from streamfim.analysis.scoring import spell
+from streamfim.analysis.naming import name_itemsets
+from streamfim.analysis.pruning import KeptRules
+from streamfim.analysis.significance import discovered
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
@@ -13,63 +15,106 @@ from streamfim.mining.counting import count_in
 from streamfim.mining.statistics import hypergeometric_tail
 from streamfim.results.table import Table
 
-_Rule = tuple[frozenset[int], frozenset[int]]
+_Sides = tuple[frozenset[int], frozenset[int]]
 
 
-def find_changes(recent: Result, before: Result, config: MiningConfig) -> Table:
+class _Candidates(NamedTuple):
+    """The rules of either period."""
+
+    antecedents: Rows
+    consequents: Rows
+    both: Rows
+    holds_now: Array
+    held_before: Array
+
+
+class _PeriodCounts(NamedTuple):
+    """The four counts of each candidate in one period."""
+
+    both: Array
+    antecedent: Array
+    consequent: Array
+    baskets: Array
+
+
+def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> Table:
     """The rules of either period whose confidence differs by Fisher's exact test, the surest first.
 
     Where the antecedent is too rare in one period to have a confidence there, its support is tested instead.
     """
-    sets = [_rules_of(result) for result in (recent, before)]
-    rules = list(sets[0] | sets[1]) if recent.baskets and before.baskets else []
-    holds_now, held = (np.array([rule in its for rule in rules], bool) for its in sets)
-    sides = [Rows.from_lists([list(rule[side]) for rule in rules]) for side in (0, 1)]
-    whole = Rows.from_lists([list(first | second) for first, second in rules])
-    now, then = (_counts(result.source, whole, *sides) for result in (recent, before))
+    candidates = _candidates(recent, before)
+    now = _count(recent.baskets, candidates)
+    then = _count(before.baskets, candidates)
+    is_rare = (now.antecedent < recent.frequent.min_count) | (then.antecedent < before.frequent.min_count)
+    rose, p_values = _test(now, then, by_support=is_rare)
 
-    by_support = (now[1] < recent.min_count) | (then[1] < before.min_count)
-    trials = [np.where(by_support, counts[3], counts[1]) for counts in (now, then)]
-    rose = now[0] * trials[1] > then[0] * trials[0]
-    both = now[0] + then[0]
-    total = trials[0] + trials[1]
-    tail = hypergeometric_tail(np.where(rose, now[0], then[0]), np.where(rose, *trials), both, total)
-    p_values = np.minimum(1, 2 * tail)
-    items = int(np.count_nonzero(recent.source.item_counts + before.source.item_counts))
-    found = discovered(p_values, whole.lengths, items, config.mining.max_consequent)
-    found &= np.where(rose, holds_now, held)
+    items = int(np.count_nonzero(recent.baskets.item_counts + before.baskets.item_counts))
+    is_change = discovered(p_values, candidates.both.lengths, items, config.mining.max_consequent)
+    is_change &= np.where(rose, candidates.holds_now, candidates.held_before)  # it is a rule where it is stronger
 
-    kinds = np.where(rose, np.where(held, "stronger", "new"), np.where(holds_now, "weaker", "gone"))
-    columns = {"change": kinds.astype(object), **_figures("", now), **_figures("before_", then), "p_value": p_values}
-    spelt = spell(recent.source, Rows.join(sides), config.item_mapper)
-    halves = {"antecedent": slice(len(rules)), "consequent": slice(len(rules), None)}
-    rows = {side: spelt.rows.take(half) for side, half in halves.items()}
-    notes = [] if found.any() else [_why_none(recent.baskets, before.baskets, len(rules))]
-    table = Table("change", spelt.items, rows, columns, spelt.labels, ["p_value"], notes)
-    order = np.lexsort([spelt.places[halves["consequent"]], spelt.places[halves["antecedent"]], -both, p_values])
-    return table.take(order[found[order]])
+    if_risen = np.where(candidates.held_before, "stronger", "new")
+    if_fallen = np.where(candidates.holds_now, "weaker", "gone")
+    kinds = np.where(rose, if_risen, if_fallen).astype(object)
+    columns = {"change": kinds, **_figures(now, ""), **_figures(then, "before_"), "p_value": p_values}
+
+    size = candidates.both.size
+    sides = Rows.join([candidates.antecedents, candidates.consequents])
+    named = name_itemsets(recent.baskets, sides, config.item_mapper)
+    rows = {"antecedent": named.rows.take(slice(size)), "consequent": named.rows.take(slice(size, None))}
+    notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), size)]
+    table = Table("change", named.names, rows, columns, named.labels, ["p_value"], notes)
+    order = np.lexsort([named.ranks[size:], named.ranks[:size], -(now.both + then.both), p_values])
+    return table.take(order[is_change[order]])
 
 
-def _rules_of(result: Result) -> set[_Rule]:
-    itemsets = result.frequent.itemsets.rows
-    rules = result.derived.rules
-    sides = (map(frozenset, itemsets.take(numbers).lists()) for numbers in (rules.antecedents, rules.consequents))
-    return set(zip(*sides, strict=True))
+def _candidates(recent: KeptRules, before: KeptRules) -> _Candidates:
+    recent_rules = _sides_of(recent)
+    earlier_rules = _sides_of(before)
+    can_compare = len(recent.baskets) and len(before.baskets)
+    rules = list(recent_rules | earlier_rules) if can_compare else []
+    return _Candidates(
+        antecedents=Rows.from_lists([list(antecedent) for antecedent, _ in rules]),
+        consequents=Rows.from_lists([list(consequent) for _, consequent in rules]),
+        both=Rows.from_lists([list(antecedent | consequent) for antecedent, consequent in rules]),
+        holds_now=np.array([rule in recent_rules for rule in rules], bool),
+        held_before=np.array([rule in earlier_rules for rule in rules], bool),
+    )
 
 
-def _counts(baskets: Baskets, *itemsets: Rows) -> Array:
-    """The four counts of each rule."""
-    size = itemsets[0].size
-    counts = count_in(baskets, Rows.join(itemsets)) if size else np.zeros(0)
-    return np.vstack([counts.reshape(3, size), np.full(size, len(baskets))]).astype(np.int64)
+def _sides_of(kept: KeptRules) -> set[_Sides]:
+    itemsets = kept.frequent.itemsets.rows
+    antecedents = map(frozenset, itemsets.take(kept.rules.antecedents).lists())
+    consequents = map(frozenset, itemsets.take(kept.rules.consequents).lists())
+    return set(zip(antecedents, consequents, strict=True))
 
 
-def _figures(prefix: str, counts: Array) -> dict[str, Array]:
-    both, antecedent, consequent, baskets = counts
+def _count(baskets: Baskets, candidates: _Candidates) -> _PeriodCounts:
+    size = candidates.both.size
+    itemsets = Rows.join([candidates.both, candidates.antecedents, candidates.consequents])
+    counts = count_in(baskets, itemsets) if size else np.zeros(0)
+    both, antecedent, consequent = counts.astype(np.int64).reshape(3, size)
+    return _PeriodCounts(both, antecedent, consequent, np.full(size, len(baskets)))
+
+
+def _test(now: _PeriodCounts, then: _PeriodCounts, by_support: Array) -> tuple[Array, Array]:
+    """Whether each rule's figure rose, and the two-sided p-value of the difference."""
+    trials_now = np.where(by_support, now.baskets, now.antecedent)
+    trials_then = np.where(by_support, then.baskets, then.antecedent)
+    rose = now.both * trials_then > then.both * trials_now
+    higher_count = np.where(rose, now.both, then.both)
+    higher_trials = np.where(rose, trials_now, trials_then)
+    tail = hypergeometric_tail(higher_count, higher_trials, now.both + then.both, trials_now + trials_then)
+    return rose, np.minimum(1, 2 * tail)
+
+
+def _figures(counts: _PeriodCounts, prefix: str) -> dict[str, Array]:
     with np.errstate(all="ignore"):
-        lift = both * (baskets / (antecedent * consequent))
-        figures = {"count": both, "support": both / baskets, "confidence": both / antecedent, "lift": lift}
-    return {prefix + name: values for name, values in figures.items()}
+        return {
+            f"{prefix}count": counts.both,
+            f"{prefix}support": counts.both / counts.baskets,
+            f"{prefix}confidence": counts.both / counts.antecedent,
+            f"{prefix}lift": counts.both * (counts.baskets / (counts.antecedent * counts.consequent)),
+        }
 
 
 def _why_none(recent: int, before: int, rules: int) -> str:

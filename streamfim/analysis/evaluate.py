@@ -3,8 +3,9 @@
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,109 +18,144 @@ from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.results.listing import Listing
 from streamfim.results.recommendations import recommend
-from streamfim.window.basket_index import Span
-from streamfim.window.event_log import Log
+from streamfim.window.basket_index import BasketIndex
+from streamfim.window.bounds import TimeRange
+from streamfim.window.event_log import EventLog
 
-LIMIT = 10
-SHOWN = 5
-DAYS_APART = 7
-TRAINING_SHARE = 0.8
+_RECOMMENDED = 10
+_SHOWN = 5  # the most items in a test cart
+_DAYS_APART = 7
+_TRAINING_SHARE = 0.8  # of an input without times
+
+
+class _Split(NamedTuple):
+    training: Baskets
+    test: Baskets
+
+
+class _Trial(NamedTuple):
+    hidden: str
+    cart: list[str]
 
 
 @dataclass
 class _Score:
+    """How one method has done. The lists have a value for each split."""
+
+    uses_partners: bool
     hits: int = 0
     coverage: list[float] = field(default_factory=list)
-    reach: list[float] = field(default_factory=list)
+    items_with_partners: list[float] = field(default_factory=list)
 
 
-def evaluate(entries: Iterable[EncodedEvents], config: MiningConfig) -> Listing:
-    log = Log(config.item_mapper)
-    for some in entries:
-        if len(some):
-            log.append(some)
+def evaluate(batches: Iterable[EncodedEvents], config: MiningConfig) -> Listing:
+    """The hit rate and coverage of partners, and of best sellers alone. Raises InputError if nothing can be tested."""
+    log = EventLog(config.item_mapper)
+    for events in filter(len, batches):
+        log.append(events)
     if not log.size:
         raise InputError("there are no baskets to evaluate on")
     times = log.times[: log.size]
     days = _test_days(int(times.min()), int(times.max()), config)
-    scores = {"partners": _Score(), "best sellers": _Score()}
+
+    scores = {"partners": _Score(uses_partners=True), "best sellers": _Score(uses_partners=False)}
     carts = 0
     chance = random.Random(0)
-    for training, test in _by_day(log, days, config) if days else _by_order(log):
-        # Sorted, so that the choice does not depend on the order of arrival.
-        baskets = sorted(sorted(basket) for basket in test if len(basket) > 1)
-        if baskets and len(training):
-            draws = [chance.sample(basket, min(len(basket), SHOWN + 1)) for basket in baskets]
-            _try_carts(draws, training, config, scores)
-            carts += len(draws)
+    for training, test in _split_by_day(log, days, config) if days else [_split_by_position(log)]:
+        trials = _draw_trials(test, chance) if len(training) else []
+        if trials:
+            _try_carts(trials, training, config, scores.values())
+            carts += len(trials)
     if not carts:
         raise InputError("no test basket holds two items or has baskets before it; try another --from")
+
     rows = [
-        {"method": method, "carts": carts, "hit_rate": score.hits / carts}
-        | {"coverage": fmean(score.coverage), "items_with_partners": fmean(score.reach) if score.reach else None}
+        {
+            "method": method,
+            "carts": carts,
+            "hit_rate": score.hits / carts,
+            "coverage": fmean(score.coverage),
+            "items_with_partners": fmean(score.items_with_partners) if score.uses_partners else None,
+        }
         for method, score in scores.items()
     ]
-    window = format_duration(config.windows.sizes[0])
-    split = (
-        f"Tested on {counted(len(days), 'day')}, every seventh from {days[0]:%Y-%m-%d}, each trained on the window "
-        f"of {window} before it."
-        if days
-        else f"The input has no times or a single day: trained on the first {TRAINING_SHARE:.0%} of its baskets."
-    )
-    method = f"Each cart shows up to {SHOWN} items of a basket. A hit is one more of its items in the top {LIMIT}."
-    return Listing.of_records("method", list(rows[0]), rows, notes=[split, method])
+    return Listing.of_records("method", list(rows[0]), rows, notes=_notes(days, config))
 
 
-def _try_carts(draws: list[list[str]], training: Baskets, config: MiningConfig, scores: dict[str, _Score]) -> None:
-    partner_lists = PartnerLists(training, config.item_mapper)
+def _draw_trials(test: Baskets, chance: random.Random) -> list[_Trial]:
+    # Sorted, so that the choice does not depend on the order of arrival.
+    baskets = sorted(sorted(basket) for basket in test if len(basket) > 1)
+    draws = (chance.sample(basket, min(len(basket), _SHOWN + 1)) for basket in baskets)
+    return [_Trial(hidden, cart) for hidden, *cart in draws]
+
+
+def _try_carts(trials: list[_Trial], training: Baskets, config: MiningConfig, scores: Iterable[_Score]) -> None:
+    lists = PartnerLists(training, config.item_mapper)
     items = int(np.count_nonzero(training.item_counts))
-    scores["partners"].reach.append(len(partner_lists) / items)
-    for method, score in scores.items():
-        shown: set[str] = set()
-        for hidden, *cart in draws:
-            partners = [partner_lists.partners(item) if method == "partners" else [] for item in cart]
-            top = {found.item for found in recommend(cart, partners, lambda: partner_lists.best_sellers, LIMIT)}
+    for score in scores:
+        offered: set[str] = set()
+        for hidden, cart in trials:
+            partners = [lists.partners(item) if score.uses_partners else [] for item in cart]
+            top = {found.item for found in recommend(cart, partners, lambda: lists.best_sellers, _RECOMMENDED)}
             score.hits += hidden in top
-            shown |= top
-        score.coverage.append(len(shown) / items)
+            offered |= top
+        score.coverage.append(len(offered) / items)
+        score.items_with_partners.append(len(lists) / items)
+
+
+def _notes(days: list[datetime], config: MiningConfig) -> list[str]:
+    if days:
+        split = (
+            f"Tested on {counted(len(days), 'day')}, every seventh from {days[0]:%Y-%m-%d}, each trained on the window "
+            f"of {format_duration(config.windows.sizes[0])} before it."
+        )
+    else:
+        split = f"The input has no times or a single day: trained on the first {_TRAINING_SHARE:.0%} of its baskets."
+    hit = f"Each cart shows up to {_SHOWN} items of a basket. A hit is one more of its items in the top {_RECOMMENDED}."
+    return [split, hit]
 
 
 def _test_days(oldest: int, newest: int, config: MiningConfig) -> list[datetime]:
     """Midnights in the user's zone, from --from or else from when a window is full or half the input is past."""
     zone = config.fields.timezone
+
+    def day_of(moment: int) -> date:
+        return datetime.fromtimestamp(moment / 1000, zone).date()
+
     first, last = config.windows.limits(zone)
-    newest = newest if last is None else min(newest, last - 1)
-    oldest_day, newest_day = (datetime.fromtimestamp(moment / 1000, zone).date() for moment in (oldest, newest))
-    if last is not None and oldest_day >= newest_day:
-        raise InputError(f"--to: the input starts on {oldest_day}, so there is no day to test")
+    if last is not None:
+        newest = min(newest, last - 1)
+    is_single_day = day_of(oldest) >= day_of(newest)
+    if is_single_day and last is not None:
+        raise InputError(f"--to: the input starts on {day_of(oldest)}, so there is no day to test")
     if first == -FOREVER:
-        if oldest_day >= newest_day:
+        if is_single_day:
             return []
         first = oldest + min(config.windows.sizes[0], (newest - oldest) // 2)
-    day = max(datetime.fromtimestamp(first / 1000, zone).date(), oldest_day + timedelta(1))
-    if day > newest_day:
-        raise InputError(f"--from: the input ends on {newest_day}, so there is no day to test")
-    steps = range(0, (newest_day - day).days + 1, DAYS_APART)
-    return [datetime.combine(day + timedelta(step), time(), zone) for step in steps]
+    first_day = max(day_of(first), day_of(oldest) + timedelta(1))
+    if first_day > day_of(newest):
+        raise InputError(f"--from: the input ends on {day_of(newest)}, so there is no day to test")
+    steps = range(0, (day_of(newest) - first_day).days + 1, _DAYS_APART)
+    return [datetime.combine(first_day + timedelta(step), time(), zone) for step in steps]
 
 
-def _by_day(log: Log, days: list[datetime], config: MiningConfig) -> Iterator[tuple[Baskets, Baskets]]:
-    training = Span(log)
-    test = Span(log)
+def _split_by_day(log: EventLog, days: list[datetime], config: MiningConfig) -> Iterator[_Split]:
+    training = BasketIndex(log)
+    test = BasketIndex(log)
     for day in days:
         start = parse_instant(day)
-        training.move(start - config.windows.sizes[0], start, start)
-        test.move(start, end := parse_instant(day + timedelta(1)), end)
-        yield training.baskets(), test.baskets()
+        end = parse_instant(day + timedelta(1))
+        training.move(TimeRange(start - config.windows.sizes[0], start), cancels_until=start)
+        test.move(TimeRange(start, end), cancels_until=end)
+        yield _Split(training.baskets(), test.baskets())
 
 
-def _by_order(log: Log) -> Iterator[tuple[Baskets, Baskets]]:
-    span = Span(log)
-    span.move(-FOREVER, FOREVER, FOREVER)
-    whole = span.baskets()
+def _split_by_position(log: EventLog) -> _Split:
+    index = BasketIndex(log)
+    index.move(TimeRange(-FOREVER, FOREVER), cancels_until=FOREVER)
+    whole = index.baskets()
     rows = whole.rows.take(whole.rows.lengths > 0)
-    cut = int(len(whole) * TRAINING_SHARE)
-    yield (
-        Baskets.of_rows(whole.names, rows.take(slice(cut))),
-        Baskets.of_rows(whole.names, rows.take(slice(cut, None))),
-    )
+    cut = int(len(whole) * _TRAINING_SHARE)
+    training = Baskets.of_rows(whole.names, rows.take(slice(cut)))
+    test = Baskets.of_rows(whole.names, rows.take(slice(cut, None)))
+    return _Split(training, test)

@@ -11,38 +11,47 @@ from streamfim.window.item_mapper import ItemMapper
 
 
 class PartnerLists:
+    """The partners of each item of some baskets. `check_stop` is called now and then, and may raise to give up."""
+
     def __init__(
         self, baskets: Baskets, item_mapper: ItemMapper, check_stop: Callable[[], None] = lambda: None
     ) -> None:
         found = find_partners(baskets, check_stop)
         self._labels = item_mapper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
-        places = np.flatnonzero(found.counts[:, 0])
+        with_partners = np.flatnonzero(found.counts[:, 0])
+        self._rows = {self._names[item]: row for row, item in enumerate(with_partners.tolist())}
+        self._partners = found.partners[with_partners]
+        self._counts = found.counts[with_partners]
         item_counts = baskets.item_counts[found.items]
-        self._places = {self._names[place]: row for row, place in enumerate(places.tolist())}
-        partners = found.partners[places]
-        counts = found.counts[places]
-        lifts = counts * (len(baskets) / (item_counts[places, None] * item_counts[partners]))
+        lifts = self._counts * (len(baskets) / (item_counts[with_partners, None] * item_counts[self._partners]))
         # Rounded, so that a published figure is short.
-        self._columns = partners, found.scores[places].round(8), counts, lifts.round(3)
+        self._scores = found.scores[with_partners].round(8)
+        self._lifts = lifts.round(3)
+        self.best_sellers = self._find_best_sellers(baskets)
+
+    def _find_best_sellers(self, baskets: Baskets) -> list[BestSeller]:
         least = max(1, np.sort(baskets.item_counts)[-BEST_SELLERS:].min(initial=len(baskets)))
-        top = [(-int(baskets.item_counts[item]), baskets.names[item]) for item in baskets.frequent_items(least)]
-        self.best_sellers = [
-            BestSeller(name, -count, self._labels.get(name)) for count, name in sorted(top)[:BEST_SELLERS]
-        ]
+        counts = {baskets.names[item]: int(baskets.item_counts[item]) for item in baskets.frequent_items(least)}
+        ranked = sorted(counts, key=lambda name: (-counts[name], name))
+        return [BestSeller(name, counts[name], self._labels.get(name)) for name in ranked[:BEST_SELLERS]]
 
     def __len__(self) -> int:
         """The number of items that have a partner."""
-        return len(self._places)
+        return len(self._rows)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+        """The items that have a partner."""
+        return iter(self._rows)
 
     def partners(self, item: str) -> list[Partner]:
-        if (place := self._places.get(item)) is None:
+        """An item's partners, the best first."""
+        row = self._rows.get(item)
+        if row is None:
             return []
+        columns = [column[row].tolist() for column in (self._partners, self._scores, self._counts, self._lifts)]
         return [
             Partner(self._names[other], score, count, lift, self._labels.get(self._names[other]))
-            for other, score, count, lift in zip(*(column[place].tolist() for column in self._columns), strict=True)
+            for other, score, count, lift in zip(*columns, strict=True)
             if count
         ]

@@ -1,173 +1,148 @@
-"""What one set of baskets gives: itemsets and rules, each computed on first use."""
+"""The result of `mine` and `Window.result`: the steps of a refresh, each taken when a caller first needs it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
-
-from streamfim.analysis.auto_support import RUNGS
-from streamfim.analysis.config import COUNT_FIELDS, MiningConfig
-from streamfim.analysis.counter import Finder, Found
-from streamfim.analysis.pruning import not_redundant, significant
-from streamfim.analysis.scoring import Spelling, itemset_table, rule_table, spell
+from streamfim.analysis.condensed import condensed_itemsets
+from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import ItemsetCounter
+from streamfim.analysis.frequent import Frequent
+from streamfim.analysis.measures import COUNT_FIELDS
+from streamfim.analysis.naming import NamedItemsets, name_itemsets
+from streamfim.analysis.notes import basket_notes, itemset_notes, rule_notes
+from streamfim.analysis.pruning import KeptRules, prune_rules
+from streamfim.analysis.rules import confident_rules
+from streamfim.analysis.scoring import itemset_table, rule_table
+from streamfim.analysis.threshold import apply_threshold
 from streamfim.config.settings import Constraints
-from streamfim.core.rows import Array, Itemsets
+from streamfim.core.rows import Itemsets
 from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.index import Index, build_index
-from streamfim.mining.rules import Rules, derive_rules
 from streamfim.results.listing import NAME_FIELDS, Listing
 from streamfim.results.table import Table
-
-
-class Derived(NamedTuple):
-    rules: Rules  # after pruning
-    unpruned: int
-    pruned: dict[str, int]  # by kind
+from streamfim.window.basket_index import BasketIndex
 
 
 class Result:
-    """`itemsets` come most frequent first, and `rules` by confidence, lift and count; names break ties."""
+    """The itemsets and rules of one set of baskets. Reading either may raise BudgetError."""
 
-    def __init__(self, baskets: Baskets, config: MiningConfig, finder: Finder, notes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, baskets: Baskets, config: MiningConfig, counter: ItemsetCounter | None = None, notes: Sequence[str] = ()
+    ) -> None:
         self.baskets = len(baskets)
         self.notes = list(notes)  # on the input, such as what was left out
         self.source = baskets
         self._config = config
-        self._finder = finder
+        self._counter = counter or ItemsetCounter(config)
+        self._frequent: Frequent | None = None
+
+    @classmethod
+    def of_window(cls, window: BasketIndex, segment: str | None, config: MiningConfig, counter: ItemsetCounter) -> Self:
+        """The result of a window or one of its segments. Read it, or `detach` it, before the window moves."""
+        baskets = window.baskets(segment)
+        notes = basket_notes(baskets, window.left_out(), config.item_mapper) if segment is None else []
+        return cls(baskets, config, counter, notes)
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The settings in force."""
         return self._config.in_force()
 
     @property
     def min_count(self) -> int:
         """The threshold in force."""
         asked = self._config.mining.threshold(self.baskets)
-        return self.frequent.min_count if asked is None or self._config.climbs else asked
-
-    def detach(self) -> Self:
-        """Take what is needed from a window that is about to move."""
-        self._chosen  # noqa: B018
-        if "frequent" not in vars(self) or "insignificant" in self._config.mining.prune:
-            self.source = self.source.copy()
-        self._finder = Finder(self._config)
-        return self
-
-    @cached_property
-    def frequent(self) -> Found:
-        return self._finder.frequent(self.source)
-
-    @cached_property
-    def _chosen(self) -> Found:
-        kind = self._config.reading.find
-        if kind in ("closed", "maximal"):
-            return self._finder.condensed(self.source, kind, lambda: self.frequent)
-        return self.frequent
-
-    @cached_property
-    def _spelling(self) -> Callable[[], Spelling]:
-        return self._speller(self.frequent.itemsets)
-
-    def _speller(self, itemsets: Itemsets) -> Callable[[], Spelling]:
-        # A listing must not refer to its result: that cycle would keep the arrays until a full collection.
-        return cache(partial(spell, self.source, itemsets.rows, self._config.item_mapper))
+        return self.frequent().min_count if asked is None or self._config.climbs else asked
 
     @cached_property
     def itemsets(self) -> Listing:
-        itemsets = self._chosen.itemsets
-        is_frequent = self._chosen is vars(self).get("frequent")
-        notes = [] if itemsets.size else [self._why_no_itemsets("item is in")]
-        spelling = self._spelling if is_frequent else self._speller(itemsets)
-        table = partial(itemset_table, spelling, itemsets.counts, self.baskets)
-        return self._listing("itemset", ["items"], ["count", "support"], itemsets.size, notes, table)
-
-    @cached_property
-    def derived(self) -> Derived:
-        itemsets = self.frequent.itemsets
-        mining = self._config.mining
-        index = build_index(itemsets.rows)
-        rules, cut = derive_rules(itemsets, index, mining.min_confidence, mining.max_consequent, mining.max_rules)
-        if cut:
-            raise self._finder.refuse_rules(self.frequent)
-        keep = np.ones(rules.size, bool)
-        pruned = {}
-        for kind, kept in self._tests(itemsets, index, rules).items() if rules.size else ():
-            pruned[kind] = int(np.count_nonzero(keep & ~kept))
-            keep &= kept
-        return Derived(rules.take(keep) if pruned else rules, rules.size, pruned)
-
-    def _tests(self, itemsets: Itemsets, index: Index, rules: Rules) -> dict[str, Array]:
-        mining = self._config.mining
-        tests = {}
-        if self._config.item_mapper.ancestors:
-            tests["implied by the catalogue"] = ~self._hold_an_ancestor()[rules.both]
-        if "redundant" in mining.prune:
-            tests["redundant"] = not_redundant(itemsets, index, rules)
-        if "insignificant" in mining.prune:
-            tests["insignificant"] = significant(self.source, itemsets, index, rules, mining.max_consequent)
-        return tests
-
-    def _hold_an_ancestor(self) -> Array:
-        items = self._spelling().items
-        rows = self._spelling().rows.lists()
-        ancestors = self._config.item_mapper.ancestors
-        named = ([items[item] for item in row] for row in rows)
-        return np.array([any(ancestors.get(item, set()).intersection(row) for item in row) for row in named])
+        """The frequent itemsets, or the closed or maximal ones; the most frequent first, and names break ties."""
+        itemsets = self._listed_itemsets
+        named = self._naming(itemsets) if self._is_condensed else self._named_frequent
+        notes = itemset_notes(itemsets.size, self.baskets, self.min_count, self._config.mining)
+        baskets = self.baskets
+        fields = self._fields(["items"], ["count", "support"])
+        return self._listing(
+            "itemset", fields, itemsets.size, notes, lambda: itemset_table(named(), itemsets.counts, baskets, notes)
+        )
 
     @cached_property
     def rules(self) -> Listing:
-        rules = self.derived.rules
+        """The rules by confidence, lift and count; names break ties."""
         config = self._config
-        notes = self._rule_notes()
-        table = partial(rule_table, self._spelling, self.frequent.itemsets.counts, self.baskets, rules, config)
-        columns = [*COUNT_FIELDS, *(measure.name for measure in config.measures)]
-        return self._listing("rule", ["antecedent", "consequent"], columns, rules.size, notes, table)
+        kept = self.kept_rules()
+        named = self._named_frequent
+        measures = [measure.name for measure in config.measures]
+        fields = self._fields(["antecedent", "consequent"], [*COUNT_FIELDS, *measures])
+        notes = rule_notes(kept, config.mining)
+        return self._listing("rule", fields, kept.rules.size, notes, lambda: rule_table(named(), kept, config))
+
+    def frequent(self) -> Frequent:
+        """Take the threshold step, once."""
+        if self._frequent is None:
+            self._frequent = apply_threshold(self.source, self._counter, self._config)
+        return self._frequent
+
+    def kept_rules(self) -> KeptRules:
+        """Take the steps up to pruning."""
+        frequent = self.frequent()
+        return prune_rules(self.source, frequent, confident_rules(frequent, self._config), self._config)
+
+    def detach(self) -> Self:
+        """Take what is needed from the window and its counter, so that both may move on."""
+        _ = self._listed_itemsets
+        will_read_baskets = self._frequent is None or "insignificant" in self._config.mining.prune
+        if will_read_baskets:
+            self.source = self.source.copy()
+        self._counter = ItemsetCounter(self._config)
+        return self
+
+    @property
+    def _is_condensed(self) -> bool:
+        return self._config.reading.find in ("closed", "maximal")
+
+    @cached_property
+    def _listed_itemsets(self) -> Itemsets:
+        if not self._is_condensed:
+            return self.frequent().itemsets
+        kind = str(self._config.reading.find)
+        return condensed_itemsets(kind, self.source, self._counter, self._config, self.frequent)
+
+    @cached_property
+    def _named_frequent(self) -> Callable[[], NamedItemsets]:
+        return self._naming(self.frequent().itemsets)
+
+    def _naming(self, itemsets: Itemsets) -> Callable[[], NamedItemsets]:
+        return cache(partial(name_itemsets, self.source, itemsets.rows, self._config.item_mapper))
+
+    def _fields(self, sides: list[str], columns: list[str]) -> list[str]:
+        labels = [NAME_FIELDS[side] for side in sides] if self._config.item_mapper.labels else []
+        return [*sides, *labels, *columns]
 
     def _listing(
-        self, noun: str, sides: list[str], columns: list[str], size: int, notes: list[str], build: Callable[[], Table]
+        self, noun: str, fields: list[str], size: int, notes: list[str], build: Callable[[], Table]
     ) -> Listing:
-        """Rows are sorted and named only once one of them is read."""
-        config = self._config
+        """A listing whose rows are named and sorted only once one of them is read.
+
+        `build` must not refer to this result: that cycle would keep the arrays until a full collection.
+        """
         reading = self._config.reading
-        constraints = Constraints() if config.climbs and noun == "itemset" else config.constraints
-        is_wanted = (noun == "rule") == (reading.find in (None, "rules"))
-        sort = reading.sort if is_wanted or reading.sort in columns else None
-        table = cache(lambda: replace(build(), notes=notes).where(constraints).sorted_by(sort))
-        if constraints != Constraints():
+        constraints = self._config.constraints
+        is_asked_for = (noun == "rule") == self._asks_for_rules
+        sort = reading.sort if is_asked_for or reading.sort in fields else None
+        table = cache(lambda: build().where(constraints).sorted_by(sort))
+        if constraints != Constraints():  # only the table can tell how many rows are left
             return table().listing()[: reading.limit]
-        fields = [*sides, *(NAME_FIELDS[side] for side in sides if config.item_mapper.labels), *columns]
-        return Listing(noun, fields, size, lambda *rows: table().fetch(*rows), notes=notes)[: reading.limit]
+        listing = Listing(noun, fields, size, lambda start, stop: table().fetch(start, stop), notes=notes)
+        return listing[: reading.limit]
 
-    def _why_no_itemsets(self, what: str) -> str:
-        if not self.baskets:
-            return "There are no baskets."
-        if self._config.mining.threshold(self.baskets) is None and self.min_count > RUNGS[0]:
-            return f"Below a count of {self.min_count:,} there are too many itemsets or rules; give --max-length."
-        flag = "--min-support" if self._config.mining.min_support else "--min-count"
-        advice = f"; lower {flag}" if self.min_count > 1 else ""
-        return f"No {what} {self.min_count:,} or more of the {counted(self.baskets, 'basket')}{advice}."
-
-    def _rule_notes(self) -> list[str]:
-        rules, unpruned, pruned = self.derived
-        mining = self._config.mining
-        if unpruned > rules.size:
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in pruned.items() if count)
-            removed = f"{unpruned - rules.size:,}" if rules.size else "all"
-            advice = "; --prune none lists them" if mining.prune != ("none",) else ""
-            return [f"Pruning removed {removed} of {counted(unpruned, 'rule')} ({kinds}){advice}."]
-        if unpruned:
-            return []
-        if mining.max_length == 1:
-            return ["--max-length 1 leaves no room for a rule."]
-        if self.frequent.itemsets.rows.lengths.max(initial=0) < 2:
-            return [self._why_no_itemsets("two items are together in")]
-        return [f"No rule reaches --min-confidence {float(mining.min_confidence):g}."]
+    @property
+    def _asks_for_rules(self) -> bool:
+        return self._config.reading.find in (None, "rules")
 
     def __repr__(self) -> str:
         return f"<Result of {counted(self.baskets, 'basket')}: read .itemsets or .rules>"
 
     def _repr_html_(self) -> str:
-        return (self.rules if self._config.reading.find in (None, "rules") else self.itemsets)._repr_html_()
+        return (self.rules if self._asks_for_rules else self.itemsets)._repr_html_()

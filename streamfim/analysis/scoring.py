@@ -1,63 +1,60 @@
-"""The total order of results: the same baskets give the same rows, however they arrived or were mined."""
+"""The score step: naming the itemsets and rules, computing the measures, and putting the rows in their order."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from streamfim.analysis.config import MiningConfig
-from streamfim.core.rows import Array, Rows
-from streamfim.mining.baskets import Baskets, ranks_of, sorted_rows
-from streamfim.mining.rules import Rules
+from streamfim.analysis.measures import rule_columns
+from streamfim.analysis.naming import NamedItemsets, name_itemsets
+from streamfim.analysis.notes import itemset_notes, rule_notes
+from streamfim.analysis.pruning import KeptRules
+from streamfim.core.rows import Array
 from streamfim.results.table import Table
-from streamfim.window.item_mapper import ItemMapper
 
 
-class Spelling(NamedTuple):
-    """Itemsets with their items in the order of their names."""
+class Scored(NamedTuple):
+    """The rows of a snapshot."""
 
-    items: Array  # object: the names, sorted
-    labels: Array | None
-    rows: Rows  # places in `items`
-    places: Array  # each itemset's place by length, and then by names
+    itemsets: Table
+    rules: Table
 
 
-def spell(baskets: Baskets, itemsets: Rows, item_mapper: ItemMapper) -> Spelling:
-    used = np.flatnonzero(np.bincount(itemsets.flat()))
-    names = np.array([baskets.names[item] for item in used.tolist()], object)
-    by_name = np.array(sorted(range(len(used)), key=names.__getitem__), int)
-    rows = sorted_rows(itemsets, ranks_of(used[by_name], len(baskets.item_counts)))
-    lengths = rows.lengths
-    places = np.empty(rows.size, np.int64)
-    taken = 0
-    for length in np.flatnonzero(np.bincount(lengths)).tolist():
-        these = np.flatnonzero(lengths == length)
-        columns = rows.items[rows.starts[these] + np.arange(length)[::-1, None]]
-        # Sixteen-bit keys are sorted by radix.
-        order = np.lexsort(columns.astype(np.min_scalar_type(len(used))))
-        places[these[order]] = np.arange(taken, taken + len(these))
-        taken += len(these)
-    labels = np.array(list(map(item_mapper.label, names[by_name])), object) if item_mapper.labels else None
-    return Spelling(names[by_name], labels, rows, places)
+def score(kept: KeptRules, config: MiningConfig) -> Scored:
+    """All the frequent itemsets, and the rules that meet the constraints. Raises PluginError if a measure fails."""
+    itemsets = kept.frequent.itemsets
+    baskets = len(kept.baskets)
+    named = name_itemsets(kept.baskets, itemsets.rows, config.item_mapper)
+    notes = itemset_notes(itemsets.size, baskets, kept.frequent.min_count, config.mining)
+    rules = rule_table(named, kept, config).where(config.constraints)
+    return Scored(itemset_table(named, itemsets.counts, baskets, notes), rules)
 
 
-def itemset_table(spelling: Callable[[], Spelling], counts: Array, baskets: int) -> Table:
-    spelt = spelling()
+def itemset_table(named: NamedItemsets, counts: Array, baskets: int, notes: list[str]) -> Table:
+    """The itemsets by falling count, then by length and names."""
     columns = {"count": counts, "support": counts / baskets}
-    whole = Table("itemset", spelt.items, {"items": spelt.rows}, columns, spelt.labels)
-    return whole.take(np.argsort(spelt.places - counts * len(counts)))
+    table = Table("itemset", named.names, {"items": named.rows}, columns, named.labels, notes=notes)
+    return table.take(np.argsort(named.ranks - counts * len(counts)))
 
 
-def rule_table(
-    spelling: Callable[[], Spelling], counts: Array, baskets: int, rules: Rules, config: MiningConfig
-) -> Table:
-    spelt = spelling()
-    both, first, second = (counts[numbers] for numbers in rules)
-    by_name = spelt.places[rules.antecedents] * len(counts) + spelt.places[rules.consequents]
-    # With equal confidence, the rarer consequent has the higher lift.
-    order = np.lexsort([by_name, second * (baskets + 1) - both, -both / first])
-    sides = {"antecedent": rules.antecedents[order], "consequent": rules.consequents[order]}
-    rows = {side: spelt.rows.take(numbers) for side, numbers in sides.items()}
-    columns = config.score(both[order], first[order], second[order], baskets)
-    rising = [measure.name for measure in config.measures if measure.lower_is_better]
-    return Table("rule", spelt.items, rows, columns, spelt.labels, rising)
+def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> Table:
+    """The rules with their measures, by falling confidence, lift and count, and then by names."""
+    rules = kept.rules
+    counts = kept.frequent.itemsets.counts
+    baskets = len(kept.baskets)
+    both = counts[rules.both]
+    antecedent = counts[rules.antecedents]
+    consequent = counts[rules.consequents]
+
+    by_confidence = -both / antecedent
+    by_lift_and_count = consequent * (baskets + 1) - both  # with equal confidence, the rarer consequent has more lift
+    by_names = named.ranks[rules.antecedents] * len(counts) + named.ranks[rules.consequents]
+    order = np.lexsort([by_names, by_lift_and_count, by_confidence])
+
+    sides = {
+        "antecedent": named.rows.take(rules.antecedents[order]),
+        "consequent": named.rows.take(rules.consequents[order]),
+    }
+    columns = rule_columns(config.measures, both[order], antecedent[order], consequent[order], baskets)
+    lower_is_better = [measure.name for measure in config.measures if measure.lower_is_better]
+    return Table("rule", named.names, sides, columns, named.labels, lower_is_better, rule_notes(kept, config.mining))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import Counters
 from streamfim.analysis.result import Result
 from streamfim.cli.inputs import read_batches
 from streamfim.cli.output import say, spelt_settings
@@ -21,94 +22,66 @@ from streamfim.plugins.registry import naming_failures
 from streamfim.results.explanation import sides_of
 from streamfim.results.listing import Record, labelled
 from streamfim.results.table import Table
-from streamfim.window.window_set import Timeline
+from streamfim.window.basket_index import BasketIndex
+from streamfim.window.bounds import TimeRange
+from streamfim.window.window_set import WindowSet
 
+# The most that --explain takes.
 _EXPLAINED_BASKETS = 50
 _EXPLAINED_ITEMS = 50
 _EXPLAINED_ITEMSETS = 500
 
 
 def entries_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEvents]:
+    """The files' events, a batch at a time."""
     decoder = config.registry.decoders[config.fields.decoder]
     for batch in read_batches(files, config.fields, decoder.build, needs_times=_is_bounded(config)):
         yield EncodedEvents.of_events(batch.events)
 
 
-def timeline_of(files: Sequence[str], config: MiningConfig, compare: bool = False) -> Timeline:
-    timeline = Timeline(config, compare)
-    for entries in entries_of(files, config):
-        timeline.add(entries, now_ms())
-    timeline.advance(now_ms())
-    say(*timeline.warnings())
-    if (segment := config.reading.segment) and timeline.longest.span.size:
-        if not (segments := timeline.longest.span.segment_sizes()):
-            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
-        refuse_unknown([segment], segments, "segment")
-    return timeline
-
-
 def result_of(files: Sequence[str], config: MiningConfig) -> Result:
-    timeline = timeline_of(files, config)
-    result = timeline.longest.result(config.reading.segment)
-    period = _period(timeline.bounds(timeline.sizes[0])) if _is_bounded(config) else ""
-    items = _numbers(result.source)
+    """The result of the files' longest window. What was read is described on standard error."""
+    windows = _windows_of(files, config)
+    result = _result(windows.longest, config)
+    period = _in_words(windows.clock.longest_bounds()) if _is_bounded(config) else ""
+    items = list(_item_numbers(result.source))
     say(f"{counted(result.baskets, 'basket')} of {counted(len(items), 'item')}{period}.", *result.notes)
-    say(*warnings_about(list(items), config.item_mapper))
+    say(*warnings_about(items, config.item_mapper))
     return result
 
 
-def _is_bounded(config: MiningConfig) -> bool:
-    return bool(config.windows.sizes[0] != FOREVER or config.windows.from_ or config.windows.to)
-
-
-def _numbers(baskets: Baskets) -> dict[str, int]:
-    """Of the items that some basket holds."""
-    return {baskets.names[item]: item for item in baskets.item_counts.nonzero()[0].tolist()}
-
-
-def _period(bounds: tuple[int, int] | None) -> str:
-    start, end = bounds or (-FOREVER, -FOREVER)
-    return "".join(f" {word} {format_instant(at)}" for word, at in (("from", start), ("up to", end)) if at != -FOREVER)
-
-
 def changes_of(files: Sequence[str], config: MiningConfig) -> Table:
+    """The changes between the files' shortest window and the part of the longest before it."""
     if len(config.windows.sizes) < 2:
         raise InputError("changes need two windows, as in --window 7d --window 30d")
-    timeline = timeline_of(files, config, compare=True)
-    segment = config.reading.segment
-    assert timeline.before
-    recent, before = (window.result(segment) for window in (timeline.windows[timeline.sizes[-1]], timeline.before))
-    say(
-        f"{counted(recent.baskets, 'basket')}{_period(timeline.bounds(timeline.sizes[-1]))}, "
-        f"against {before.baskets:,}{_period(timeline.earlier())}.",
-        f"Settings: {spelt_settings(recent.settings, None)}",
-    )
-    return find_changes(recent, before, config)
+    windows = _windows_of(files, config, compare=True)
+    assert windows.before
+    recent = _result(windows.shortest, config)
+    before = _result(windows.before, config)
+    recent_period = _in_words(windows.clock.bounds(config.windows.sizes[-1]))
+    earlier_period = _in_words(windows.clock.earlier_bounds())
+    say(f"{counted(recent.baskets, 'basket')}{recent_period}, against {before.baskets:,}{earlier_period}.")
+    say(f"Settings: {spelt_settings(recent.settings, None)}")
+    return find_changes(recent.kept_rules(), before.kept_rules(), config)
 
 
 def explanation_of(result: Result, config: MiningConfig) -> Iterator[str]:
-    """With `auto`, the work of all three textbook algorithms."""
+    """The algorithm's work, step by step. Raises InputError for a result too large to show."""
     baskets = result.source
-    name = config.mining.algorithm
-    items = len(_numbers(baskets))
-    if (
-        len(baskets) > _EXPLAINED_BASKETS
-        or items > _EXPLAINED_ITEMS
-        or result.frequent.itemsets.size > _EXPLAINED_ITEMSETS
-    ):
+    is_small = len(baskets) <= _EXPLAINED_BASKETS and len(_item_numbers(baskets)) <= _EXPLAINED_ITEMS
+    if not is_small or result.frequent().itemsets.size > _EXPLAINED_ITEMSETS:
         raise InputError(
             f"--explain shows every step, so it takes at most {_EXPLAINED_BASKETS} baskets, {_EXPLAINED_ITEMS} items "
             f"and {_EXPLAINED_ITEMSETS} frequent itemsets; give a smaller file or a higher threshold"
         )
     if config.item_mapper.labels:
-        baskets = Baskets.of_rows(
-            [labelled(item, config.item_mapper.label(item)) for item in baskets.names], baskets.rows
-        )
+        names = [labelled(item, config.item_mapper.label(item)) for item in baskets.names]
+        baskets = Baskets.of_rows(names, baskets.rows)
+    budget = Budget(config.mining.max_itemsets, config.mining.max_length)
     for algorithm in config.algorithm.explained_by or [config.algorithm]:
         if algorithm.explain is None:
-            raise InputError(f"--explain: the algorithm {name} does not show its work")
+            raise InputError(f"--explain: the algorithm {algorithm.name} does not show its work")
         yield f"{algorithm.name}, at a count of {result.min_count}. {algorithm.summary}"
-        budget = Budget(config.mining.max_itemsets, config.mining.max_length)
         with naming_failures(f"the algorithm {algorithm.name}"):
             lines = list(map(printable, algorithm.explain(baskets, result.min_count, budget)))
         yield from lines
@@ -116,21 +89,57 @@ def explanation_of(result: Result, config: MiningConfig) -> Iterator[str]:
 
 
 def rule_of(files: Sequence[str], config: MiningConfig, antecedent: list[str], consequent: list[str]) -> Record:
+    """The four counts of one rule in the files, however rare. Its items may be given by their catalogue names."""
     baskets = result_of(files, config).source
-    if not (numbers := _numbers(baskets)):
+    numbers = _item_numbers(baskets)
+    if not numbers:
         raise InputError("there are no baskets")
-    by_name = {config.item_mapper.label(item): item for item in numbers} | {item: item for item in numbers}
-    refuse_unknown([*antecedent, *consequent], by_name, "item")
-    antecedent, consequent = sides_of(map(by_name.get, antecedent), map(by_name.get, consequent))
-    sides = [[numbers[item] for item in items] for items in (antecedent + consequent, antecedent, consequent)]
-    counts = dict(
-        zip(
-            ("count", "antecedent_count", "consequent_count"),
-            count_in(baskets, Rows.from_lists(sides)).tolist(),
-            strict=True,
-        )
-    )
+    label = config.item_mapper.label
+    items_by_name = {label(item): item for item in numbers} | {item: item for item in numbers}
+    refuse_unknown([*antecedent, *consequent], items_by_name, "item")
+    antecedent, consequent = sides_of(map(items_by_name.get, antecedent), map(items_by_name.get, consequent))
+
     rule: Record = {"antecedent": antecedent, "consequent": consequent}
     if config.item_mapper.labels:
-        rule |= {f"{side}_names": list(map(config.item_mapper.label, items)) for side, items in rule.items()}
-    return rule | counts | {"baskets": len(baskets)}
+        rule["antecedent_names"] = list(map(label, antecedent))
+        rule["consequent_names"] = list(map(label, consequent))
+    itemsets = {"count": antecedent + consequent, "antecedent_count": antecedent, "consequent_count": consequent}
+    rows = Rows.from_lists([[numbers[item] for item in items] for items in itemsets.values()])
+    rule.update(zip(itemsets, count_in(baskets, rows).tolist(), strict=True))
+    rule["baskets"] = len(baskets)
+    return rule
+
+
+def _windows_of(files: Sequence[str], config: MiningConfig, compare: bool = False) -> WindowSet:
+    windows = config.new_windows(compare)
+    for events in entries_of(files, config):
+        windows.add(events, now_ms())
+    windows.slide(now_ms())
+    say(*(warning.text for warning in windows.warnings()))
+    if config.reading.segment and windows.longest.size:
+        segments = windows.longest.segment_sizes()
+        if not segments:
+            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
+        refuse_unknown([config.reading.segment], segments, "segment")
+    return windows
+
+
+def _result(window: BasketIndex, config: MiningConfig) -> Result:
+    segment = config.reading.segment
+    return Result.of_window(window, segment, config, Counters(config).of(window, segment))
+
+
+def _is_bounded(config: MiningConfig) -> bool:
+    return bool(config.windows.sizes[0] != FOREVER or config.windows.from_ or config.windows.to)
+
+
+def _item_numbers(baskets: Baskets) -> dict[str, int]:
+    """The number of each item that some basket holds."""
+    return {baskets.names[item]: item for item in baskets.item_counts.nonzero()[0].tolist()}
+
+
+def _in_words(bounds: TimeRange | None) -> str:
+    if bounds is None:
+        return ""
+    start = "" if bounds.start == -FOREVER else f" from {format_instant(bounds.start)}"
+    return f"{start} up to {format_instant(bounds.end)}"

@@ -7,15 +7,20 @@ from contextlib import contextmanager, suppress
 from streamfim.core.errors import StreamfimError
 from streamfim.store.protocol import Lease, Store
 
+_RENEWALS_A_LEASE = 4
+
 
 @contextmanager
 def renewing(store: Store, lease: Lease, milliseconds: int) -> Iterator[threading.Event]:
-    """Yields an event that is set once the lease is lost. On exit the lease is given up, for a standby to take."""
+    """Keep renewing the lease on a thread, and yield an event that is set once it is lost.
+
+    On exit the lease is given up, for a standby to take.
+    """
     done = threading.Event()
     lost = threading.Event()
 
     def renew() -> None:
-        while not lost.is_set() and not done.wait(milliseconds / 4000):
+        while not lost.is_set() and not done.wait(milliseconds / 1000 / _RENEWALS_A_LEASE):
             with suppress(StreamfimError):
                 if not store.renew(lease, milliseconds):
                     lost.set()

@@ -1,22 +1,21 @@
-"""The miner: stand by, take the lease, and then refresh on schedule."""
+"""The miner's life: stand by, take the lease, and then refresh and compact on schedule."""
 
 import logging
-import re
 import threading
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import InputError, PluginError, UnavailableError
-from streamfim.core.times import format_duration, now_ms
+from streamfim.core.times import format_duration
 from streamfim.formats.state import Report
-from streamfim.miner.compaction import tidy
+from streamfim.miner.compaction import compact
 from streamfim.miner.drain import Drain
 from streamfim.miner.lease import renewing
-from streamfim.miner.loader import Replica
-from streamfim.miner.refresh import Publishing
+from streamfim.miner.loader import StoreRewoundError
+from streamfim.miner.refresh import Refresher
+from streamfim.miner.schedule import Schedule
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
 from streamfim.store.partition import partitions_of
@@ -25,14 +24,16 @@ from streamfim.store.stream import FencedError, Manifest
 
 log = logging.getLogger(__name__)
 _STANDBY_S = 0.5
-_SOON_S = 1.0  # the period after an outage, and while there is no basket yet
+_LOOK_S = 0.05  # how often a waiting miner looks whether it should stop
 
 
-class _Interrupted(Exception):
+class _InterruptedError(Exception):
     """The worker is stopping, or the lease has passed on."""
 
 
 class Miner:
+    """The component that mines. Any number of workers may run one; only the holder of the lease works."""
+
     component = "miner"
 
     def __init__(self, config: MiningConfig, sinks: Sequence[Sink], context: Context) -> None:
@@ -40,16 +41,18 @@ class Miner:
         self._sinks = sinks
         self._context = context
         self._retention = context.settings.retention or config.windows.sizes[0]
-        self._warnings: set[str] = set()
-        self._ending = Drain(context)
+        self._drain = Drain(context)
+        self._lease_lost = threading.Event()
+        self._logged_causes: set[str] = set()
         self._is_done = False
         if self._retention < config.windows.sizes[0]:
             raise InputError("--retention is shorter than the longest --window")
         context.metrics("refresh_interval_seconds").set(context.settings.every / 1000)
 
     def check_retention(self, manifest: Manifest) -> None:
-        if (manifest.retention or 0) > self._retention and not self._context.settings.retention:
-            held = format_duration(manifest.retention or 0)
+        """Raise InputError if a shorter window would delete history without --retention having said so."""
+        if manifest.retention and manifest.retention > self._retention and not self._context.settings.retention:
+            held = format_duration(manifest.retention)
             wanted = format_duration(self._retention)
             raise InputError(
                 f"the store keeps {held} of history, and a window of {wanted} would delete the rest. Give "
@@ -57,79 +60,94 @@ class Miner:
             )
 
     def run(self) -> None:
-        """Returns when the worker stops, or with --until-end once the snapshots cover the sources."""
+        """Mine or stand by until the worker stops, or with --until-end until the snapshots cover the sources."""
         context = self._context
-        stream = self._context.stream
-        takeover = self._context.settings.takeover
         while not context.stopping.is_set() and not self._is_done:
-            manifest = stream.open()
+            manifest = context.stream.open()
             self.check_retention(manifest)
-            lease = stream.acquire_lease(manifest.generation, takeover)
-            if lease is None:
+            lease = context.stream.acquire_lease(manifest.generation, context.settings.takeover)
+            if lease:
+                self._hold(lease, manifest.generation)
+            else:
                 context.health.mark_healthy(self.component)
-                self._is_done = context.ingested.is_set() and self._ending.is_reached_by_another(manifest)
+                self._is_done = context.ingested.is_set() and self._drain.is_reached_by_another(manifest)
                 context.stopping.wait(_STANDBY_S)
-                continue
-            log.info("This worker is the miner.")
-            context.metrics("miner_active").set(1)
-            try:
-                with renewing(stream.store, lease, takeover) as lost, suppress(_Interrupted):
-                    while not self._is_done:
-                        self._mine(manifest.generation, lease, lost)
-            finally:
-                context.metrics("miner_active").set(0)
-                context.metrics.drop_windows()
-            if lost.is_set():
-                log.info("This worker is no longer the miner.")
 
-    def _mine(self, generation: str, lease: Lease, lost: threading.Event) -> None:
-        """Returns when done, or when the store has gone back and the replica must be built again."""
+    def _hold(self, lease: Lease, generation: str) -> None:
+        """Be the miner for as long as the lease lasts."""
         context = self._context
-        replica = Replica(self._config)
-        durations = deque[float](maxlen=3)
+        log.info("This worker is the miner.")
+        context.metrics("miner_active").set(1)
+        try:
+            renewal = renewing(context.stream.store, lease, context.settings.takeover)
+            with renewal as self._lease_lost, suppress(_InterruptedError):
+                while not self._is_done:
+                    self._refresh_on_schedule(lease, generation)
+        finally:
+            context.metrics("miner_active").set(0)
+            context.metrics.drop_windows()
+        if self._lease_lost.is_set():
+            log.info("This worker is no longer the miner.")
 
-        def check_stop() -> None:
-            context.health.pulse(self.component)
-            if context.stopping.is_set() or lost.is_set():
-                raise _Interrupted
-
-        with closing(Publishing(replica, lease, self._sinks, context)) as publishing:
+    def _refresh_on_schedule(self, lease: Lease, generation: str) -> None:
+        """Build the windows from the store and keep them fresh. Returns when done, or when the store has gone back."""
+        context = self._context
+        schedule = Schedule(context.settings.every / 1000)
+        with closing(Refresher(self._config, lease, self._sinks, context, self._check_stop)) as refresher:
             while True:
-                started = time.monotonic()
-                final = context.ingested.is_set()
-                period = context.settings.every / 1000
+                started = context.clock.monotonic()
+                is_last = context.ingested.is_set()
+                after_outage = False
                 try:
-                    manifest = self._manifest(generation)
-                    if not replica.catch_up(partitions_of(context.stream, generation, manifest.partitions), check_stop):
-                        log.info("The store has gone back, so the miner reads it again.")
-                        return
-                    if final:
-                        self._ending.confirm(generation, replica.positions)
-                    try:
-                        if publishing.refresh(check_stop, final):
-                            durations.append(time.monotonic() - started)
-                            context.metrics("refresh_duration_seconds").observe(durations[-1])
-                    finally:
-                        self._tidy(replica, generation, lease)  # this is what frees a full store
-                    self._report(replica, lease)
-                    if final:
-                        self._is_done = True
-                        return
-                except UnavailableError as error:  # the replica outlives an outage
+                    self._take_turn(refresher, schedule, lease, generation, is_last)
+                except StoreRewoundError:
+                    log.info("The store has gone back, so the miner reads it again.")
+                    return
+                except UnavailableError as error:  # the windows outlive an outage
                     context.failed(self.component, error)
-                    period = min(period, _SOON_S)
+                    after_outage = True
                 except PluginError as error:
-                    if final:
+                    if is_last:
                         raise
                     context.metrics("errors_total", "plugin").inc()
                     context.health.mark_failing(self.component, str(error))
-                # A slow refresh starts early, so that no event waits much longer than the period to be published.
-                period = max(period / 2, period - max(0, max(durations, default=0) - _SOON_S))
-                due = started + (period if replica.timeline.longest.span.size else min(period, _SOON_S))
-                check_stop()
-                while time.monotonic() < due and (final or not context.ingested.is_set()):
-                    time.sleep(min(0.05, period))
-                    check_stop()
+                if self._is_done:
+                    return
+                pause = schedule.pause(after_outage, has_baskets=refresher.windows.longest.size > 0)
+                self._wait(started + pause, is_last)
+
+    def _take_turn(
+        self, refresher: Refresher, schedule: Schedule, lease: Lease, generation: str, is_last: bool
+    ) -> None:
+        """Refresh, compact the store, and report."""
+        context = self._context
+        started = context.clock.monotonic()
+        partitions = partitions_of(context.stream, generation, self._manifest(generation).partitions)
+        try:
+            if refresher.refresh(partitions, is_last):
+                duration = context.clock.monotonic() - started
+                schedule.record(duration)
+                context.metrics("refresh_duration_seconds").observe(duration)
+        finally:
+            if refresher.loader.is_caught_up:  # even after a failure, since this is what frees a full store
+                self._compact(refresher, lease, generation)
+        if is_last:
+            self._drain.confirm(generation, refresher.loader.positions)
+        self._report(refresher, lease)
+        self._is_done = is_last
+
+    def _wait(self, until: float, is_last: bool) -> None:
+        """Sleep until then, or until the sources have reached their end."""
+        context = self._context
+        self._check_stop()
+        while (left := until - context.clock.monotonic()) > 0 and (is_last or not context.ingested.is_set()):
+            time.sleep(min(_LOOK_S, left))
+            self._check_stop()
+
+    def _check_stop(self) -> None:
+        self._context.health.pulse(self.component)
+        if self._context.stopping.is_set() or self._lease_lost.is_set():
+            raise _InterruptedError
 
     def _manifest(self, generation: str) -> Manifest:
         manifest = self._context.stream.manifest()
@@ -137,21 +155,24 @@ class Miner:
             raise FencedError
         return manifest
 
-    def _tidy(self, replica: Replica, generation: str, lease: Lease) -> None:
+    def _compact(self, refresher: Refresher, lease: Lease, generation: str) -> None:
         manifest = self._manifest(generation)
         if manifest.retention != self._retention:
             self.check_retention(manifest)
             self._context.stream.set_retention(generation, self._retention, lease)
-        expiry = replica.timeline.expiry(self._retention)
-        for partition, state in replica.states.items():
-            tidy(partition, state, self._retention, expiry)
+        expiry = refresher.windows.clock.expiry(self._retention)
+        for partition, state in refresher.loader.states.items():
+            compact(partition, state, self._retention, expiry)
 
-    def _report(self, replica: Replica, lease: Lease) -> None:
-        warnings = replica.timeline.warnings()
-        self._context.stream.file_report(Report(now_ms(), replica.positions, warnings), lease)
-        kinds = {re.sub(r"^[\d,]+ \w+", "", warning): warning for warning in warnings}  # whatever their counts
-        for kind in kinds.keys() - self._warnings:
-            log.warning("%s", kinds[kind])
-        self._warnings = set(kinds)
-        self._context.metrics("last_check_timestamp_seconds").set_to_current_time()
-        self._context.health.mark_healthy(self.component)
+    def _report(self, refresher: Refresher, lease: Lease) -> None:
+        """Tell the store, the log and the metrics that the snapshots are up to date, and what is suspicious."""
+        context = self._context
+        warnings = refresher.windows.warnings()
+        report = Report(context.clock.now_ms(), refresher.loader.positions, [warning.text for warning in warnings])
+        context.stream.file_report(report, lease)
+        for warning in warnings:
+            if warning.cause not in self._logged_causes:
+                log.warning("%s", warning.text)
+        self._logged_causes = {warning.cause for warning in warnings}
+        context.metrics("last_check_timestamp_seconds").set_to_current_time()
+        context.health.mark_healthy(self.component)

@@ -1,4 +1,4 @@
-"""Handing snapshots to publisher plugins, each on a thread of its own, so that a slow one delays nothing."""
+"""Handing snapshots to a publisher plugin, on a thread of its own, so that a slow one delays nothing."""
 
 import threading
 from collections.abc import Mapping
@@ -12,10 +12,11 @@ from streamfim.plugins.kinds import Destination
 from streamfim.runtime.context import Context
 
 _RETRY_S = 2.0
+_FAILURES_TO_GIVE_UP = 3  # in a row, with --until-end
 
 
 class Sink:
-    """Delivers the newest snapshot of each view at least once. It holds no more than that one."""
+    """Delivers the newest snapshot of each view to one --publish address, at least once. It holds no older one."""
 
     def __init__(self, publisher: Publisher, address: str, options: Mapping[str, str], context: Context) -> None:
         self.component = f"{publisher.name} publisher"
@@ -27,6 +28,7 @@ class Sink:
         self._failures = 0
 
     def offer(self, snapshot: Snapshot) -> None:
+        """Queue a snapshot in place of any other of its view. This does not block."""
         with self._changed:
             self._waiting[snapshot.view] = snapshot
             self._changed.notify_all()
@@ -35,19 +37,25 @@ class Sink:
         """Wait until everything is delivered. Raises PluginError if the publisher keeps failing."""
         with self._changed:
             while self._waiting and not self._context.stopping.is_set():
-                if self._failures >= 3:
+                if self._failures >= _FAILURES_TO_GIVE_UP:
                     raise PluginError(f"the {self.component} keeps failing; the store has the snapshots")
                 self._changed.wait(0.1)
 
     def run(self) -> None:
+        """Deliver until the worker stops. Raises InputError if the publisher refuses its address."""
         while not self._context.stopping.is_set():
-            with self._changed:
-                snapshot = next(iter(self._waiting.values()), None) or self._changed.wait(0.2)
-            if isinstance(snapshot, Snapshot):
+            snapshot = self._next()
+            if snapshot:
                 self._deliver(snapshot)
             if not self._failures:
                 self._context.health.mark_healthy(self.component)
         self._close()
+
+    def _next(self) -> Snapshot | None:
+        with self._changed:
+            if not self._waiting:
+                self._changed.wait(0.2)
+            return next(iter(self._waiting.values()), None)
 
     def _deliver(self, snapshot: Snapshot) -> None:
         try:
@@ -56,22 +64,24 @@ class Sink:
         except Exception as error:
             if isinstance(error, InputError) and self._destination is None:
                 raise InputError(f"--publish: {error}") from None
-            self._failures += 1
-            self._context.metrics("errors_total", "publisher").inc()
-            self._context.health.mark_failing(
-                self.component, f"the {self.component} failed: {type(error).__name__}: {error}"
-            )
-            self._close()
-            self._context.stopping.wait(_RETRY_S)
+            self._back_off(error)
             return
         with self._changed:
             self._failures = 0
-            if (newest := self._waiting.pop(snapshot.view)) is not snapshot:
+            newest = self._waiting.pop(snapshot.view)
+            if newest is not snapshot:
                 self._waiting[snapshot.view] = newest  # behind the other views, or a busy one would starve them
 
+    def _back_off(self, error: Exception) -> None:
+        context = self._context
+        self._failures += 1
+        context.metrics("errors_total", "publisher").inc()
+        context.health.mark_failing(self.component, f"the {self.component} failed: {type(error).__name__}: {error}")
+        self._close()
+        context.stopping.wait(_RETRY_S)
+
     def _close(self) -> None:
-        destination = self._destination
+        if self._destination:
+            with suppress(Exception):
+                self._destination.close()
         self._destination = None
-        with suppress(Exception):
-            if destination:
-                destination.close()

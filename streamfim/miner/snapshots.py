@@ -1,70 +1,120 @@
-"""Turning a window's results into the snapshots that readers get."""
+"""Building the snapshots that readers get: their `meta`, and their rows as JSON."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import msgspec
 import numpy as np
 
+from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.notes import basket_notes
 from streamfim.analysis.partners import PartnerLists
-from streamfim.analysis.result import Result
+from streamfim.analysis.pruning import KeptRules
+from streamfim.analysis.scoring import Scored
 from streamfim.core.garbage import collector_paused
-from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.core.text import counted
+from streamfim.core.times import FOREVER, format_duration, format_instant
 from streamfim.formats.item_counts import ItemCounts
-from streamfim.formats.meta import new_identity
+from streamfim.formats.meta import MeasureMeta, Meta, PartnersMeta, Period, WindowMeta, WithdrawnMeta, new_identity
 from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, encode_snapshot, item_field, page_count
+from streamfim.miner.loader import Loader
+from streamfim.miner.views import LiveView, WindowTotals
 from streamfim.mining.baskets import Baskets
-from streamfim.results.listing import Listing, Record
+from streamfim.plugins import Measure
+from streamfim.runtime.context import Context
 
 
-def new_meta(facts: Mapping[str, Any]) -> Any:
-    return {**new_identity(facts["stream"], facts["window"], facts["segment"]), **facts}
+class SnapshotBuilder:
+    """Makes each kind of snapshot for one stream."""
+
+    def __init__(self, config: MiningConfig, loader: Loader, context: Context) -> None:
+        self._config = config
+        self._loader = loader
+        self._stream_name = context.stream.name
+        self._clock = context.clock
+
+    @collector_paused()
+    def rules(self, live: LiveView, kept: KeptRules, scored: Scored, periods: Mapping[LiveView, KeptRules]) -> Snapshot:
+        """A view's rules and itemsets. If the view compares two `periods`, also the changes between them."""
+        config = self._config
+        baskets = kept.baskets
+        tables = {"rules": scored.rules, "itemsets": scored.itemsets}
+        if live.compares:
+            recent, before = live.compares
+            tables["changes"] = find_changes(periods[recent], periods[before], config)
+        meta: Meta = {
+            **self._window_meta(live, baskets),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
+            "windows": [format_duration(size) for size in config.windows.sizes],
+            "slide": format_duration(config.windows.slide_ms),
+            "positions": {source.origin.label: state.cursor.position for source, state in self._loader.states.items()},
+            "min_count": kept.frequent.min_count,
+            "raised_from": kept.frequent.raised_from,
+            "itemsets": len(scored.itemsets),
+            "rules": len(scored.rules),
+            "unpruned_rules": kept.unpruned,
+            "pruned": kept.pruned,
+            "settings": config.in_force(),
+            "measures": [_describe(measure) for measure in config.measures],
+            "pages": {kind: page_count(len(table)) for kind, table in tables.items()},
+            "fields": {kind: table.fields for kind, table in tables.items()},
+            "notes": self._notes(live.totals, baskets) | {kind: list(table.notes) for kind, table in tables.items()},
+        }
+        if live.compares:
+            meta["changes"] = len(tables["changes"])
+            meta["compared"] = {
+                "recent": _period(recent, periods[recent].baskets),
+                "before": _period(before, periods[before].baskets),
+            }
+        listings = {kind: table.listing() for kind, table in tables.items()}
+        item_counts = ItemCounts(baskets.names, baskets.item_counts)
+        return encode_snapshot(live.view, meta, listings, item_counts, config.item_mapper.labels)
+
+    def partners(self, live: LiveView, baskets: Baskets, check_stop: Callable[[], None]) -> Snapshot:
+        """A view's partners and best sellers. `baskets` may be a copy, so that this can run beside a refresh."""
+        lists = PartnerLists(baskets, self._config.item_mapper, check_stop)
+        meta: PartnersMeta = {**self._window_meta(live, baskets), "items_with_partners": len(lists)}
+        encode = msgspec.json.Encoder().encode
+        fields = {META: encode(meta), BEST_SELLERS_FIELD: encode(lists.best_sellers)}
+        for item in lists:
+            fields[item_field(item)] = encode(lists.partners(item))
+        return Snapshot(live.view, meta, fields, {})
+
+    def withdrawal(self, view: View, window_name: str) -> Snapshot:
+        """The empty snapshot by which publisher plugins learn that a view has gone."""
+        identity = new_identity(self._stream_name, window_name, view.segment)
+        meta: WithdrawnMeta = {**identity, "withdrawn": True, "pages": {}}
+        return Snapshot(view, meta, {}, {})
+
+    def _window_meta(self, live: LiveView, baskets: Baskets) -> WindowMeta:
+        return {
+            **new_identity(self._stream_name, live.window_name, live.view.segment),
+            **_period(live, baskets),
+            "published": format_instant(self._clock.now_ms()),
+            "incomplete": live.completeness.reasons(),
+            "items": int(np.count_nonzero(baskets.item_counts)),
+        }
+
+    def _notes(self, totals: WindowTotals | None, baskets: Baskets) -> dict[str, list[str]]:
+        if totals is None:
+            return {"baskets": []}
+        on_segments = []
+        if totals.unlisted_segments:
+            on_segments.append(f"{counted(totals.unlisted_segments, 'smaller segment')} left out by --max-segments.")
+        if not totals.has_segments:
+            on_segments.append("No basket has a segment.")
+        return {"segments": on_segments, "baskets": basket_notes(baskets, totals.left_out, self._config.item_mapper)}
 
 
-def bounds_facts(bounds: tuple[int, int] | None) -> Record:
-    start, end = bounds or (-FOREVER, -FOREVER)
-    return {name: None if at == -FOREVER else format_instant(at) for name, at in {"start": start, "end": end}.items()}
+def _period(live: LiveView, baskets: Baskets) -> Period:
+    start, end = (None if time == -FOREVER else format_instant(time) for time in live.bounds or (-FOREVER, -FOREVER))
+    return Period(start=start, end=end, baskets=len(baskets))
 
 
-def measure_facts(config: MiningConfig) -> list[Record]:
-    facts = ("name", "summary", "formula", "neutral", "lower_is_better")
-    return [{fact: getattr(measure, fact) for fact in facts} for measure in config.measures]
-
-
-@collector_paused()
-def rules_snapshot(
-    view: View, facts: Mapping[str, Any], result: Result, changes: Listing | None, config: MiningConfig
-) -> Snapshot:
-    baskets = result.source
-    listings = {"rules": result.rules, "itemsets": result.itemsets} | ({} if changes is None else {"changes": changes})
-    counts = ItemCounts(baskets.names, baskets.item_counts)
-    found = {
-        "baskets": result.baskets,
-        "items": len(counts),
-        "min_count": result.min_count,
-        "raised_from": result.frequent.raised_from,
-        "unpruned_rules": result.derived.unpruned,
-        "pruned": result.derived.pruned,
-        "notes": {**facts["notes"], "baskets": result.notes} | {kind: rows.notes for kind, rows in listings.items()},
-        "published": format_instant(now_ms()),
-    }
-    found |= {kind: len(rows) for kind, rows in listings.items()}
-    found["pages"] = {kind: page_count(len(rows)) for kind, rows in listings.items()}
-    found["fields"] = {kind: list(rows.fields) for kind, rows in listings.items()}
-    return encode_snapshot(view, new_meta({**facts, **found}), listings, counts, config.item_mapper.labels)
-
-
-def partners_snapshot(
-    view: View, facts: Mapping[str, Any], baskets: Baskets, config: MiningConfig, check_stop: Callable[[], None]
-) -> Snapshot:
-    partner_lists = PartnerLists(baskets, config.item_mapper, check_stop)
-    encode = msgspec.json.Encoder().encode
-    sizes = {"baskets": len(baskets), "items": int(np.count_nonzero(baskets.item_counts))}
-    meta = new_meta(
-        {**facts, **sizes, "items_with_partners": len(partner_lists), "published": format_instant(now_ms())}
-    )
-    fields = {item_field(item): encode(partner_lists.partners(item)) for item in partner_lists}
-    return Snapshot(
-        view, meta, {META: encode(meta), BEST_SELLERS_FIELD: encode(partner_lists.best_sellers), **fields}, {}
+def _describe(measure: Measure) -> MeasureMeta:
+    return MeasureMeta(
+        name=measure.name,
+        summary=measure.summary,
+        formula=measure.formula,
+        neutral=measure.neutral,
+        lower_is_better=measure.lower_is_better,
     )

@@ -1,12 +1,9 @@
-"""The baskets of a span of time. This is the one query that defines them:
+"""The baskets of one window, kept up to date as events arrive and the window moves.
 
-take the events whose time is in [start, end); group them by (segment, id); drop the groups that are
-cancelled; a group's basket is the union of its items; drop empty baskets.
-
-A basket is kept in the slot of one of its events, so a move costs only the ids that it touches.
+Each event of the log has a slot here, and an order's basket lies in the slot of one of its events.
+A move empties and fills only the slots of the ids that it touches, so it costs what has changed.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,192 +11,195 @@ import numpy as np
 
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
-from streamfim.mining.baskets import Baskets, add_counts
-from streamfim.window.event_log import SLICE, Log, grown
-from streamfim.window.grouping import Unions, unite
-
-_HAD_IGNORED = 1
-_TOO_LARGE = 2
-_ID_REUSED = 4  # marks on a slot
-_REUSE_MS = 12 * 3_600_000  # an order's lines come closer together than this
-_SEGMENT_BITS = 0xFFFFFFFF
+from streamfim.mining.baskets import Baskets, add_counts, count_items
+from streamfim.window import orders
+from streamfim.window.bounds import TimeRange
+from streamfim.window.delta import BasketDelta, SegmentedRows, Slide
+from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, grown
+from streamfim.window.warnings import WindowWarning
 
 
-class Moved(NamedTuple):
-    """Baskets that came or went."""
+class LeftOut(NamedTuple):
+    """How many orders the basket settings have touched."""
 
-    rows: Rows
-    segments: Array
+    with_ignored_items: int
+    too_large: int
 
 
 class _SlotBaskets(Baskets):
-    """Valid until the span moves. The slots are sifted only for an algorithm that reads them."""
+    """A window's baskets in their slots. Empty slots are taken out only for an algorithm that reads the rows."""
 
     def __init__(self, names: list[str], slots: Rows, item_counts: Array, size: int) -> None:
         self.names = names
-        self._slots = slots
         self.item_counts = item_counts
+        self._slots = slots
         self._size = size
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
-        mostly_full = self._slots.size < 1.3 * len(self)
-        return self._slots if mostly_full else self._slots.take(self._slots.ends > self._slots.starts)
+        is_mostly_full = self._slots.size < 1.3 * len(self)
+        return self._slots if is_mostly_full else self._slots.take(self._slots.ends > self._slots.starts)
 
 
-class Span:
-    def __init__(self, log: Log) -> None:
+class BasketIndex:
+    """One window over an event log: its baskets, and their counts by item and by segment."""
+
+    def __init__(self, log: EventLog) -> None:
         self._log = log
+        self._slide = Slide(0)
         self.clear()
 
     def clear(self) -> None:
-        self.start = self.end = self._horizon = self.size = self._seen = 0
-        self._starts, self._ends, self._item_counts, self._segment_sizes = np.zeros((4, 0), np.int64)
-        self._marks = np.zeros(0, np.uint8)
-        self._mark_counts = np.zeros(8, np.int64)
+        """Forget the baskets, before the log is compacted. `rebuild` must follow."""
+        self.size = 0
+        self._bounds = TimeRange(0, 0)
+        self._cancels_until = 0
+        self._seen = 0  # events of the log
+        self._starts = np.zeros(0, np.int64)  # by slot: where its basket lies in the log's arena
+        self._ends = np.zeros(0, np.int64)
+        self._flags = np.zeros(0, np.uint8)
+        self._flag_counts = np.zeros(orders.FLAG_COMBINATIONS, np.int64)
+        self._item_counts = np.zeros(0, np.int64)
+        self._segment_sizes = np.zeros(0, np.int64)
+        self._by_segment: SegmentedRows | None = None
 
-    def move(self, start: int, end: int, horizon: int, hear: Callable[[Moved, Moved], None] | None = None) -> None:
-        """Catch up with the log and take these bounds. `hear` gets the baskets added and removed.
+    def rebuild(self, bounds: TimeRange, cancels_until: int, is_renumbered: bool) -> None:
+        """Find the same baskets again in a compacted log. That is no change, so the slide does not show it."""
+        slide = self.take_slide()
+        self.move(bounds, cancels_until)
+        self._slide = slide
+        if is_renumbered:
+            slide.drop_deltas()
 
-        Cancels count up to `horizon`, which is later than `end` for a span that is only a part of a window.
+    def move(self, bounds: TimeRange, cancels_until: int) -> None:
+        """Catch up with the log and take these bounds.
+
+        Cancels count up to `cancels_until`, which is after the end for a period that is only a part of a window.
         """
         log = self._log
-        seen = self._seen
-        end = max(start, end)
-        self._starts, self._ends, self._marks = (
-            grown(column, seen, log.size) for column in (self._starts, self._ends, self._marks)
-        )
+        bounds = TimeRange(bounds.start, max(bounds))
+        self._make_room()
+        touched = self._touched_events(bounds, cancels_until)
+        self._bounds = bounds
+        self._cancels_until = cancels_until
+        self._seen = log.size
+        self._by_segment = None
+        for first in range(0, len(touched), EVENTS_AT_ONCE):
+            candidates = log.with_same_ids(touched[first : first + EVENTS_AT_ONCE])
+            removed = self._empty_slots(candidates.events)
+            standing = orders.group_orders(log, candidates, bounds, cancels_until)
+            added = self._fill_slots(orders.baskets_of(log, standing))
+            self._slide.record(BasketDelta(added, removed))
+
+    def take_slide(self) -> Slide:
+        """Hand on what the moves since the last call have changed."""
+        slide = self._slide
+        self._slide = Slide(self.size)
+        return slide
+
+    def _make_room(self) -> None:
+        log = self._log
+        self._starts = grown(self._starts, self._seen, log.size)
+        self._ends = grown(self._ends, self._seen, log.size)
+        self._flags = grown(self._flags, self._seen, log.size)
         self._item_counts = _padded(self._item_counts, len(log.vocabulary.names))
         self._segment_sizes = _padded(self._segment_sizes, len(log.segment_numbers))
-        left = [(self.start, min(start, self.end)), (max(end, self.start), self.end)]
-        entered = [(start, min(self.start, end)), (max(self.end, start), end)]
-        touched = [log.between(*times, 0, seen) for times in left + entered if times[0] < times[1]]
-        if horizon > end:
-            newly_due = log.between(max(end, self._horizon), horizon, 0, seen)
-            later = np.concatenate([newly_due, log.between(end, horizon, seen, log.size)])
-            touched.append(later[log.cancels[later]])
-        events = np.concatenate([*touched, log.between(start, end, seen, log.size)])
-        self.start = start
-        self.end = end
-        self._horizon = horizon
-        self._seen = log.size
-        for first in range(0, len(events), SLICE):
-            members, rings = log.with_same_ids(events[first : first + SLICE])
-            removed = self._empty(members)
-            added = self._fill(*self._grouped(members, rings))
-            if hear and (added.rows.size or removed.rows.size):
-                hear(added, removed)
 
-    def _empty(self, slots: Array) -> Moved:
-        removed = self._count(slots, -1)
+    def _touched_events(self, new: TimeRange, cancels_until: int) -> Array:
+        """The events that start or stop counting with a move to the new bounds."""
+        log = self._log
+        old = self._bounds
+        known = range(self._seen)
+        arrived = range(self._seen, log.size)
+        crossed = [*_outside(old, new), *_outside(new, old)]
+        touched = [log.within(times, known) for times in crossed]
+        if cancels_until > new.end:
+            newly_due = log.within(TimeRange(max(new.end, self._cancels_until), cancels_until), known)
+            later = np.concatenate([newly_due, log.within(TimeRange(new.end, cancels_until), arrived)])
+            touched.append(later[log.cancels[later]])
+        return np.concatenate([*touched, log.within(new, arrived)])
+
+    def _empty_slots(self, slots: Array) -> SegmentedRows:
+        removed = self._tally(slots, -1)
         self._ends[slots] = self._starts[slots]
-        self._marks[slots] = 0
+        self._flags[slots] = 0
         return removed
 
-    def _count(self, slots: Array, sign: int) -> Moved:
-        self._mark_counts += sign * np.bincount(self._marks[slots], minlength=8)
+    def _fill_slots(self, baskets: orders.OrderBaskets) -> SegmentedRows:
+        slots = baskets.first_events
+        self._starts[slots] = baskets.rows.starts
+        self._ends[slots] = baskets.rows.ends
+        self._flags[slots] = baskets.flags
+        return self._tally(slots, 1)
+
+    def _tally(self, slots: Array, sign: int) -> SegmentedRows:
+        """Add the slots' baskets to every count, or subtract them. Returns those baskets."""
+        log = self._log
+        self._flag_counts += sign * np.bincount(self._flags[slots], minlength=orders.FLAG_COMBINATIONS)
         slots = slots[self._ends[slots] > self._starts[slots]]
-        moved = Moved(Rows(self._starts[slots], self._ends[slots], self._log.arena), self._log.segments[slots])
-        add_counts(moved.rows, self._item_counts, sign)
-        self._segment_sizes += sign * np.bincount(moved.segments, minlength=len(self._segment_sizes))
+        rows = Rows(self._starts[slots], self._ends[slots], log.arena)
+        segments = log.segments[slots]
+        add_counts(rows, self._item_counts, sign)
+        self._segment_sizes += sign * np.bincount(segments, minlength=len(self._segment_sizes))
         self.size += sign * len(slots)
-        return moved
+        return SegmentedRows(rows, segments, log.segment_numbers)
 
-    def _grouped(self, members: Array, rings: Array) -> tuple[Array, Array]:
-        """The events that count, group by group, and where each group starts among them."""
+    def baskets(self, segment: str | None = None) -> Baskets:
+        """The baskets of one segment, or with None all of them. They are valid until the next move; `copy` lasts.
+
+        The first segment costs a pass over the window, and each further one only its own size.
+        """
+        names = self._log.vocabulary.names
+        if segment is None:
+            return _SlotBaskets(names, self._slots().rows, self._item_counts.copy(), self.size)
+        self._by_segment = self._by_segment or self._slots()
+        slots = self._by_segment.of(segment)
+        rows = slots.take(slots.ends > slots.starts)
+        return Baskets.of_rows(names, rows, count_items(rows, len(self._item_counts)), rows.size)
+
+    def _slots(self) -> SegmentedRows:
         log = self._log
-        times = log.times[members]
-        inside = (times >= self.start) & ((times < self.end) | log.cancels[members] & (times < self._horizon))
-        members = members[inside]
-        keys = rings[inside] << 32 | log.segments[members]
-        if len(cancelled := keys[log.cancels[members]]):
-            standing = ~(np.isin(keys, cancelled) | np.isin(keys & ~_SEGMENT_BITS, cancelled))
-            members = members[standing]
-            keys = keys[standing]
-        order = np.argsort(keys, kind="stable")
-        return members[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
-
-    def _fill(self, members: Array, groups: Array) -> Moved:
-        log = self._log
-        slots = members[groups]
-        rows = log.rows(members)
-        marks = np.zeros(len(slots), np.uint8)
-        sizes = rows.lengths
-        if len(slots) < len(members) or log.item_mapper.changes_items:
-            unions = Unions(*np.empty((4, len(slots)), np.int64))
-            meanings = log.vocabulary.meanings
-            log.reserve(int(rows.lengths.sum() * meanings.lengths.max(initial=0)))
-            rows = rows._replace(items=log.arena)
-            bounds = np.append(groups, len(members))
-            log.arena_end = unite(rows, bounds, meanings, np.full((meanings.size, 2), -1), log.arena_end, unions)
-            rows = Rows(unions.starts, unions.ends, log.arena)
-            times = log.times[members]
-            sizes = unions.kept
-            marks[unions.ignored > 0] |= _HAD_IGNORED
-            marks[np.maximum.reduceat(times, groups) - np.minimum.reduceat(times, groups) > _REUSE_MS] |= _ID_REUSED
-        if limit := log.item_mapper.settings.max_basket_size:
-            too_large = sizes > limit
-            marks[too_large] |= _TOO_LARGE
-            rows.ends[too_large] = rows.starts[too_large]
-        self._starts[slots] = rows.starts
-        self._ends[slots] = rows.ends
-        self._marks[slots] = marks
-        return self._count(slots, 1)
-
-    def _slots(self) -> tuple[Rows, slice]:
-        reach = self._log.reach(self.start, self.end)
-        reach = slice(reach.start, min(reach.stop, self._seen))
-        return Rows(self._starts[reach], self._ends[reach], self._log.arena), reach
-
-    def baskets(self) -> Baskets:
-        """Valid until the next move; `copy` makes them last."""
-        return _SlotBaskets(self._log.vocabulary.names, self._slots()[0], self._item_counts.copy(), self.size)
+        covering = log.covering(self._bounds)
+        slots = slice(covering.start, min(covering.stop, self._seen))
+        rows = Rows(self._starts[slots], self._ends[slots], log.arena)
+        return SegmentedRows(rows, log.segments[slots], log.segment_numbers)
 
     def segment_sizes(self) -> dict[str, int]:
-        """The segments that have baskets, the largest first."""
+        """The number of baskets of each segment that has some, the largest first."""
         sizes = zip(self._log.segment_numbers, self._segment_sizes.tolist(), strict=False)
-        return dict(sorted(((name, size) for name, size in sizes if name and size), key=lambda p: (-p[1], p[0])))
+        ranked = sorted((-size, name) for name, size in sizes if name and size)
+        return {name: -size for size, name in ranked}
 
     def size_of(self, segment: str) -> int:
+        """The number of baskets of one segment."""
         number = self._log.segment_numbers.get(segment, len(self._segment_sizes))
-        return int(self._segment_sizes[number : number + 1].sum())
+        return int(self._segment_sizes[number]) if number < len(self._segment_sizes) else 0
 
-    def by_segment(self) -> Callable[[str], Baskets]:
-        """One pass over the span, after which each segment's baskets cost only their own size."""
-        slots, reach = self._slots()
-        names = self._log.vocabulary.names
-        numbers = self._log.segment_numbers
-        rows_of = split(Moved(slots, self._log.segments[reach]), len(numbers))
-        size = len(self._item_counts)
+    def left_out(self) -> LeftOut:
+        """What --ignore-item and --max-basket-size have done."""
+        return LeftOut(self._count_flag(orders.HAD_IGNORED_ITEMS), self._count_flag(orders.TOO_LARGE))
 
-        def baskets(segment: str) -> Baskets:
-            rows = rows_of(numbers.get(segment, len(numbers)))
-            rows = rows.take(rows.ends > rows.starts)
-            return Baskets.of_rows(names, rows, add_counts(rows, np.zeros(size, np.int64), 1), rows.size)
-
-        return baskets
-
-    def left_out(self) -> dict[str, int]:
-        return {"ignored": self._marked(_HAD_IGNORED), "too_large": self._marked(_TOO_LARGE)}
-
-    def warnings(self) -> list[str]:
-        reused = self._marked(_ID_REUSED)
+    def warnings(self) -> list[WindowWarning]:
+        """What is suspicious about the events' ids."""
+        reused = self._count_flag(orders.ID_REUSED)
         if reused < max(10, self.size / 5):
             return []
-        return [
+        text = (
             f"{counted(reused, 'id')} each join events that are over 12 hours apart. If ids start again each "
             "day, add the date with a second --id-field; if they identify no basket, give --id-field none."
-        ]
+        )
+        return [WindowWarning("reused ids", text)]
 
-    def _marked(self, mark: int) -> int:
-        return int(self._mark_counts[np.arange(8) & mark > 0].sum())
+    def _count_flag(self, flag: int) -> int:
+        has_flag = np.arange(orders.FLAG_COMBINATIONS) & flag > 0
+        return int(self._flag_counts[has_flag].sum())
 
 
-def split(moved: Moved, segment_count: int) -> Callable[[int], Rows]:
-    """A function that gives the rows of a segment number."""
-    order = np.argsort(moved.segments.astype(np.min_scalar_type(segment_count)), kind="stable")
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(moved.segments, minlength=segment_count + 1))])
-    return lambda number: moved.rows.take(order[bounds[number] : bounds[number + 1]])
+def _outside(times: TimeRange, other: TimeRange) -> list[TimeRange]:
+    """The parts of `times` that lie before and after `other`."""
+    before = TimeRange(times.start, min(other.start, times.end))
+    after = TimeRange(max(other.end, times.start), times.end)
+    return [part for part in (before, after) if part.start < part.end]
 
 
 def _padded(counts: Array, size: int) -> Array:

@@ -8,7 +8,7 @@ from statistics import fmean
 import pytest
 
 import streamfim
-from streamfim.analysis import pruning
+from streamfim.analysis import significance
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.evaluate import evaluate
 from streamfim.analysis.partners import PartnerLists
@@ -98,6 +98,6 @@ def test_working_in_passes_changes_neither_partners_nor_pruning(monkeypatch):
 
     whole = results()
     monkeypatch.setattr(partners, "_LISTED_AT_ONCE", 500)
-    monkeypatch.setattr(pruning, "_BASKETS_AT_ONCE", 300)
+    monkeypatch.setattr(significance, "_BASKETS_AT_ONCE", 300)
     assert results() == whole
     assert all(whole)

@@ -10,13 +10,14 @@ import pytest
 import streamfim
 from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import Counters
+from streamfim.analysis.result import Result
 from streamfim.cli.demo.shop import HABITS, Shop
 from streamfim.config.settings import SERVICE_DEFAULTS
 from streamfim.core.times import now_ms
 from streamfim.formats.encoded_events import EncodedEvents, EventMetadata, hash_ids
 from streamfim.mining.encoding import encode
 from streamfim.testing import oracle
-from streamfim.window.window_set import Timeline
 
 DEFAULTS = {name: value for name, value in SERVICE_DEFAULTS.items() if name != "window"}
 DAY_MS = 86_400_000
@@ -54,16 +55,18 @@ def shop_baskets(seed, size, summer=False):
 
 
 def changes(before, recent):
-    timeline = Timeline(MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, climbs=True), compare=True)
+    config = MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, climbs=True)
+    windows = config.new_windows(compare=True)
     for baskets, day in ((before, 0), (recent, 10)):
         (names, rows) = encode(baskets)
         size = len(baskets)
         metadata = EventMetadata(
             np.full(size, day * DAY_MS), np.zeros((size, 2), np.uint64), np.zeros(size, int), np.zeros(size, bool)
         )
-        timeline.add(EncodedEvents(names, [""], rows, np.arange(size), metadata), now_ms())
-    timeline.advance(now_ms())
-    found = find_changes(timeline.windows[DAY_MS].result(), timeline.before.result(), timeline.config)
+        windows.add(EncodedEvents(names, [""], rows, np.arange(size), metadata), now_ms())
+    windows.slide(now_ms())
+    periods = [Result(window.baskets(), config).kept_rules() for window in (windows.shortest, windows.before)]
+    found = find_changes(*periods, config)
     return {(*change.antecedent, *change.consequent): change for change in found.listing()}
 
 
@@ -150,7 +153,9 @@ def test_planted_drifts_are_found_with_both_figures():
 def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_it():
     chance = random.Random(0)
     events = []
-    timeline = Timeline(MiningConfig({"window": ["2d", "6d"], "slide": "1d", "min_count": 1}), compare=True)
+    config = MiningConfig({"window": ["2d", "6d"], "slide": "1d", "min_count": 1})
+    windows = config.new_windows(compare=True)
+    counters = Counters(config)
     for step in range(60):
         time = step * DAY_MS // 4 - chance.randrange(DAY_MS)
         basket_id = str(step - chance.randrange(16))
@@ -162,8 +167,9 @@ def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_i
             metadata = EventMetadata(
                 np.array([time]), hash_ids([event["id"]]), np.zeros(1, int), np.array(["cancel" in event])
             )
-            timeline.add(EncodedEvents(names, [""], rows, np.zeros(1, int), metadata), now_ms())
-        timeline.advance(now_ms())
-        start, end = timeline.earlier()
+            windows.add(EncodedEvents(names, [""], rows, np.zeros(1, int), metadata), now_ms())
+        counters.count(windows.slide(now_ms()))
+        start, end = windows.clock.earlier_bounds()
         expected = oracle.baskets([event for event in events if event["time"] < end or "cancel" in event], start)
-        assert oracle.listed_itemsets(timeline.before.result().itemsets) == oracle.itemsets(expected), step
+        result = Result(windows.before.baskets(), config, counters.of(windows.before))
+        assert oracle.listed_itemsets(result.itemsets) == oracle.itemsets(expected), step

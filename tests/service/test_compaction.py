@@ -8,8 +8,9 @@ import pytest
 
 from streamfim.core import times
 from streamfim.core.errors import InputError
-from streamfim.miner import compaction as upkeep
-from streamfim.miner import loader as replica
+from streamfim.miner import compaction
+from streamfim.miner.chunks import read_chunks
+from streamfim.runtime.clock import Clock
 from streamfim.testing import oracle
 from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written
 
@@ -66,15 +67,15 @@ def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, mo
 
     def contents():
         (partition,) = stored_partitions(store)
-        for _, entries in replica.read_chunks(partition, chunks_in(store)):
-            baskets = map(sorted, entries.rows.lists(np.array(entries.names, object)))
-            segments = [entries.segment_names[at] for at in entries.metadata.segments]
-            columns = (entries.offsets, entries.metadata.times, entries.metadata.ids, entries.metadata.cancels)
+        for _, events in read_chunks(partition, chunks_in(store)):
+            baskets = map(sorted, events.rows.lists(np.array(events.names, object)))
+            segments = [events.segment_names[at] for at in events.metadata.segments]
+            columns = (events.offsets, events.metadata.times, events.metadata.ids, events.metadata.cancels)
             yield from zip(baskets, segments, *(column.tolist() for column in columns), strict=True)
 
     before = list(contents())
     with monkeypatch.context() as patch:
-        patch.setattr(upkeep, "_LARGEST_BYTES", 500)
+        patch.setattr(compaction, "_LARGEST_BYTES", 500)
         to_end(store, window="all")
         assert len(chunks_in(store)) == 16
     to_end(store, window="all")
@@ -105,16 +106,24 @@ def test_a_wrong_year_in_a_replay_deletes_nothing(store, tmp_path):
     assert oracle.listed_rules(to_end(store, to="2011-01-21").rules()) == rules
 
 
-def test_an_event_two_hours_ahead_counts_in_two_hours(tmp_path, monkeypatch):
+class AdjustableClock(Clock):
+    ahead_ms = 0
+
+    def now_ms(self):
+        return super().now_ms() + self.ahead_ms
+
+
+def test_an_event_two_hours_ahead_counts_in_two_hours(tmp_path):
+    clock = AdjustableClock()
     now = times.now_ms() // 1000
     events = [*sales("now", time=now), *sales("soon", time=now + 7_200), *sales("never", time=now + 365 * DAY)]
-    with running(tmp_path / "store.db", written(tmp_path / "orders.jsonl", events)) as worker:
+    with running(tmp_path / "store.db", written(tmp_path / "orders.jsonl", events), time_source=clock) as worker:
         worker.until_counts({"now": 1})
         worker.until_checked()
         status = worker.client.status()
         assert status["events"] == {"accepted": 2, "skipped": 0, "rejected": 1}
         assert "1 event from the future" in status["warnings"][0]
-        monkeypatch.setattr(replica, "now_ms", lambda: times.now_ms() + 7_200_000)
+        clock.ahead_ms = 7_200_000
         worker.until_counts({"now": 1, "soon": 1})
 
 

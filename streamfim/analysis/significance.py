@@ -1,0 +1,131 @@
+"""Telling rules from chance.
+
+A rule is tested against chance and against each more general rule, and its p-value is the largest of its
+tests. Each test asks how often the rule's count would be reached if, among the general rule's baskets, the
+rest of the antecedent had nothing to do with the consequent. Chance is the general rule whose antecedent is empty.
+
+Large baskets make everything occur together, so each test is made twice: overall, and with the expected count
+summed over strata of basket size. That count is a sum of hypergeometric ones, whose tail the binomial with the
+same mean bounds (Hoeffding, 1956).
+"""
+
+from math import comb
+
+import numpy as np
+
+from streamfim.analysis.general_rules import GeneralRules, general_rules
+from streamfim.core.rows import Array, Itemsets, Rows
+from streamfim.mining.baskets import Baskets
+from streamfim.mining.counting import count_in
+from streamfim.mining.index import Index
+from streamfim.mining.rules import Rules
+from streamfim.mining.statistics import FALSE_DISCOVERY_RATE, binomial_tail, discoveries
+
+# The strata of basket size: each size up to 20, then steps of 5%.
+_STRATUM_TOPS = np.unique(np.floor(1.05 ** np.arange(450)).astype(np.int64))
+_TESTS_AT_ONCE = 1 << 16
+_BASKETS_AT_ONCE = 1 << 21
+_EMPTY_ITEMSET = -1  # its number; every basket holds it
+
+
+def significant(baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int) -> Array:
+    """Whether each rule beats chance and each more general rule, both overall and within basket sizes."""
+    tests = _Tests(baskets, itemsets, rules, max_consequent)
+    # The overall tests need no pass over the baskets, and leave few rules for those that do.
+    chance = GeneralRules(np.arange(rules.size), np.full(rules.size, _EMPTY_ITEMSET), rules.consequents)
+    tests.test_overall(chance)
+    tested = [chance]
+    for general in general_rules(itemsets, index, rules, tests.is_standing):
+        tests.test_overall(general)
+        tested.append(general)
+    if tests.is_standing.any():
+        tests.test_within_sizes(GeneralRules(*np.concatenate(tested, axis=1)))
+    return tests.is_standing
+
+
+class _Tests:
+    """The largest p-value so far of each rule, and which rules are still discoveries with it."""
+
+    def __init__(self, baskets: Baskets, itemsets: Itemsets, rules: Rules, max_consequent: int) -> None:
+        self.is_standing = np.ones(rules.size, bool)
+        self._p_values = np.zeros(rules.size)
+        self._baskets = baskets
+        self._itemsets = itemsets
+        self._rules = rules
+        self._max_consequent = max_consequent
+        self._counts = np.append(itemsets.counts, len(baskets))  # so that _EMPTY_ITEMSET has a count
+        self._lengths = itemsets.rows.take(rules.both).lengths
+        self._items = int(np.count_nonzero(baskets.item_counts))
+
+    def test_overall(self, general: GeneralRules) -> None:
+        """Expect each rule to have its general rule's confidence."""
+        counts = self._counts
+        antecedents = self._rules.antecedents[general.rules]
+        self._test(general, expected=counts[antecedents] * counts[general.both] / counts[general.antecedents])
+        self._drop_failures()
+
+    def test_within_sizes(self, general: GeneralRules) -> None:
+        """Expect each standing rule to have its general rule's confidence within each stratum of basket size."""
+        general = _some_of(general, self.is_standing[general.rules])
+        antecedents = self._rules.antecedents[general.rules]
+        needed, positions = np.unique([antecedents, general.antecedents, general.both], return_inverse=True)
+        positions = positions.reshape(3, -1)
+        by_size = _counts_by_size(self._baskets, self._itemsets.rows.take(needed[1:]))  # needed[0] is _EMPTY_ITEMSET
+        for start in range(0, len(antecedents), _TESTS_AT_ONCE):
+            batch = slice(start, start + _TESTS_AT_ONCE)
+            with_antecedent, with_general_antecedent, with_general_rule = by_size[positions[:, batch]]
+            general_confidence = with_general_rule / np.maximum(with_general_antecedent, 1)
+            self._test(_some_of(general, batch), expected=(with_antecedent * general_confidence).sum(axis=1))
+        self._drop_failures()
+
+    def _test(self, general: GeneralRules, expected: Array) -> None:
+        rules = self._rules.take(general.rules)
+        trials = np.minimum(self._counts[rules.antecedents], self._counts[general.both])
+        tails = binomial_tail(self._counts[rules.both], trials, expected, FALSE_DISCOVERY_RATE)
+        np.maximum.at(self._p_values, general.rules, tails)
+
+    def _drop_failures(self) -> None:
+        standing = np.flatnonzero(self.is_standing)
+        self.is_standing[standing] = discovered(
+            self._p_values[standing], self._lengths[standing], self._items, self._max_consequent
+        )
+
+
+def _some_of(general: GeneralRules, which: Array | slice) -> GeneralRules:
+    return GeneralRules(*(column[which] for column in general))
+
+
+def discovered(p_values: Array, lengths: Array, items: int, max_consequent: int) -> Array:
+    """Which rules pass the false-discovery rate over all the possible rules of their length."""
+    passed = np.zeros(len(p_values), bool)
+    for length in np.unique(lengths).tolist():
+        has_length = lengths == length
+        passed[has_length] = discoveries(p_values[has_length], _possible_rules(items, length, max_consequent))
+    return passed
+
+
+def _possible_rules(items: int, length: int, max_consequent: int) -> float:
+    splits = sum(comb(length, size) for size in range(1, min(max_consequent, length - 1) + 1))
+    return float(min(comb(items, length) * splits, 10**300))
+
+
+def _counts_by_size(baskets: Baskets, itemsets: Rows) -> Array:
+    """The baskets that hold each itemset, as [itemset, stratum], after a first row that counts all baskets."""
+    strata = _strata_of(baskets.rows.lengths)
+    stratum_sizes = np.bincount(strata)
+    used = np.flatnonzero(stratum_sizes[1:]) + 1  # stratum 0 holds the empty rows
+    counts = np.zeros((1 + itemsets.size, len(used)), np.int32)
+    counts[0] = stratum_sizes[used]
+    for first in range(0, len(strata), _BASKETS_AT_ONCE):
+        batch = strata[first : first + _BASKETS_AT_ONCE]
+        sizes = np.bincount(batch, minlength=len(stratum_sizes))
+        rows = baskets.rows.take(first + np.argsort(batch, kind="stable")[sizes[0] :])
+        by_stratum = Baskets.of_rows(baskets.names, rows, baskets.item_counts, rows.size)
+        counts[1:] += count_in(by_stratum, itemsets, np.cumsum(sizes[used]))
+    return counts
+
+
+def _strata_of(basket_sizes: Array) -> Array:
+    stratum_by_size = np.searchsorted(_STRATUM_TOPS, np.arange(basket_sizes.max() + 1), side="right")
+    strata: Array = stratum_by_size.astype(np.int16)[basket_sizes]
+    return strata

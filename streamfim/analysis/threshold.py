@@ -1,0 +1,94 @@
+"""The threshold step: settling the minimum count, and getting the itemsets that reach it within the budget."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from contextlib import suppress
+
+from streamfim.analysis.auto_support import AUTO_LIMIT, LADDER, Limits, fit_within, lowest_fitting, thresholds_from
+from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import ItemsetCounter
+from streamfim.analysis.frequent import Frequent
+from streamfim.config.settings import MiningSettings
+from streamfim.core.budget import Budget, OverBudget
+from streamfim.core.errors import BudgetError
+from streamfim.core.rows import Itemsets
+from streamfim.mining.baskets import Baskets
+
+_HEADROOM = 4  # the threshold below the automatic one is mined too, to show that it does not fit
+_LONGEST_ADVISED = 6
+
+
+def apply_threshold(baskets: Baskets, counter: ItemsetCounter, config: MiningConfig) -> Frequent:
+    """The frequent itemsets of the baskets that the counter follows.
+
+    A threshold that is over budget is raised if the config climbs, and otherwise refused with BudgetError.
+    """
+    mining = config.mining
+    asked = mining.threshold(len(baskets))
+    if asked is None:
+        limits = Limits.of(mining, counter.auto_limit)
+        room = min(limits.itemsets * _HEADROOM, mining.max_itemsets)
+        frequent = _climb(baskets, counter, mining, LADDER[0], limits, room)
+    elif config.climbs:
+        frequent = _climb(baskets, counter, mining, asked, Limits.of(mining), mining.max_itemsets)
+        if frequent.min_count > asked:
+            frequent = frequent._replace(raised_from=asked)
+    else:
+        try:
+            itemsets = counter.frequent(baskets, asked, Budget(mining.max_itemsets, mining.max_length))
+        except OverBudget:
+            raise too_many_itemsets(baskets, counter, mining, asked) from None
+        frequent = Frequent(itemsets, asked)
+    counter.last_threshold = frequent.min_count
+    return frequent
+
+
+def _climb(
+    baskets: Baskets, counter: ItemsetCounter, mining: MiningSettings, lowest: int, limits: Limits, room: int
+) -> Frequent:
+    """The result at the lowest threshold from `lowest` up that is within the limits. A try may find `room` itemsets."""
+    thresholds = thresholds_from(lowest, len(baskets))
+    if counter.last_threshold is not None:
+        just_below = bisect_left(thresholds[:-1], counter.last_threshold) - 1
+        guess = thresholds[max(0, just_below)]
+    elif lowest == LADDER[0]:
+        guess = int(baskets.item_counts.sum()) * 2 // room
+    else:
+        guess = lowest
+    budget = Budget(room, mining.max_length)
+    return lowest_fitting(lambda count: counter.frequent(baskets, count, budget), thresholds, guess, limits, mining)
+
+
+def too_many_itemsets(baskets: Baskets, counter: ItemsetCounter, mining: MiningSettings, asked: int) -> BudgetError:
+    """The refusal of a threshold that gives too many itemsets, with settings that would fit."""
+    limits = Limits.of(mining, AUTO_LIMIT)
+    fitting = _climb(baskets, counter, mining, asked, limits, limits.itemsets).min_count
+    advice = _advice(fitting, lambda length: counter.frequent(baskets, asked, Budget(limits.itemsets, length)), mining)
+    return _refusal("itemsets", mining.max_itemsets, asked, advice)
+
+
+def too_many_rules(frequent: Frequent, mining: MiningSettings) -> BudgetError:
+    """The refusal of itemsets that give too many rules, with settings that would fit."""
+    itemsets = frequent.itemsets
+    fitting = fit_within(itemsets, Limits.of(mining, AUTO_LIMIT), mining).min_count
+    advice = _advice(fitting, lambda length: itemsets.take(itemsets.rows.lengths <= length), mining)
+    return _refusal("rules", mining.max_rules, frequent.min_count, advice)
+
+
+def _advice(fitting_count: int, itemsets_up_to: Callable[[int], Itemsets], mining: MiningSettings) -> str:
+    """Names only settings that were tried, and that give a result small enough to read."""
+    fitting_length = None
+    with suppress(OverBudget):
+        for length in range(2, min(mining.max_length, _LONGEST_ADVISED + 1)):
+            if fit_within(itemsets_up_to(length), Limits.of(mining, AUTO_LIMIT), mining).min_count:
+                break
+            fitting_length = length
+    advice = f"--min-count {fitting_count}"
+    return f"{advice} or --max-length {fitting_length}" if fitting_length else advice
+
+
+def _refusal(what: str, budget: int, asked: int, advice: str) -> BudgetError:
+    return BudgetError(
+        f"at a count of {asked:,} there are more than {budget:,} {what}. "
+        f"{advice} would fit; --max-{what} raises the budget"
+    )

@@ -1,0 +1,55 @@
+"""Whether the store holds all of a window's events, and if not, why."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from streamfim.core.times import format_instant
+from streamfim.formats.state import Cursor
+from streamfim.store.partition import Partition, PartitionState
+
+
+class Completeness(NamedTuple):
+    """What a window lacks. The times are None unless they are inside it."""
+
+    has_sources: bool
+    has_backlog: bool
+    deleted_before: int | None  # retention has deleted events up to here
+    dropped_before: int | None  # Kafka had dropped events up to here before they were read
+
+    def reasons(self) -> list[str]:
+        """A sentence for each thing that is lacking; none for a complete window."""
+        reasons = []
+        if not self.has_sources:
+            reasons.append("No source has been read yet.")
+        if self.has_backlog:
+            reasons.append("A backlog is still being read.")
+        if self.deleted_before is not None:
+            start = format_instant(self.deleted_before)
+            reasons.append(f"The window reaches further back than the store, which starts at {start}.")
+        if self.dropped_before is not None:
+            reasons.append(f"Kafka had dropped events from before {format_instant(self.dropped_before)}.")
+        return reasons
+
+
+def completeness_of(states: Mapping[Partition, PartitionState], start: int) -> Completeness:
+    """The completeness of a window from `start` on."""
+    live = {partition: state.cursor for partition, state in states.items() if not partition.origin.replaced}
+    deleted = [state.retention.deleted_before for state in states.values()]
+    dropped = [_dropped_before(cursor) for cursor in live.values()]
+    return Completeness(
+        has_sources=bool(states),
+        has_backlog=any(_has_backlog(partition, cursor) for partition, cursor in live.items()),
+        deleted_before=max((time for time in deleted if time and time > start), default=None),
+        dropped_before=max((time for time in dropped if time and time > start), default=None),
+    )
+
+
+def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
+    """A file that gave only rejected rows is mended or put aside, and either way nobody reads on in it."""
+    is_abandoned = not partition.origin.topic and cursor.rejected and not cursor.accepted
+    return bool(cursor.lag) and not is_abandoned
+
+
+def _dropped_before(cursor: Cursor) -> int | None:
+    """Until an event follows a gap, all that is known of the lost ones is that they came before it was found."""
+    return cursor.gaps[-1].time if cursor.after_loss and cursor.gaps else cursor.missing_before
