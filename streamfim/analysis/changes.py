@@ -13,6 +13,7 @@ from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
 from streamfim.mining.statistics import hypergeometric_tail
+from streamfim.results.row_types import Change
 from streamfim.results.table import Table
 
 _Sides = tuple[frozenset[int], frozenset[int]]
@@ -37,7 +38,7 @@ class _PeriodCounts(NamedTuple):
     baskets: Array
 
 
-def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> Table:
+def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> Table[Change]:
     """The rules of either period whose confidence differs by Fisher's exact test, the surest first.
 
     Where the antecedent is too rare in one period to have a confidence there, its support is tested instead.
@@ -62,7 +63,7 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     named = name_itemsets(recent.baskets, sides, config.item_mapper)
     rows = {"antecedent": named.rows.take(slice(size)), "consequent": named.rows.take(slice(size, None))}
     notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), size)]
-    table = Table("change", named.names, rows, columns, named.labels, ["p_value"], notes)
+    table = Table(Change, named.names, rows, columns, named.labels, ["p_value"], notes)
     order = np.lexsort([named.ranks[size:], named.ranks[:size], -(now.both + then.both), p_values])
     return table.take(order[is_change[order]])
 

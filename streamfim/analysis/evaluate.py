@@ -18,6 +18,7 @@ from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.results.listing import Listing
 from streamfim.results.recommendations import recommend
+from streamfim.results.row_types import MethodScore
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.bounds import TimeRange
 from streamfim.window.event_log import EventLog
@@ -48,7 +49,7 @@ class _Score:
     items_with_partners: list[float] = field(default_factory=list)
 
 
-def evaluate(batches: Iterable[EncodedEvents], config: MiningConfig) -> Listing:
+def evaluate(batches: Iterable[EncodedEvents], config: MiningConfig) -> Listing[MethodScore]:
     """The hit rate and coverage of partners, and of best sellers alone. Raises InputError if nothing can be tested."""
     log = EventLog(config.item_mapper)
     for events in filter(len, batches):
@@ -70,16 +71,16 @@ def evaluate(batches: Iterable[EncodedEvents], config: MiningConfig) -> Listing:
         raise InputError("no test basket holds two items or has baskets before it; try another --from")
 
     rows = [
-        {
-            "method": method,
-            "carts": carts,
-            "hit_rate": score.hits / carts,
-            "coverage": fmean(score.coverage),
-            "items_with_partners": fmean(score.items_with_partners) if score.uses_partners else None,
-        }
+        MethodScore(
+            method=method,
+            carts=carts,
+            hit_rate=score.hits / carts,
+            coverage=fmean(score.coverage),
+            items_with_partners=fmean(score.items_with_partners) if score.uses_partners else None,
+        )
         for method, score in scores.items()
     ]
-    return Listing.of_records("method", list(rows[0]), rows, notes=_notes(days, config))
+    return Listing.of_rows(MethodScore, rows, notes=_notes(days, config))
 
 
 def _draw_trials(test: Baskets, chance: random.Random) -> list[_Trial]:

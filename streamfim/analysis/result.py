@@ -19,7 +19,9 @@ from streamfim.config.settings import Constraints
 from streamfim.core.rows import Itemsets
 from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
-from streamfim.results.listing import NAME_FIELDS, Listing
+from streamfim.results.listing import Listing
+from streamfim.results.row import RowT
+from streamfim.results.row_types import NAME_FIELDS, Itemset, Rule
 from streamfim.results.table import Table
 from streamfim.window.basket_index import BasketIndex
 
@@ -56,7 +58,7 @@ class Result:
         return self.frequent().min_count if asked is None or self._config.climbs else asked
 
     @cached_property
-    def itemsets(self) -> Listing:
+    def itemsets(self) -> Listing[Itemset]:
         """The frequent itemsets, or the closed or maximal ones; the most frequent first, and names break ties."""
         itemsets = self._listed_itemsets
         named = self._naming(itemsets) if self._is_condensed else self._named_frequent
@@ -64,11 +66,11 @@ class Result:
         baskets = self.baskets
         fields = self._fields(["items"], ["count", "support"])
         return self._listing(
-            "itemset", fields, itemsets.size, notes, lambda: itemset_table(named(), itemsets.counts, baskets, notes)
+            Itemset, fields, itemsets.size, notes, lambda: itemset_table(named(), itemsets.counts, baskets, notes)
         )
 
     @cached_property
-    def rules(self) -> Listing:
+    def rules(self) -> Listing[Rule]:
         """The rules by confidence, lift and count; names break ties."""
         config = self._config
         kept = self.kept_rules()
@@ -76,7 +78,7 @@ class Result:
         measures = [measure.name for measure in config.measures]
         fields = self._fields(["antecedent", "consequent"], [*COUNT_FIELDS, *measures])
         notes = rule_notes(kept, config.mining)
-        return self._listing("rule", fields, kept.rules.size, notes, lambda: rule_table(named(), kept, config))
+        return self._listing(Rule, fields, kept.rules.size, notes, lambda: rule_table(named(), kept, config))
 
     def frequent(self) -> Frequent:
         """Take the threshold step, once."""
@@ -121,20 +123,20 @@ class Result:
         return [*sides, *labels, *columns]
 
     def _listing(
-        self, noun: str, fields: list[str], size: int, notes: list[str], build: Callable[[], Table]
-    ) -> Listing:
+        self, row_type: type[RowT], fields: list[str], size: int, notes: list[str], build: Callable[[], Table[RowT]]
+    ) -> Listing[RowT]:
         """A listing whose rows are named and sorted only once one of them is read.
 
         `build` must not refer to this result: that cycle would keep the arrays until a full collection.
         """
         reading = self._config.reading
         constraints = self._config.constraints
-        is_asked_for = (noun == "rule") == self._asks_for_rules
+        is_asked_for = (row_type is Rule) == self._asks_for_rules
         sort = reading.sort if is_asked_for or reading.sort in fields else None
         table = cache(lambda: build().where(constraints).sorted_by(sort))
         if constraints != Constraints():  # only the table can tell how many rows are left
             return table().listing()[: reading.limit]
-        listing = Listing(noun, fields, size, lambda start, stop: table().fetch(start, stop), notes=notes)
+        listing = Listing(row_type, fields, size, lambda start, stop: table().fetch(start, stop), notes=notes)
         return listing[: reading.limit]
 
     @property

@@ -10,14 +10,15 @@ from streamfim.analysis.naming import NamedItemsets, name_itemsets
 from streamfim.analysis.notes import itemset_notes, rule_notes
 from streamfim.analysis.pruning import KeptRules
 from streamfim.core.rows import Array
+from streamfim.results.row_types import Itemset, Rule
 from streamfim.results.table import Table
 
 
 class Scored(NamedTuple):
     """The rows of a snapshot."""
 
-    itemsets: Table
-    rules: Table
+    itemsets: Table[Itemset]
+    rules: Table[Rule]
 
 
 def score(kept: KeptRules, config: MiningConfig) -> Scored:
@@ -30,14 +31,14 @@ def score(kept: KeptRules, config: MiningConfig) -> Scored:
     return Scored(itemset_table(named, itemsets.counts, baskets, notes), rules)
 
 
-def itemset_table(named: NamedItemsets, counts: Array, baskets: int, notes: list[str]) -> Table:
+def itemset_table(named: NamedItemsets, counts: Array, baskets: int, notes: list[str]) -> Table[Itemset]:
     """The itemsets by falling count, then by length and names."""
     columns = {"count": counts, "support": counts / baskets}
-    table = Table("itemset", named.names, {"items": named.rows}, columns, named.labels, notes=notes)
+    table = Table(Itemset, named.names, {"items": named.rows}, columns, named.labels, notes=notes)
     return table.take(np.argsort(named.ranks - counts * len(counts)))
 
 
-def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> Table:
+def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> Table[Rule]:
     """The rules with their measures, by falling confidence, lift and count, and then by names."""
     rules = kept.rules
     counts = kept.frequent.itemsets.counts
@@ -57,4 +58,4 @@ def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> T
     }
     columns = rule_columns(config.measures, both[order], antecedent[order], consequent[order], baskets)
     lower_is_better = [measure.name for measure in config.measures if measure.lower_is_better]
-    return Table("rule", named.names, sides, columns, named.labels, lower_is_better, rule_notes(kept, config.mining))
+    return Table(Rule, named.names, sides, columns, named.labels, lower_is_better, rule_notes(kept, config.mining))

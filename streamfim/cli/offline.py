@@ -21,6 +21,7 @@ from streamfim.mining.counting import count_in
 from streamfim.plugins.registry import naming_failures
 from streamfim.results.explanation import sides_of
 from streamfim.results.listing import Record, labelled
+from streamfim.results.row_types import Change
 from streamfim.results.table import Table
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.bounds import TimeRange
@@ -50,7 +51,7 @@ def result_of(files: Sequence[str], config: MiningConfig) -> Result:
     return result
 
 
-def changes_of(files: Sequence[str], config: MiningConfig) -> Table:
+def changes_of(files: Sequence[str], config: MiningConfig) -> Table[Change]:
     """The changes between the files' shortest window and the part of the longest before it."""
     if len(config.windows.sizes) < 2:
         raise InputError("changes need two windows, as in --window 7d --window 30d")

@@ -1,6 +1,7 @@
 """Building the snapshots that readers get: their `meta`, and their rows as JSON."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -21,6 +22,7 @@ from streamfim.miner.loader import Loader
 from streamfim.miner.views import LiveView, WindowTotals
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Measure
+from streamfim.results.table import Table
 from streamfim.runtime.context import Context
 
 
@@ -38,7 +40,7 @@ class SnapshotBuilder:
         """A view's rules and itemsets. If the view compares two `periods`, also the changes between them."""
         config = self._config
         baskets = kept.baskets
-        tables = {"rules": scored.rules, "itemsets": scored.itemsets}
+        tables: dict[str, Table[Any]] = {"rules": scored.rules, "itemsets": scored.itemsets}
         if live.compares:
             recent, before = live.compares
             tables["changes"] = find_changes(periods[recent], periods[before], config)
