@@ -9,19 +9,14 @@ from streamfim.core.rows import Array
 
 
 class ItemCounts(Mapping[str, int]):
+    """For each item that some basket holds, by its name, the number of those baskets."""
+
     def __init__(self, names: Sequence[str], counts: Array) -> None:
-        """Both are by item number. `names` may grow later."""
+        """Both arguments are by item number. `counts` is copied; `names` is shared, and may grow later."""
         self._names = names
-        self._catalogue_size = len(counts)
+        self._numbered_items = len(counts)
         self._items = np.flatnonzero(counts).astype(np.int32)
         self._counts = counts[self._items].astype(np.uint32)
-
-    @cached_property
-    def _by_name(self) -> dict[str, int]:
-        return self._named(self._items, self._counts)
-
-    def _named(self, items: Array, counts: Array) -> dict[str, int]:
-        return dict(zip(map(self._names.__getitem__, items.tolist()), counts.tolist(), strict=True))
 
     def __getitem__(self, name: str) -> int:
         return self._by_name[name]
@@ -33,14 +28,30 @@ class ItemCounts(Mapping[str, int]):
         return len(self._items)
 
     def items(self) -> ItemsView[str, int]:
-        return self._named(self._items, self._counts).items()  # not kept: the miner holds many of these
+        """Give each name with its count. The dict behind them is not kept, because the miner holds many counts."""
+        return self._named(self._items, self._counts).items()
 
     def since(self, earlier: "ItemCounts", most: int) -> dict[str, int] | None:
-        """The counts that differ, with 0 for an item that has left. None for more than `most`, or other numbering."""
+        """Find the counts that differ from earlier ones, with 0 for an item that has left.
+
+        Returns None if more than `most` differ, or if the two number their items differently.
+        """
         if earlier._names is not self._names:
             return None
-        now, before = np.zeros((2, max(self._catalogue_size, earlier._catalogue_size)), np.uint32)
-        now[self._items] = self._counts
-        before[earlier._items] = earlier._counts
-        changed = np.flatnonzero(now != before)
-        return self._named(changed, now[changed]) if len(changed) <= most else None
+        size = max(self._numbered_items, earlier._numbered_items)
+        counts = self._by_number(size)
+        changed = np.flatnonzero(counts != earlier._by_number(size))
+        return self._named(changed, counts[changed]) if len(changed) <= most else None
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        return self._named(self._items, self._counts)
+
+    def _by_number(self, size: int) -> Array:
+        counts = np.zeros(size, np.uint32)
+        counts[self._items] = self._counts
+        return counts
+
+    def _named(self, items: Array, counts: Array) -> dict[str, int]:
+        names = map(self._names.__getitem__, items.tolist())
+        return dict(zip(names, counts.tolist(), strict=True))

@@ -4,7 +4,8 @@ These are typed dicts because readers and publisher plugins get `meta` as the JS
 """
 
 import secrets
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 
 import msgspec
 
@@ -22,7 +23,7 @@ class Bounds(TypedDict):
 
 
 class Period(Bounds):
-    """One of the two periods that changes compare."""
+    """A period and its number of baskets: a window, or one of the two periods that changes compare."""
 
     baskets: int
 
@@ -37,34 +38,47 @@ class MeasureMeta(TypedDict):
     lower_is_better: bool
 
 
-class SnapshotIdentity(TypedDict):
-    """Which snapshot this is, and of which view."""
-
-    version: int
+class _SnapshotName(TypedDict):
     id: str
     stream: str
     window: str
     segment: str | None
 
 
-class WindowMeta(SnapshotIdentity, Period):
+class _Threshold(TypedDict):
+    min_count: Annotated[int, msgspec.Meta(description="The threshold in force.")]
+    raised_from: Annotated[
+        int | None, msgspec.Meta(description="The threshold that was asked for, if it did not fit the budget.")
+    ]
+
+
+class _Publication(TypedDict):
+    incomplete: Annotated[list[str], msgspec.Meta(description="Why the window may lack baskets.")]
+    published: Instant
+
+
+class SnapshotIdentity(_SnapshotName):
+    """Which snapshot this is, of which view, and in which version of the format."""
+
+    version: int
+
+
+class SnapshotSummary(Period, _SnapshotName, _Threshold, _Publication):
+    """The part of a snapshot's description that comes with every page of its rows."""
+
+
+class WindowMeta(SnapshotIdentity, Period, _Publication):
     """What every published snapshot says of its window."""
 
-    published: Instant
-    incomplete: Annotated[list[str], msgspec.Meta(description="Why the window may lack baskets.")]
     items: int
 
 
-class Meta(WindowMeta):
+class Meta(WindowMeta, _Threshold):
     """The description of a snapshot of rules."""
 
     windows: list[str]
     slide: str
     positions: Annotated[dict[str, int], msgspec.Meta(description="By partition: the offset up to which it counts.")]
-    min_count: Annotated[int, msgspec.Meta(description="The threshold in force.")]
-    raised_from: Annotated[
-        int | None, msgspec.Meta(description="The threshold that was asked for, if it did not fit the budget.")
-    ]
     itemsets: int
     rules: int
     unpruned_rules: int
@@ -92,13 +106,18 @@ class WithdrawnMeta(SnapshotIdentity):
 
 
 def new_identity(stream: str, window: str, segment: str | None) -> SnapshotIdentity:
-    """The identity of a new snapshot. Its id is random, because a counter would go back with a fail-over."""
+    """Make the identity of a new snapshot. Its id is random, because a counter would go back with a fail-over."""
     return SnapshotIdentity(version=VERSION, id=secrets.token_hex(8), stream=stream, window=window, segment=segment)
 
 
 def decode_meta(stored: bytes) -> Meta:
-    """A stored `meta` field. Raises NewerFormatError for one that a later release wrote."""
+    """Decode a stored `meta` field. Raises NewerFormatError for one that a later release wrote."""
     meta: Meta = msgspec.json.decode(stored)
     if meta["version"] > VERSION:
         raise NewerFormatError("the snapshot", meta["version"])
     return meta
+
+
+def summary_of(meta: Mapping[str, Any]) -> SnapshotSummary:
+    """Pick the keys of a summary out of the `meta` of a snapshot of rules."""
+    return cast(SnapshotSummary, {key: meta[key] for key in SnapshotSummary.__annotations__})

@@ -3,26 +3,38 @@
 from collections.abc import Mapping
 
 from streamfim.core.text import to_name
-from streamfim.results.listing import Record
+from streamfim.results.row_types import CountedItem
 
 
 class ItemIndex:
+    """The items of one snapshot, to be searched by their own names and the catalogue's, in any case."""
+
     def __init__(self, counts: Mapping[str, int], labels: Mapping[str, str]) -> None:
         self._counts = counts
         self._labels = labels
-        ranked = sorted(counts, key=lambda item: (-counts[item], item))
-        # Each spelling has a line of its own, so that "\n" marks where one begins and ends.
-        self._texts = {item: f"\n{item}\n{labels.get(item, item)}\n".casefold() for item in ranked}
+        best_sellers_first = sorted(counts, key=lambda item: (-counts[item], item))
+        # Each of an item's two names has a line of its own, so that "\n" marks where one begins and ends.
+        self._texts = {item: f"\n{item}\n{labels.get(item, item)}\n".casefold() for item in best_sellers_first}
 
     def find(self, typed: str) -> list[str]:
-        """The items that hold every word: an equal name, then names that begin so, then others, best sellers first."""
-        typed = to_name(typed).casefold()
-        found = list(self._texts)
-        for word in typed.split():
-            found = [item for item in found if word in self._texts[item]]
-        equal = f"\n{typed}\n"
-        begun = f"\n{typed}"
-        return sorted(found, key=lambda item: (equal not in self._texts[item], begun not in self._texts[item]))
+        """Find the items whose names hold every word that was typed.
 
-    def record(self, item: str) -> Record:
-        return {"item": item, "name": self._labels.get(item), "count": self._counts[item]}
+        An equal name comes first, then the names that begin with the text, then the others. Within each group, best
+        sellers come first.
+        """
+        typed = to_name(typed).casefold()
+        matches = list(self._texts)
+        for word in typed.split():
+            matches = [item for item in matches if word in self._texts[item]]
+        whole_name = f"\n{typed}\n"
+        start_of_name = f"\n{typed}"
+
+        def rank(item: str) -> tuple[bool, bool]:
+            text = self._texts[item]
+            return whole_name not in text, start_of_name not in text
+
+        return sorted(matches, key=rank)
+
+    def row(self, item: str) -> CountedItem:
+        """Give an item that `find` found, with its catalogue name and its count."""
+        return CountedItem(item=item, name=self._labels.get(item), count=self._counts[item])

@@ -1,70 +1,118 @@
-"""Reading whole snapshots while the miner swaps them."""
+"""Reading whole snapshots of rules while the miner replaces them."""
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import combinations, count
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
 
 from streamfim.core.errors import NoSnapshotError, NoSuchViewError
+from streamfim.core.rows import Array
 from streamfim.formats.meta import Meta, decode_meta
 from streamfim.formats.snapshot import META, NAMES_FIELD, View, page_field
 from streamfim.query.completion import ItemIndex
 from streamfim.query.decoding import decode_table
-from streamfim.results.row_types import row_type_called
+from streamfim.results.row import Row
+from streamfim.results.row_types import Change, Itemset, Rule
 from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
+TableKind = Literal["rules", "itemsets", "closed", "maximal", "changes"]
+SnapshotKind = Literal["rules", "partners"]
+
+_ROW_TYPES: dict[str, type[Row]] = {"rules": Rule, "itemsets": Itemset, "changes": Change}  # by kind of page
 _PAGES_AT_ONCE = 100
-_KEPT_TABLES = 8
+_CACHED_TABLES = 8
 
 
-class Snapshots:
-    """Keeps the last few decoded tables, each for as long as its snapshot is the current one."""
+class LocatedSnapshot(NamedTuple):
+    """The view under which a snapshot is stored, and its description."""
+
+    view: View
+    meta: Meta
+
+
+class SnapshotTable(NamedTuple):
+    """Rows, and the description of the snapshot that they all come from."""
+
+    meta: Meta
+    table: Table
+
+
+class _Pages(NamedTuple):
+    meta: Meta
+    pages: list[bytes]
+
+
+class _CachedIndex(NamedTuple):
+    snapshot_id: str
+    item_index: ItemIndex
+
+
+class SnapshotReader:
+    """Reads a stream's snapshots of rules, and caches the last few decoded tables while their snapshots are current.
+
+    It is safe to share between threads. Asking for a view that is not published raises NoSnapshotError.
+    """
 
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
-        self._tables: OrderedDict[tuple[View, str], tuple[Meta, Table]] = OrderedDict()
-        self._decoding = threading.Lock()
-        self._indexed: tuple[str, ItemIndex] | None = None  # the last, with its snapshot's id
+        self._tables: OrderedDict[tuple[View, TableKind], SnapshotTable] = OrderedDict()  # the last used is last
+        self._tables_lock = threading.Lock()
+        self._last_index: _CachedIndex | None = None
 
-    def find(self, asked: View) -> tuple[View, Meta]:
-        """The view under which a window and segment are stored, and its meta."""
-        for view in candidates(asked):
-            stored = self._stream.store.get(self._stream.keys.view("rules", view), [META])[0]
-            if stored and asked.window in (None, (meta := decode_meta(stored))["window"]):
-                return view, meta
-        raise self.missing("rules", asked)
+    def locate(self, view: View) -> LocatedSnapshot:
+        """Find the current snapshot of a window and segment, reading only its `meta`."""
+        for stored_view in possible_stored_views(view):
+            stored = self._read_field(stored_view, META)
+            if stored:
+                meta = decode_meta(stored)
+                if view.window in (None, meta["window"]):
+                    return LocatedSnapshot(stored_view, meta)
+        raise self.missing_error("rules", view)
 
-    def table(self, asked: View, kind: str) -> tuple[Meta, Table]:
-        """`kind` is rules, itemsets, closed, maximal or changes."""
-        view, meta = self.find(asked)
-        with self._decoding:
-            kept = self._tables.pop((view, kind), None)
-            if kept is None or kept[0]["id"] != meta["id"]:
-                kept = self._read(view, kind)
-            self._tables[view, kind] = kept
-            while len(self._tables) > _KEPT_TABLES:
+    def table(self, view: View, kind: TableKind) -> SnapshotTable:
+        """Give all rows of one kind in the current snapshot. Blocks while any thread decodes a table."""
+        stored_view, meta = self.locate(view)
+        with self._tables_lock:
+            cached = self._tables.pop((stored_view, kind), None)
+            if cached is None or cached.meta["id"] != meta["id"]:
+                cached = self._read_table(stored_view, kind)
+            self._tables[stored_view, kind] = cached
+            while len(self._tables) > _CACHED_TABLES:
                 self._tables.popitem(last=False)
-        return kept
+        return cached
 
-    def item_index(self, asked: View) -> ItemIndex:
-        view, meta = self.find(asked)
-        if (kept := self._indexed) is None or kept[0] != meta["id"]:
-            counts = dict(self._stream.store.top_scores(self._stream.keys.view("items", view), None))
-            kept = self._indexed = meta["id"], ItemIndex(counts, self.names())
-        return kept[1]
+    def item_index(self, view: View) -> ItemIndex:
+        """Give the searchable items of the current snapshot."""
+        stored_view, meta = self.locate(view)
+        cached = self._last_index
+        if cached is None or cached.snapshot_id != meta["id"]:
+            cached = _CachedIndex(meta["id"], ItemIndex(self.item_counts(stored_view), self.names()))
+            self._last_index = cached
+        return cached.item_index
+
+    def item_counts(self, stored_view: View, limit: int | None = None) -> dict[str, int]:
+        """Read the item counts of a view that `locate` gave, the highest first."""
+        key = self._stream.keys.view("items", stored_view)
+        return dict(self._stream.store.top_scores(key, limit))
 
     def names(self) -> dict[str, str]:
-        stored = self._stream.store.get(self._stream.keys.view("rules", View()), [NAMES_FIELD])[0]
+        """Read the catalogue's names, by item. There are none without a catalogue, or before the first snapshot."""
+        stored = self._read_field(View(), NAMES_FIELD)
         return msgspec.json.decode(stored or b"{}", type=dict[str, str])
 
-    def missing(self, kind: str, view: View) -> NoSnapshotError:
-        published = [entry.facts for entry in self._stream.views().values() if entry.kind == kind]
-        windows = sorted({facts["window"] for facts in published})
+    def published(self, kind: SnapshotKind) -> list[Mapping[str, Any]]:
+        """Read what the stream's list of views says of each snapshot of one kind: its window, segment and sizes."""
+        return [entry.facts for entry in self._stream.views().values() if entry.kind == kind]
+
+    def missing_error(self, kind: SnapshotKind, view: View) -> NoSnapshotError:
+        """Make the error for a view that was not found, which says whether its stream, window or segment is missing."""
+        windows = sorted({facts["window"] for facts in self.published(kind)})
         if not windows:
             where = f"the stream {self._stream.name!r} in {self._stream.store.address}"
             return NoSnapshotError(f"no {kind} have been published for {where}; is `streamfim run` running?")
@@ -72,49 +120,61 @@ class Snapshots:
             return NoSuchViewError(f"there is no window {view.window}; the worker keeps {', '.join(windows)}")
         return NoSuchViewError(f"there is no segment {view.segment!r} in the window; see `streamfim segments`")
 
-    def _read(self, view: View, kind: str) -> tuple[Meta, Table]:
-        stored_kind = "itemsets" if kind in ("closed", "maximal") else kind
-        while (found := self._read_pages(view, stored_kind)) is None:
-            pass
-        meta, pages = found
-        if stored_kind not in meta["fields"]:
+    def _read_field(self, stored_view: View, field: str) -> bytes | None:
+        return self._stream.store.get(self._stream.keys.view("rules", stored_view), [field])[0]
+
+    def _read_table(self, stored_view: View, kind: TableKind) -> SnapshotTable:
+        if kind in ("closed", "maximal"):  # these are not stored, but picked from the frequent itemsets
+            meta, itemsets = self._read_table(stored_view, "itemsets")
+            bound = itemsets.columns["count"] if kind == "closed" else 1
+            return SnapshotTable(meta, itemsets.take(_highest_superset_counts(itemsets) < bound))
+        meta, pages = self._read_pages(stored_view, kind)
+        if kind not in meta["fields"]:
             raise NoSnapshotError("changes need two windows; run the worker with, say, --window 1d --window 30d")
-        rising = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-        table = decode_table(row_type_called(stored_kind[:-1]), meta["fields"][stored_kind], pages)
-        table = replace(table, rising=[*rising, "p_value"], notes=meta["notes"][stored_kind])
-        return meta, table if kind == stored_kind else table.take(_not_extended(table, kind))
+        table = decode_table(_ROW_TYPES[kind], meta["fields"][kind], pages)
+        lower_is_better = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
+        return SnapshotTable(meta, replace(table, rising=[*lower_is_better, "p_value"], notes=meta["notes"][kind]))
 
-    def _read_pages(self, view: View, kind: str) -> tuple[Meta, list[bytes]] | None:
-        """None if another snapshot came in between."""
-        key = self._stream.keys.view("rules", view)
-        first_id = None
+    def _read_pages(self, stored_view: View, kind: str) -> _Pages:
+        """Read every page of one kind, and start again whenever the snapshot is replaced meanwhile."""
+        while True:
+            pages = self._try_reading_pages(stored_view, kind)
+            if pages is not None:
+                return pages
+
+    def _try_reading_pages(self, stored_view: View, kind: str) -> _Pages | None:
+        """Each read takes `meta` with its pages. Returns None if two reads saw different snapshots."""
+        key = self._stream.keys.view("rules", stored_view)
+        snapshot_ids = set()
         pages = []
-        for first in count(0, _PAGES_AT_ONCE):
-            fields = [page_field(kind, number) for number in range(first, first + _PAGES_AT_ONCE)]
-            stored, *more = self._stream.store.get(key, [META, *fields])
-            if stored is None:
-                raise self.missing("rules", view)
-            meta = decode_meta(stored)
-            if meta["id"] != (first_id := first_id or meta["id"]):
+        for start in count(0, _PAGES_AT_ONCE):
+            stop = start + _PAGES_AT_ONCE
+            fields = [page_field(kind, number) for number in range(start, stop)]
+            stored_meta, *stored_pages = self._stream.store.get(key, [META, *fields])
+            if stored_meta is None:
+                raise self.missing_error("rules", stored_view)
+            meta = decode_meta(stored_meta)
+            snapshot_ids.add(meta["id"])
+            if len(snapshot_ids) > 1:
                 return None
-            pages += [page for page in more if page]
-            if first + _PAGES_AT_ONCE >= meta["pages"].get(kind, 0):
+            pages += [page for page in stored_pages if page]
+            if stop >= meta["pages"].get(kind, 0):
                 break
-        return meta, pages
+        return _Pages(meta, pages)
 
 
-def candidates(view: View) -> Iterator[View]:
-    """The longest window is stored without its name."""
-    yield view
-    if view.window:
-        yield View(None, view.segment)
+def possible_stored_views(view: View) -> list[View]:
+    """List the views under which a snapshot may be stored, since the longest window is stored without its name."""
+    return [view, View(None, view.segment)] if view.window else [view]
 
 
-def _not_extended(table: Table, kind: str) -> np.ndarray:
+def _highest_superset_counts(table: Table[Itemset]) -> Array:
+    """For each itemset, the highest count of a frequent itemset with one more item, or 0 if there is none."""
     itemsets = list(map(tuple, table.sides["items"].lists()))
-    counts = table.columns["count"]
-    best_superset: dict[tuple[int, ...], int] = {}
-    for itemset, its_count in zip(itemsets[::-1], counts[::-1].tolist(), strict=True):  # the best is written last
-        best_superset |= dict.fromkeys(combinations(itemset, len(itemset) - 1), its_count)
-    best = np.array([best_superset.get(itemset, 0) for itemset in itemsets])
-    return best < (counts if kind == "closed" else 1)
+    counts = table.columns["count"].tolist()
+    highest: dict[tuple[int, ...], int] = {}
+    # The table has the most frequent first, so in reverse the highest count is written last.
+    for itemset, itemset_count in zip(reversed(itemsets), reversed(counts), strict=True):
+        subsets = combinations(itemset, len(itemset) - 1)
+        highest |= dict.fromkeys(subsets, itemset_count)
+    return np.array([highest.get(itemset, 0) for itemset in itemsets])

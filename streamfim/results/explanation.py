@@ -1,4 +1,7 @@
-"""One rule in plain words."""
+"""Explaining one rule: its 2×2 table, and what its measures mean in plain words.
+
+A rule is given here as JSON holds it. Only its sides and its four counts are read.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,55 +9,79 @@ from typing import Any
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_names
 from streamfim.results.listing import show
+from streamfim.results.row_types import NAME_FIELDS
 
 
 def sides_of(antecedent: Iterable[Any], consequent: Iterable[Any]) -> tuple[list[str], list[str]]:
-    first, second = (sorted(to_names(items)) for items in (antecedent, consequent))
-    if not first or not second or set(first) & set(second):
+    """Turn the items that a user gave into a rule's two sides, each as sorted names.
+
+    Raises InputError if a side is empty or the two share an item.
+    """
+    antecedent_items = sorted(to_names(antecedent))
+    consequent_items = sorted(to_names(consequent))
+    if not antecedent_items or not consequent_items or set(antecedent_items) & set(consequent_items):
         raise InputError("a rule needs an antecedent and a consequent with no item in common")
-    return first, second
+    return antecedent_items, consequent_items
 
 
 def contingency(rule: Mapping[str, Any]) -> list[list[int]]:
-    """Rows: with and without the antecedent. Columns: with and without the consequent."""
+    """Count baskets in a 2×2 table. Rows are with and without the antecedent, and columns likewise the consequent."""
     both = rule["count"]
-    antecedent = rule["antecedent_count"]
-    consequent = rule["consequent_count"]
-    return [[both, antecedent - both], [consequent - both, rule["baskets"] - antecedent - consequent + both]]
+    only_antecedent = rule["antecedent_count"] - both
+    only_consequent = rule["consequent_count"] - both
+    neither = rule["baskets"] - both - only_antecedent - only_consequent
+    return [[both, only_antecedent], [only_consequent, neither]]
 
 
 def in_words(rule: Mapping[str, Any]) -> list[str]:
-    """What confidence and lift say, and what Kulczynski and the imbalance ratio say together."""
-    first, second = (
-        " and ".join(map(show, rule.get(f"{side}_names", rule[side]))) for side in ("antecedent", "consequent")
+    """Say in one sentence what confidence and lift mean, and in another what Kulczynski and the imbalance ratio do."""
+    if not rule["count"]:
+        return [f"No basket holds {_side(rule, 'antecedent')} together with {_side(rule, 'consequent')}."]
+    return [_confidence_and_lift(rule), _kulczynski_and_imbalance(rule)]
+
+
+def _confidence_and_lift(rule: Mapping[str, Any]) -> str:
+    confidence = rule["count"] / rule["antecedent_count"]
+    consequent_support = rule["consequent_count"] / rule["baskets"]
+    lift = confidence / consequent_support
+    return (
+        f"{rule['count']:,} of the {rule['antecedent_count']:,} baskets with {_side(rule, 'antecedent')} also hold "
+        f"{_side(rule, 'consequent')}: {_percent(confidence)}, against {_percent(consequent_support)} of all baskets, "
+        f"which is {show(lift)} times as often."
     )
+
+
+def _kulczynski_and_imbalance(rule: Mapping[str, Any]) -> str:
     both = rule["count"]
     antecedent = rule["antecedent_count"]
     consequent = rule["consequent_count"]
-    if not both:
-        return [f"No basket holds {first} together with {second}."]
-    forward = both / antecedent
-    backward = both / consequent
-    usual = consequent / rule["baskets"]
-    kulczynski = (forward + backward) / 2
+    kulczynski = (both / antecedent + both / consequent) / 2
     imbalance = abs(antecedent - consequent) / (antecedent + consequent - both)
     if imbalance >= 0.5:
-        rare, common = (first, second) if antecedent < consequent else (second, first)
-        reading = (
-            f"the link is one-sided. {_percent(max(forward, backward))} of the baskets with {rare} hold "
-            f"{common}, but only {_percent(min(forward, backward))} the other way round"
-        )
+        meaning = _one_sided(rule)
     elif kulczynski >= 0.6:
-        reading = "the two sides are about as popular, and each is mostly bought with the other"
+        meaning = "the two sides are about as popular, and each is mostly bought with the other"
     elif kulczynski > 0.4:
-        reading = "the two sides are about as popular, and each is bought with the other about half the time"
+        meaning = "the two sides are about as popular, and each is bought with the other about half the time"
     else:
-        reading = "the two sides are about as popular, and each is mostly bought without the other"
-    return [
-        f"{both:,} of the {antecedent:,} baskets with {first} also hold {second}: {_percent(forward)}, against "
-        f"{_percent(usual)} of all baskets, which is {show(forward / usual)} times as often.",
-        f"Kulczynski is {kulczynski:.2f} and the imbalance ratio {imbalance:.2f}: {reading}.",
-    ]
+        meaning = "the two sides are about as popular, and each is mostly bought without the other"
+    return f"Kulczynski is {kulczynski:.2f} and the imbalance ratio {imbalance:.2f}: {meaning}."
+
+
+def _one_sided(rule: Mapping[str, Any]) -> str:
+    rare, common = sorted(["antecedent", "consequent"], key=lambda side: rule[f"{side}_count"])
+    share_of_rare = rule["count"] / rule[f"{rare}_count"]
+    share_of_common = rule["count"] / rule[f"{common}_count"]
+    return (
+        f"the link is one-sided. {_percent(share_of_rare)} of the baskets with {_side(rule, rare)} hold "
+        f"{_side(rule, common)}, but only {_percent(share_of_common)} the other way round"
+    )
+
+
+def _side(rule: Mapping[str, Any], side: str) -> str:
+    """The items of one side as a phrase, by their catalogue names if there are any."""
+    names = rule.get(NAME_FIELDS[side], rule[side])
+    return " and ".join(map(show, names))
 
 
 def _percent(share: float) -> str:

@@ -132,7 +132,7 @@ class Listing(Generic[RowT]):
 
     def json_rows(self) -> Iterator[RowT]:
         """Give the rows ready to be encoded as JSON, with "Infinity" for an infinite measure."""
-        return chain.from_iterable(map(self._rows_of, self._json_columns()))
+        return chain.from_iterable(map(self._json_rows_of, self._json_columns()))
 
     def json_records(self) -> Iterator[Record]:
         """Give each row as the dict that its JSON would be decoded to."""
@@ -181,6 +181,12 @@ class Listing(Generic[RowT]):
     def _rows_of(self, columns: Columns) -> Iterator[RowT]:
         fields = fields_in_order(self.row_type, self.fields)
         return map(row_class(self.row_type, fields), *(columns[field] for field in fields))
+
+    def _json_rows_of(self, columns: Columns) -> Iterator[RowT]:
+        for field in optional_fields(self.row_type).intersection(columns):
+            # msgspec leaves out a field that is UNSET.
+            columns[field] = [msgspec.UNSET if value is None else value for value in columns[field]]
+        return self._rows_of(columns)
 
     def _json_columns(self) -> Iterator[Columns]:
         for columns in self.batches():

@@ -1,7 +1,13 @@
-"""The routes under /api/v1. They are plain functions, so FastAPI runs each on a thread and none holds up the loop."""
+"""The routes under /api/v1.
 
+They are plain functions, so FastAPI runs each on a thread and none holds up the event loop. A route's docstring is
+its description in /openapi.json.
+"""
+
+from collections.abc import Mapping
+from functools import partial
 from importlib.metadata import version
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -9,17 +15,20 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from streamfim.core.errors import StreamfimError
+from streamfim.formats.meta import summary_of
 from streamfim.query.client import Client
 from streamfim.results.explanation import contingency, in_words
-from streamfim.results.listing import Listing, Record
+from streamfim.results.listing import Record
+from streamfim.results.row_types import Rule
 from streamfim.web import parameters, schemas
-from streamfim.web.paging import FILE_TYPES, paged, response_of, snapshot_reply
-from streamfim.web.replies import explained, not_modified, problem, tagged
+from streamfim.web.openapi import describe
+from streamfim.web.paging import FILE_TYPES, page_or_file, response_of, snapshot_response
+from streamfim.web.replies import error_reply, not_modified, problem, tagged_by_content
 
 _ANY_ROUTE: dict[int | str, dict[str, Any]] = {
     304: {"description": "The ETag in If-None-Match is still current."},
-    "4XX": {"model": schemas.Problem, "description": "Bad parameters, no access, or nothing published."},
-    "5XX": {"model": schemas.Problem, "description": "The store is unavailable or damaged."},
+    "4XX": {"description": "Bad parameters, no access, or nothing published."},
+    "5XX": {"description": "The store is unavailable or damaged."},
 }
 _OR_A_FILE: dict[int | str, dict[str, Any]] = {
     200: {"content": {media_type: {"schema": {"type": "string"}} for media_type in FILE_TYPES.values()}}
@@ -27,86 +36,103 @@ _OR_A_FILE: dict[int | str, dict[str, Any]] = {
 router = APIRouter(prefix="/api/v1", responses=_ANY_ROUTE, generate_unique_id_function=lambda route: route.name)
 
 
-@router.get("/rules", response_model=schemas.RulePage, responses=_OR_A_FILE)
-def rules(request: Request, asked: Annotated[parameters.Rules, Query()]) -> Response:
+@router.get("/rules", responses=_OR_A_FILE)
+def rules(request: Request, query: Annotated[parameters.RulesQuery, Query()]) -> Response:
     """The current rules, the best first."""
-    return _unchanged(request, asked) or paged(request, asked, _client(request).rules(**_choice(asked)))
-
-
-@router.get("/itemsets", response_model=schemas.ItemsetPage, responses=_OR_A_FILE)
-def itemsets(request: Request, asked: Annotated[parameters.Itemsets, Query()]) -> Response:
-    """The current itemsets, the most frequent first."""
-    return _unchanged(request, asked) or paged(request, asked, _client(request).itemsets(**_choice(asked)))
-
-
-@router.get("/changes", response_model=schemas.ChangePage, responses=_OR_A_FILE)
-def changes(request: Request, asked: Annotated[parameters.Changes, Query()]) -> Response:
-    """The rules that differ between the shortest window and the part of the longest before it, the surest first."""
-    if unchanged := _unchanged(request, asked):
+    if unchanged := _unchanged(request, query.window, query.segment):
         return unchanged
-    listing = _client(request).changes(**_choice(asked))
-    return paged(request, asked, listing, compared=listing.meta["compared"])
+    listing = _client(request).rules(**query.client_keywords())
+    return page_or_file(request, query, listing, schemas.RulePage)
 
 
-@router.get("/recommend", response_model=schemas.Recommendations)
-def recommend(request: Request, asked: Annotated[parameters.Cart, Query()]) -> Response:
+@router.get("/itemsets", responses=_OR_A_FILE)
+def itemsets(request: Request, query: Annotated[parameters.ItemsetsQuery, Query()]) -> Response:
+    """The current itemsets, the most frequent first."""
+    if unchanged := _unchanged(request, query.window, query.segment):
+        return unchanged
+    listing = _client(request).itemsets(**query.client_keywords())
+    return page_or_file(request, query, listing, schemas.ItemsetPage)
+
+
+@router.get("/changes", responses=_OR_A_FILE)
+def changes(request: Request, query: Annotated[parameters.ChangesQuery, Query()]) -> Response:
+    """The rules that differ between the shortest window and the part of the longest before it, the surest first."""
+    if unchanged := _unchanged(request):
+        return unchanged
+    listing = _client(request).changes(**query.client_keywords())
+    return page_or_file(request, query, listing, partial(schemas.ChangePage, compared=listing.meta["compared"]))
+
+
+@router.get("/recommend")
+def recommend(request: Request, query: Annotated[parameters.CartQuery, Query()]) -> Response:
     """What goes with a cart, the best first. Best sellers fill what is left."""
-    # `Site` answers this address sooner. This plain twin describes it, and is what tests hold that one against.
-    found = _client(request).recommend(asked.item, asked.limit, asked.exclude, asked.window, asked.segment)
-    return _json(request, {"recommendations": found})
+    # `Site` gives this address to the quicker `Recommender`. This route describes it, and tests compare the two.
+    recommendations = _client(request).recommend(query.item, query.limit, query.exclude, query.window, query.segment)
+    return _json(request, schemas.Recommendations(recommendations))
 
 
-@router.get("/status", response_model=schemas.Status)
-def status(request: Request, asked: Annotated[parameters.Parameters, Query()]) -> Response:
+@router.get("/status")
+def status(request: Request, query: Annotated[parameters.StrictQuery, Query()]) -> Response:
     """How the stream is doing: its snapshot, lag, partitions, workers and warnings."""
     return _json(request, _client(request).status())
 
 
-@router.get("/rule", response_model=schemas.RuleInFull)
-def rule(request: Request, asked: Annotated[parameters.OneRule, Query()]) -> Response:
+@router.get("/rule")
+def rule(request: Request, query: Annotated[parameters.OneRuleQuery, Query()]) -> Response:
     """One rule in full. Any rule whose items are frequent together can be asked for, published or not."""
     client = _client(request)
-    which = asked.model_dump()
-    published = client.measured_rule(**which)
-    found = published or _with_basic_measures(client.rule(**which))
-    body = {"rule": found, "published": bool(published), "table": contingency(found), "in_words": in_words(found)}
+    published = client.measured_rule(query.antecedent, query.consequent, query.window, query.segment)
+    record = published
+    if record is None:
+        record = _with_basic_measures(client.rule(query.antecedent, query.consequent, query.window, query.segment))
+    body = schemas.RuleInFull(
+        rule=cast(Rule, record),  # already as JSON holds a rule
+        published=published is not None,
+        table=contingency(record),
+        in_words=in_words(record),
+    )
     return _json(request, body)
 
 
-@router.get("/overview", response_model=schemas.Overview)
-def overview(request: Request, asked: Annotated[parameters.Overview, Query()]) -> Response:
+@router.get("/overview")
+def overview(request: Request, query: Annotated[parameters.OverviewQuery, Query()]) -> Response:
     """Few enough rules to plot. Where many have nearly the same support and confidence, the first stands for them."""
-    if unchanged := _unchanged(request, asked):
+    if unchanged := _unchanged(request, query.window, query.segment):
         return unchanged
-    listing = _client(request).overview(**_choice(asked))
-    return snapshot_reply(listing, {"rules": list(listing.json_records())})
+    listing = _client(request).overview(**query.client_keywords())
+    return snapshot_response(schemas.Overview(summary_of(listing.meta), listing.total, list(listing.json_rows())))
 
 
-@router.get("/items", response_model=schemas.ItemList)
-def items(request: Request, asked: Annotated[parameters.Items, Query()]) -> Response:
+@router.get("/items")
+def items(request: Request, query: Annotated[parameters.ItemsQuery, Query()]) -> Response:
     """The window's items by a part of their name, with the baskets that hold each."""
-    return _whole(request, "items", _client(request).items(**asked.model_dump()))
+    listing = _client(request).items(query.search, query.limit, query.window, query.segment)
+    return _json(request, schemas.ItemList(listing.total, listing.notes, list(listing.json_rows())))
 
 
-@router.get("/segments", response_model=schemas.SegmentList)
-def segments(request: Request, asked: Annotated[parameters.InWindow, Query()]) -> Response:
+@router.get("/segments")
+def segments(request: Request, query: Annotated[parameters.WindowQuery, Query()]) -> Response:
     """The segments that have rules of their own, the largest first."""
-    return _whole(request, "segments", _client(request).segments(asked.window))
+    listing = _client(request).segments(query.window)
+    return _json(request, schemas.SegmentList(listing.total, listing.notes, list(listing.json_rows())))
 
 
-@router.get("/snapshot", response_model=schemas.Meta)
-def snapshot(request: Request, asked: Annotated[parameters.InView, Query()]) -> Response:
+@router.get("/snapshot")
+def snapshot(request: Request, query: Annotated[parameters.ViewQuery, Query()]) -> Response:
     """The id, bounds, threshold, settings and measures of the current snapshot. Cheap enough to poll."""
-    return _json(request, dict(_client(request).meta(asked.window, asked.segment)))
+    return _json(request, _client(request).meta(query.window, query.segment))
 
 
-@router.get("/rejected", response_model=schemas.RejectionList)
-def rejected(request: Request, asked: Annotated[parameters.Parameters, Query()]) -> Response:
+@router.get("/rejected")
+def rejected(request: Request, query: Annotated[parameters.StrictQuery, Query()]) -> Response:
     """The last 100 rejected events of each partition, the newest first."""
-    return _whole(request, "rejected", _client(request).rejected())
+    listing = _client(request).rejected()
+    return _json(request, schemas.RejectionList(listing.total, listing.notes, list(listing.json_rows())))
 
 
 def create_api(client: Client) -> FastAPI:
+    """Make the application that answers /api/v1 and /openapi.json from a client."""
+    handled_errors = [StreamfimError, RequestValidationError, HTTPException, Exception]
     api = FastAPI(
         title="streamfim",
         version=version("streamfim"),
@@ -114,30 +140,31 @@ def create_api(client: Client) -> FastAPI:
         docs_url=None,  # both pages load their scripts from the internet
         redoc_url=None,
         redirect_slashes=False,
-        exception_handlers=dict.fromkeys([StreamfimError, RequestValidationError, HTTPException, Exception], _failed),
+        exception_handlers=dict.fromkeys(handled_errors, _error_response),
     )
     api.state.client = client
     api.include_router(router)
-    description = api.openapi()
-    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{}, {"token": []}]  # needed only where the worker has one
+    description = describe(api)
     api.openapi = lambda: description  # type: ignore[method-assign]
     return api
 
 
-async def _failed(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     if isinstance(error, StreamfimError):
-        return response_of(explained(error))
+        return response_of(error_reply(error))
     if isinstance(error, RequestValidationError):
-        return response_of(problem(400, "; ".join(map(_fault, error.errors()))))
+        return response_of(problem(400, "; ".join(map(_parameter_message, error.errors()))))
     if isinstance(error, HTTPException):  # only GET comes this far, so it is the path that is unknown
         return response_of(problem(404, "there is no such route; /openapi.json lists them"))
     raise error  # for `Site`, which logs it
 
 
-def _fault(error: Record) -> str:
+def _parameter_message(error: Mapping[str, Any]) -> str:
+    """Say what is wrong with a parameter, from one of pydantic's validation errors."""
     name = error["loc"][1]
-    return f"there is no parameter named {name!r}" if error["type"] == "extra_forbidden" else f"{name}: {error['msg']}"
+    if error["type"] == "extra_forbidden":
+        return f"there is no parameter named {name!r}"
+    return f"{name}: {error['msg']}"
 
 
 def _client(request: Request) -> Client:
@@ -145,29 +172,21 @@ def _client(request: Request) -> Client:
     return client
 
 
-def _choice(asked: parameters.Choice) -> Record:
-    return asked.model_dump(exclude=set(parameters.Paging.model_fields))
-
-
-def _unchanged(request: Request, asked: parameters.Choice) -> Response | None:
-    """304 without decoding a row, if the caller has the current snapshot's answer."""
+def _unchanged(request: Request, window: str | None = None, segment: str | None = None) -> Response | None:
+    """Answer 304 without decoding a row, if the caller has the answer from the view's current snapshot."""
     if "if-none-match" not in request.headers:
         return None
-    meta = _client(request).meta(**asked.model_dump(include=set(parameters.InView.model_fields)))
+    meta = _client(request).meta(window, segment)
     reply = not_modified(request.scope, meta["id"])
     return response_of(reply) if reply else None
 
 
-def _json(request: Request, body: Record) -> Response:
-    return response_of(tagged(request.scope, msgspec.json.encode(body)))
-
-
-def _whole(request: Request, kind: str, listing: Listing) -> Response:
-    return _json(request, {"total": listing.total, "notes": listing.notes, kind: list(listing.json_records())})
+def _json(request: Request, body: object) -> Response:
+    return response_of(tagged_by_content(request.scope, msgspec.json.encode(body)))
 
 
 def _with_basic_measures(rule: Record) -> Record:
-    """The others are plugins, which a reader does not have."""
+    """Add support, confidence and lift. The other measures are plugins, which a reader does not have."""
     both = rule["count"]
     antecedent = rule["antecedent_count"]
     baskets = rule["baskets"]

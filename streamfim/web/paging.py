@@ -1,59 +1,88 @@
-"""A listing as one page of JSON, or as a whole file."""
+"""Sending a listing as one page of JSON, or as a whole file."""
 
-from collections.abc import Iterator
-from itertools import chain, islice
+from collections.abc import Callable, Iterator
+from itertools import islice
 
 import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from streamfim.core.errors import InputError
+from streamfim.formats.meta import summary_of
 from streamfim.results.exports import csv_parts, jsonl_parts
-from streamfim.results.listing import Listing, Record
-from streamfim.web.parameters import MAX_PAGE_SIZE, PAGE_SIZE, Paging
-from streamfim.web.replies import Reply, problem, tag_headers
-from streamfim.web.schemas import Snapshot
+from streamfim.results.listing import Listing
+from streamfim.web.parameters import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, PagingQuery
+from streamfim.web.replies import Reply, etag_headers, problem
+from streamfim.web.schemas import Overview, Page
 
 FILE_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _ROWS_AT_ONCE = 500  # encoding holds the GIL, and other requests wait meanwhile
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 def response_of(reply: Reply) -> Response:
-    return Response(reply.body, reply.status, reply.headers, None if reply.status == 304 else reply.media_type)
+    """Turn a reply into FastAPI's kind of response."""
+    media_type = None if reply.status == 304 else reply.media_type
+    return Response(reply.body, reply.status, reply.headers, media_type)
 
 
-def snapshot_reply(listing: Listing, body: Record) -> Response:
-    """`body` with the facts and the ETag of the listing's snapshot."""
-    facts = {name: listing.meta[name] for name in Snapshot.model_fields}
-    encoded = msgspec.json.encode({"snapshot": facts, "total": listing.total, **body})
-    return response_of(Reply(encoded, headers=tag_headers(facts["id"])))
+def snapshot_response(body: Page | Overview) -> Response:
+    """Encode a body of a snapshot's rows, with the snapshot's id as its ETag."""
+    return response_of(Reply(msgspec.json.encode(body), headers=etag_headers(body.snapshot["id"])))
 
 
-def paged(request: Request, paging: Paging, listing: Listing, **more: Record) -> Response:
-    meta = listing.meta
-    kind = f"{listing.noun}s"
-    if paging.snapshot not in (None, meta["id"]):
+def page_or_file(request: Request, paging: PagingQuery, listing: Listing, page_type: Callable[..., Page]) -> Response:
+    """Send the rows that the paging parameters ask for, or 409 if they name a snapshot that has been replaced.
+
+    Raises InputError if a page of JSON would be too large.
+    """
+    if paging.snapshot not in (None, listing.meta["id"]):
         return response_of(problem(409, "a newer snapshot has been published; start again from the first page"))
-    rest = listing[paging.offset :]
-    if paging.output != "json":
-        name = f"{meta['stream']}-{kind}-{meta['window']}.{paging.output}"
-        headers = tag_headers(meta["id"]) | {"content-disposition": f'attachment; filename="{name}"'}
-        return StreamingResponse(_file_parts(rest[: paging.limit], paging), 200, headers, FILE_TYPES[paging.output])
-    limit = PAGE_SIZE if paging.limit is None else paging.limit
+    remaining = listing[paging.offset :]
+    if paging.output == "json":
+        return _page(request, paging, remaining, page_type)
+    return _file(paging, remaining[: paging.limit])
+
+
+def _page(request: Request, paging: PagingQuery, remaining: Listing, page_type: Callable[..., Page]) -> Response:
+    limit = DEFAULT_PAGE_SIZE if paging.limit is None else paging.limit
     if limit > MAX_PAGE_SIZE:
         raise InputError(f"limit: a page holds at most {MAX_PAGE_SIZE:,} rows; output=jsonl or csv gives them all")
-    following = None
-    if 0 < limit < len(rest):
-        following = "?" + request.url.include_query_params(offset=paging.offset + limit, snapshot=meta["id"]).query
-    page = {"offset": paging.offset, "next": following, "notes": listing.notes}
-    return snapshot_reply(listing, {**page, **more, kind: list(rest[:limit].json_records())})
+    next_query = None
+    if 0 < limit < len(remaining):
+        next_url = request.url.include_query_params(offset=paging.offset + limit, snapshot=remaining.meta["id"])
+        next_query = f"?{next_url.query}"
+    page = page_type(
+        snapshot=summary_of(remaining.meta),
+        total=remaining.total,
+        offset=paging.offset,
+        next=next_query,
+        notes=remaining.notes,
+        rows=list(remaining[:limit].json_rows()),
+    )
+    return snapshot_response(page)
 
 
-def _file_parts(listing: Listing, paging: Paging) -> Iterator[str]:
-    parts = (listing[start : start + _ROWS_AT_ONCE] for start in range(0, len(listing), _ROWS_AT_ONCE))
-    if paging.output == "jsonl":
-        yield from chain.from_iterable(map(jsonl_parts, parts))
-        return
-    yield "\ufeff" * paging.bom + next(csv_parts(listing))
-    for part in parts:
-        yield from islice(csv_parts(part), 1, None)  # past the header
+def _file(paging: PagingQuery, listing: Listing) -> Response:
+    meta = listing.meta
+    name = f"{meta['stream']}-{listing.noun}s-{meta['window']}.{paging.output}"
+    headers = etag_headers(meta["id"]) | {"content-disposition": f'attachment; filename="{name}"'}
+    parts = _jsonl_file(listing) if paging.output == "jsonl" else _csv_file(listing, paging.bom)
+    return StreamingResponse(parts, 200, headers, FILE_TYPES[paging.output])
+
+
+def _jsonl_file(listing: Listing) -> Iterator[str]:
+    for rows in _small_slices(listing):
+        yield from jsonl_parts(rows)
+
+
+def _csv_file(listing: Listing, with_byte_order_mark: bool) -> Iterator[str]:
+    header = next(csv_parts(listing))
+    yield _BYTE_ORDER_MARK + header if with_byte_order_mark else header
+    for rows in _small_slices(listing):
+        yield from islice(csv_parts(rows), 1, None)  # past the header
+
+
+def _small_slices(listing: Listing) -> Iterator[Listing]:
+    for start in range(0, len(listing), _ROWS_AT_ONCE):
+        yield listing[start : start + _ROWS_AT_ONCE]

@@ -1,4 +1,4 @@
-"""What each route takes. A parameter has the name of its command-line flag, with underscores."""
+"""The query parameters of each route. A parameter has the name of its command-line flag, with underscores."""
 
 from typing import Any, Literal
 
@@ -8,82 +8,112 @@ from streamfim.config.options import options_of
 from streamfim.config.settings import Constraints
 from streamfim.web.recommending import DEFAULT_LIMIT, MAX_LIMIT
 
-PAGE_SIZE = 100
+DEFAULT_PAGE_SIZE = 100
 MAX_PAGE_SIZE = 10_000
 _MAX_REPEATS = 100
-_HELP = {option.name: f"{option.help} Form: {option.metavar}." for option in options_of(Constraints)}
+_CONSTRAINT_HELP = {option.name: f"{option.help} Form: {option.metavar}." for option in options_of(Constraints)}
 
 
 def _constraint(name: str) -> Any:
-    return Field([], description=_HELP[name], max_length=_MAX_REPEATS)
+    """A repeatable parameter, described by the help of its flag."""
+    return Field([], description=_CONSTRAINT_HELP[name], max_length=_MAX_REPEATS)
 
 
-class Parameters(BaseModel):
-    """A misspelt filter is refused, since ignoring it would give a wrong answer that looks right."""
+class StrictQuery(BaseModel):
+    """The base of all queries, which refuses an unknown parameter.
+
+    Ignoring a misspelt filter would give a wrong answer that looks right.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
 
-class InWindow(Parameters):
+class WindowQuery(StrictQuery):
+    """Chooses a window."""
+
     window: str | None = Field(None, description="One of the worker's windows, as in 7d. Default: the longest.")
 
 
-class InView(InWindow):
+class ViewQuery(WindowQuery):
+    """Chooses a window and a segment."""
+
     segment: str | None = Field(None, description="One segment in place of all together.")
 
 
-class Choice(Parameters):
-    search: str = Field("", description="Each word is part of some item or catalogue name.", max_length=200)
-    item: list[str] = _constraint("item")
-    min_measure: list[str] = _constraint("min_measure")
-    sort: str | None = Field(None, description="Put the best by this measure, or by count, first.")
-    reverse: bool = Field(False, description="Put the worst first.")
+class PagingQuery(StrictQuery):
+    """Chooses a range of rows, and whether they are sent as a page or as a file."""
 
-
-class RuleChoice(Choice):
-    antecedent: list[str] = _constraint("antecedent")
-    consequent: list[str] = _constraint("consequent")
-    not_antecedent: list[str] = _constraint("not_antecedent")
-    not_consequent: list[str] = _constraint("not_consequent")
-
-
-class Paging(Parameters):
     offset: int = Field(0, ge=0, description="The rows to skip.")
     limit: int | None = Field(
-        None, ge=0, description=f"For json, {PAGE_SIZE} by default and at most {MAX_PAGE_SIZE:,}. Otherwise, all."
+        None,
+        ge=0,
+        description=f"For json, {DEFAULT_PAGE_SIZE} by default and at most {MAX_PAGE_SIZE:,}. Otherwise, all.",
     )
     snapshot: str | None = Field(None, description="Answer 409 unless this is still the current snapshot's id.")
     output: Literal["json", "jsonl", "csv"] = Field("json", description="A page, or a file as the command line writes.")
     bom: bool = Field(False, description="Begin CSV with a byte-order mark, which Excel needs to read UTF-8.")
 
 
-class Rules(Paging, RuleChoice, InView):
-    pass
+class FilterQuery(StrictQuery):
+    """Filters and sorts rows of any kind."""
+
+    search: str = Field("", description="Each word is part of some item or catalogue name.", max_length=200)
+    item: list[str] = _constraint("item")
+    min_measure: list[str] = _constraint("min_measure")
+    sort: str | None = Field(None, description="Put the best by this measure, or by count, first.")
+    reverse: bool = Field(False, description="Put the worst first.")
+
+    def client_keywords(self) -> dict[str, Any]:
+        """Give every parameter but those of paging, as keywords for the `Client` method of the same route."""
+        return self.model_dump(exclude=set(PagingQuery.model_fields))
 
 
-class Itemsets(Paging, Choice, InView):
+class RuleFilterQuery(FilterQuery):
+    """Filters and sorts rows that have an antecedent and a consequent."""
+
+    antecedent: list[str] = _constraint("antecedent")
+    consequent: list[str] = _constraint("consequent")
+    not_antecedent: list[str] = _constraint("not_antecedent")
+    not_consequent: list[str] = _constraint("not_consequent")
+
+
+class RulesQuery(PagingQuery, RuleFilterQuery, ViewQuery):
+    """The parameters of /rules."""
+
+
+class ItemsetsQuery(PagingQuery, FilterQuery, ViewQuery):
+    """The parameters of /itemsets."""
+
     find: Literal["frequent", "closed", "maximal"] = Field("frequent", description="The kind of itemset.")
 
 
-class Changes(Paging, RuleChoice):
-    pass
+class ChangesQuery(PagingQuery, RuleFilterQuery):
+    """The parameters of /changes, which has only one view."""
 
 
-class Overview(RuleChoice, InView):
+class OverviewQuery(RuleFilterQuery, ViewQuery):
+    """The parameters of /overview."""
+
     points: int = Field(1_000, ge=1, le=MAX_PAGE_SIZE, description="The most rules to give.")
 
 
-class OneRule(InView):
+class OneRuleQuery(ViewQuery):
+    """The parameters of /rule."""
+
     antecedent: list[str] = Field(description="An item of the antecedent.", max_length=_MAX_REPEATS)
     consequent: list[str] = Field(description="An item of the consequent.", max_length=_MAX_REPEATS)
 
 
-class Items(InView):
+class ItemsQuery(ViewQuery):
+    """The parameters of /items."""
+
     search: str = Field("", description="Each word is part of the item or its catalogue name.", max_length=200)
     limit: int = Field(10, ge=0, le=MAX_PAGE_SIZE, description="The most items to give.")
 
 
-class Cart(InView):
+class CartQuery(ViewQuery):
+    """The parameters of /recommend."""
+
     item: list[str] = Field([], description="An item in the cart. An empty cart gets the best sellers.")
     exclude: list[str] = Field([], description="Never recommend this item.")
     limit: int = Field(DEFAULT_LIMIT, ge=0, le=MAX_LIMIT, description="The most items to recommend.")

@@ -1,8 +1,8 @@
 """The `recommend` route, which a shop calls on every page view.
 
-Beside a busy miner, each call that lets go of the GIL must wait to have it back, and one read of the store
-makes a dozen. So the partners that carts have asked for are kept while their snapshot is the current one, and
-the carts that must wait for the store share a read.
+Beside a busy miner, each call that lets go of the GIL must wait to have it back, and one read of the store makes a
+dozen such calls. So the partners that carts have asked for are cached while their snapshot is the current one, and the
+carts that must wait for the store share one read. Everything here is used from the event loop only, and needs no lock.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from typing import NamedTuple
 from urllib.parse import parse_qs
 
 import msgspec
@@ -17,144 +18,170 @@ import msgspec
 from streamfim.config.options import refuse_unknown
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_names
+from streamfim.formats.snapshot import View
 from streamfim.query.client import Client
 from streamfim.query.partners import MAX_CART_ITEMS, StoredPartners, cart_of
-from streamfim.web.replies import Reply, Scope, tagged
+from streamfim.web.replies import Reply, Scope, tagged_by_content
+from streamfim.web.schemas import Recommendations
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 1_000
 _PARAMETERS = frozenset({"item", "exclude", "limit", "window", "segment"})
+_MAX_QUERY_FIELDS = 3 * MAX_CART_ITEMS
+_MAX_ITEMS_ON_LOOP = 50  # a larger cart is too much arithmetic for the event loop
 _CHECK_AFTER_S = 0.1  # then the snapshot is checked in the background
 _TRUST_FOR_S = 0.25  # then a cart waits for the check
-_MAX_KEPT_ITEMS = 50_000  # of all views together; about 1.5 kB each
-_MAX_VIEWS = 2_000
-
-_Waiter = tuple[Collection[str], "asyncio.Future[StoredPartners]"]
+_MAX_CACHED_ITEMS = 50_000  # of all views together; about 1.5 kB each
+_MAX_CACHED_VIEWS = 2_000
+_GROWTH_STEP = 16  # items; adding up the sizes of all caches is too slow to do for each new item
 
 
 class Recommender:
-    """Used from the event loop only."""
+    """Answers requests for recommendations from a cache of partners for each view."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._shelves: dict[tuple[str | None, str | None], _Shelf] = {}
+        self._caches: dict[View, _PartnerCache] = {}  # by the view as the request wrote it
         self._pool = ThreadPoolExecutor(4, "recommend")  # its own, so that no download keeps a cart waiting
 
     async def reply(self, scope: Scope) -> Reply:
-        query = _parsed(scope["query_string"])
-        limit = _limit(query.get("limit", [str(DEFAULT_LIMIT)])[-1])
+        """Answer one request. Raises InputError for a bad query, and whatever `Client.partners` raises."""
+        query = _parse_query(scope["query_string"])
+        limit = _parse_limit(_last_value(query, "limit"))
         cart = cart_of(query.get("item", ()), limit)
         exclude = to_names(query.get("exclude", ()))
-        view = (
-            query["window"][-1] if "window" in query else None,
-            query["segment"][-1] if "segment" in query else None,
-        )
-        shelf = self._shelves.get(view) or self._new_shelf(*view)
-        if (partners := shelf.at_hand(cart)) is None:
-            partners = await shelf.read(cart)
-        if len(cart) > 50:  # too much arithmetic for the event loop
-            found = await asyncio.to_thread(partners.recommend, cart, limit, exclude)
+        cache = self._cache_of(View(_last_value(query, "window"), _last_value(query, "segment")))
+        partners = cache.get(cart)
+        if partners is None:
+            partners = await cache.read(cart)
+        if len(cart) > _MAX_ITEMS_ON_LOOP:
+            recommendations = await asyncio.to_thread(partners.recommend, cart, limit, exclude)
         else:
-            found = partners.recommend(cart, limit, exclude)
-        return tagged(scope, msgspec.json.encode({"recommendations": found}))
+            recommendations = partners.recommend(cart, limit, exclude)
+        return tagged_by_content(scope, msgspec.json.encode(Recommendations(recommendations)))
 
-    def _new_shelf(self, window: str | None, segment: str | None) -> "_Shelf":
-        if len(self._shelves) >= _MAX_VIEWS:
-            self._shelves.clear()
-        read = partial(self._client.partners, window=window, segment=segment)
-        shelf = self._shelves[window, segment] = _Shelf(read, self._pool, self._make_room)
-        return shelf
+    def _cache_of(self, view: View) -> "_PartnerCache":
+        if view not in self._caches:
+            if len(self._caches) >= _MAX_CACHED_VIEWS:
+                self._caches.clear()
+            read_partners = partial(self._client.partners, window=view.window, segment=view.segment)
+            self._caches[view] = _PartnerCache(read_partners, self._pool, self._clear_if_full)
+        return self._caches[view]
 
-    def _make_room(self) -> None:
-        if sum(shelf.size for shelf in self._shelves.values()) > _MAX_KEPT_ITEMS:
-            self._shelves.clear()
+    def _clear_if_full(self) -> None:
+        if sum(cache.size for cache in self._caches.values()) > _MAX_CACHED_ITEMS:
+            self._caches.clear()
 
 
-class _Shelf:
+class _Waiter(NamedTuple):
+    """A cart that waits for the next read of the store."""
+
+    cart: Collection[str]
+    answer: asyncio.Future[StoredPartners]  # is done early if the request is cancelled
+
+
+class _PartnerCache:
     """The partners read so far for one window and segment, all from one snapshot."""
 
     def __init__(
-        self, read: Callable[[Collection[str]], StoredPartners], pool: ThreadPoolExecutor, on_growth: Callable[[], None]
+        self,
+        read_partners: Callable[[Collection[str]], StoredPartners],
+        pool: ThreadPoolExecutor,
+        on_growth: Callable[[], None],
     ) -> None:
-        self._read = read
+        self._read_partners = read_partners
         self._pool = pool
         self._on_growth = on_growth
-        self._kept: StoredPartners | None = None
-        self._checked = 0.0
+        self._partners: StoredPartners | None = None
+        self._checked_at = 0.0  # when the last read began
         self._waiters: list[_Waiter] = []
         self._reader: asyncio.Task[None] | None = None
 
     @property
     def size(self) -> int:
-        return len(self._kept.of_item) if self._kept else 0
+        """The number of items whose partners are cached."""
+        return len(self._partners.of_item) if self._partners else 0
 
-    def at_hand(self, cart: Collection[str]) -> StoredPartners | None:
-        age = time.monotonic() - self._checked
-        kept = self._kept
-        if kept is None or age > _TRUST_FOR_S or not all(item in kept.of_item for item in cart):
+    def get(self, cart: Collection[str]) -> StoredPartners | None:
+        """Give the cached partners, or None if they lack one of the cart's items or may be out of date."""
+        age = time.monotonic() - self._checked_at
+        partners = self._partners
+        if partners is None or age > _TRUST_FOR_S or not all(item in partners.of_item for item in cart):
             return None
         if age > _CHECK_AFTER_S:
-            self._start_reading()
-        return kept
+            self._start_reader()  # a read of no items tells whether the snapshot has been replaced
+        return partners
 
     async def read(self, cart: Collection[str]) -> StoredPartners:
+        """Wait for the next read of the store, which takes in the items of every waiting cart."""
         answer: asyncio.Future[StoredPartners] = asyncio.get_running_loop().create_future()
-        self._waiters.append((cart, answer))
-        self._start_reading()
+        self._waiters.append(_Waiter(cart, answer))
+        self._start_reader()
         return await answer
 
-    def _start_reading(self) -> None:
+    def _start_reader(self) -> None:
         if self._reader is None or self._reader.done():
-            self._reader = asyncio.create_task(self._serve_waiters())
+            self._reader = asyncio.create_task(self._read_while_carts_wait())
 
-    async def _serve_waiters(self) -> None:
-        while True:
-            waiters = self._waiters
-            self._waiters = []
-            began = time.monotonic()
-            items = {item for cart, _ in waiters for item in cart}
-            try:
-                found = await asyncio.get_running_loop().run_in_executor(self._pool, self._read, items)
-            except Exception as error:
-                # Those who came meanwhile would only wait for the same time-out again.
-                waiters = [*waiters, *self._waiters]
-                self._waiters = []
-                self._kept = None
-                for _, answer in waiters:
-                    if not answer.done():
-                        answer.set_exception(error)
-                return
-            for _, answer in waiters:
-                if not answer.done():
-                    answer.set_result(found)
-            self._keep(found, began)
-            if not self._waiters:
-                return
+    async def _read_while_carts_wait(self) -> None:
+        await self._read_once()
+        while self._waiters:
+            await self._read_once()
 
-    def _keep(self, found: StoredPartners, checked: float) -> None:
-        before = self.size
-        if self._kept and self._kept.version == found.version:
-            self._kept.of_item.update(found.of_item)
+    async def _read_once(self) -> None:
+        waiters = self._take_waiters()
+        items = {item for waiter in waiters for item in waiter.cart}
+        began = time.monotonic()
+        try:
+            partners = await asyncio.get_running_loop().run_in_executor(self._pool, self._read_partners, items)
+        except Exception as error:
+            self._partners = None
+            # The carts that came meanwhile fail too, since they would only wait for the same time-out again.
+            for waiter in waiters + self._take_waiters():
+                if not waiter.answer.done():
+                    waiter.answer.set_exception(error)
+            return
+        for waiter in waiters:
+            if not waiter.answer.done():
+                waiter.answer.set_result(partners)
+        self._remember(partners, began)
+
+    def _take_waiters(self) -> list[_Waiter]:
+        waiters = self._waiters
+        self._waiters = []
+        return waiters
+
+    def _remember(self, partners: StoredPartners, checked_at: float) -> None:
+        """Add what was read to the cache, or replace the cache if the snapshot is a new one."""
+        size_before = self.size
+        if self._partners and self._partners.version == partners.version:
+            self._partners.of_item.update(partners.of_item)
         else:
-            self._kept = found
-        self._checked = checked
-        if self.size // 16 != before // 16:  # adding up every shelf is too slow for each new item
+            self._partners = partners
+        self._checked_at = checked_at
+        if self.size // _GROWTH_STEP != size_before // _GROWTH_STEP:
             self._on_growth()
 
 
-def _parsed(query_string: bytes) -> dict[str, list[str]]:
+def _parse_query(query_string: bytes) -> dict[str, list[str]]:
     try:
-        query = parse_qs(query_string.decode(), errors="strict", max_num_fields=3 * MAX_CART_ITEMS)
+        query = parse_qs(query_string.decode(), errors="strict", max_num_fields=_MAX_QUERY_FIELDS)
     except UnicodeError:
         raise InputError("the query is not percent-encoded UTF-8") from None
     except ValueError:
-        raise InputError(f"the query has more than {3 * MAX_CART_ITEMS:,} parameters") from None
+        raise InputError(f"the query has more than {_MAX_QUERY_FIELDS:,} parameters") from None
     if not _PARAMETERS.issuperset(query):
         refuse_unknown(query, _PARAMETERS, "parameter")
     return query
 
 
-def _limit(text: str) -> int:
+def _last_value(query: dict[str, list[str]], name: str) -> str | None:
+    return query[name][-1] if name in query else None
+
+
+def _parse_limit(text: str | None) -> int:
+    if text is None:
+        return DEFAULT_LIMIT
     if not (text.isdecimal() and len(text) < 10 and int(text) <= MAX_LIMIT):
         raise InputError(f"limit: {text!r} is not a whole number from 0 to {MAX_LIMIT:,}")
     return int(text)

@@ -1,4 +1,4 @@
-"""Replies in plain ASGI, for the routes that must work without waiting for FastAPI."""
+"""Replies in plain ASGI, with errors and ETags, for the routes that must work without waiting for FastAPI to load."""
 
 from collections.abc import Awaitable, Callable, Mapping, MutableMapping
 from typing import Any, NamedTuple
@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
-from streamfim.core.errors import InputError, NoSnapshotError, StoreSettingsError, StreamfimError, UnavailableError
+from streamfim.core.errors import (
+    InputError,
+    NoSnapshotError,
+    SettingError,
+    StoreSettingsError,
+    StreamfimError,
+    UnavailableError,
+)
+from streamfim.web.schemas import Problem
 
 Message = MutableMapping[str, Any]
 Scope = MutableMapping[str, Any]
@@ -15,7 +23,7 @@ Send = Callable[[Message], Awaitable[None]]
 App = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 JSON = "application/json"
-READING = ("GET", "HEAD")
+READ_METHODS = ("GET", "HEAD")
 ERROR_CODES = {
     400: "bad_request",
     401: "token_needed",
@@ -30,58 +38,67 @@ ERROR_CODES = {
 
 
 class Reply(NamedTuple):
+    """A whole HTTP response."""
+
     body: bytes
     status: int = 200
     media_type: str = JSON
     headers: Mapping[str, str] = {}
 
     async def send(self, send: Send) -> None:
+        """Send the head and the body through an ASGI server's `send`."""
         headers = [(name.encode(), value.encode()) for name, value in self.headers.items()]
         if self.status != 304:
-            headers += [(b"content-type", self.media_type.encode()), (b"content-length", b"%d" % len(self.body))]
+            headers.append((b"content-type", self.media_type.encode()))
+            headers.append((b"content-length", b"%d" % len(self.body)))
         await send({"type": "http.response.start", "status": self.status, "headers": headers})
         await send({"type": "http.response.body", "body": self.body})
 
 
 def header(scope: Scope, name: bytes) -> bytes:
+    """Give the first value of a request's header, or b"" if there is none. `name` is in lower case."""
     return next((value for key, value in scope["headers"] if key == name), b"")
 
 
 def problem(status: int, message: str, code: str | None = None, headers: Mapping[str, str] = {}) -> Reply:
-    body = msgspec.json.encode({"error": code or ERROR_CODES[status], "message": message})
+    """Make an error reply. Its code is the usual one for the status, unless another is given."""
+    body = msgspec.json.encode(Problem(code or ERROR_CODES[status], message))
     return Reply(body, status, headers={"cache-control": "no-store", **headers})
 
 
-def read_only() -> Reply:
-    return problem(405, "this address takes only GET", headers={"allow": ", ".join(READING)})
+def method_not_allowed() -> Reply:
+    """Refuse a method other than GET and HEAD."""
+    return problem(405, "this address takes only GET", headers={"allow": ", ".join(READ_METHODS)})
 
 
-def explained(error: StreamfimError) -> Reply:
-    message = str(error)
+def error_reply(error: StreamfimError) -> Reply:
+    """Turn one of streamfim's errors into a reply with the status that fits it."""
     if isinstance(error, UnavailableError | StoreSettingsError):
-        return problem(503, message, headers={"retry-after": "1"})
+        return problem(503, str(error), headers={"retry-after": "1"})
     if isinstance(error, NoSnapshotError):
-        return problem(404, message, "not_published")
+        return problem(404, str(error), "not_published")
+    if isinstance(error, SettingError):
+        parameter = error.flag.removeprefix("--").replace("-", "_")
+        return problem(400, f"{parameter}: {error.reason}")
     if isinstance(error, InputError):
-        flag, space, rest = message.partition(" ")
-        return problem(400, flag[2:].replace("-", "_") + space + rest if flag.startswith("--") else message)
-    return problem(500, message)
+        return problem(400, str(error))
+    return problem(500, str(error))
 
 
-def tag_headers(version: str) -> dict[str, str]:
-    """A reply may be kept, but not used again without asking."""
+def etag_headers(version: str) -> dict[str, str]:
+    """Make the headers that let a caller keep a reply, and make it ask before it uses that again."""
     return {"etag": f'W/"{version}"', "cache-control": "private, no-cache"}
 
 
 def not_modified(scope: Scope, version: str) -> Reply | None:
-    """The reply for a caller who has this version already."""
+    """Answer 304 to a caller who has this version already. Returns None for any other."""
     tags = header(scope, b"if-none-match").decode("latin-1").split(",")
     if any(tag.strip().removeprefix("W/") in (f'"{version}"', "*") for tag in tags):
-        return Reply(b"", 304, headers=tag_headers(version))
+        return Reply(b"", 304, headers=etag_headers(version))
     return None
 
 
-def tagged(scope: Scope, body: bytes, media_type: str = JSON) -> Reply:
-    """A reply whose version is its content."""
+def tagged_by_content(scope: Scope, body: bytes) -> Reply:
+    """Reply with JSON whose hash is its ETag, or with 304 if the caller has it."""
     version = xxhash.xxh3_64_hexdigest(body)
-    return not_modified(scope, version) or Reply(body, 200, media_type, tag_headers(version))
+    return not_modified(scope, version) or Reply(body, headers=etag_headers(version))

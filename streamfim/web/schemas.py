@@ -1,211 +1,110 @@
-"""What each route answers, for /openapi.json. Replies are encoded without these models; tests hold the two together."""
+"""The JSON bodies that the API sends. The routes encode these classes, and /openapi.json is made from them.
 
-from typing import Any, Literal
+The rows inside them are defined in `results.row_types`, `meta` in `formats.meta`, and the status in `query.status`.
+"""
 
-from pydantic import BaseModel, ConfigDict, Field
+from typing import Annotated, Literal
 
-Number = float | Literal["Infinity", "-Infinity"] | None  # null is undefined
+from msgspec import Meta, Struct, field
 
+from streamfim.formats.meta import Period, SnapshotSummary
+from streamfim.results.row_types import (
+    Change,
+    CountedItem,
+    Itemset,
+    PlottedRule,
+    Recommendation,
+    RejectedEvent,
+    Rule,
+    Segment,
+)
 
-class Shape(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class Problem(Shape):
-    error: str = Field(description="A fixed code, such as bad_request or not_published.")
-    message: str = Field(description="The cause and the way forward, for people.")
-
-
-class Sides(Shape):
-    antecedent: list[str]
-    consequent: list[str]
-    antecedent_names: list[str] = Field([], description="Only with a catalogue.")
-    consequent_names: list[str] = Field([], description="Only with a catalogue.")
-    count: int
-    support: Number
-    confidence: Number
-    lift: Number
+Notes = Annotated[list[str], Meta(description="What a reader should know, such as the filter that left nothing.")]
+Total = Annotated[int, Meta(description="The number of rows that pass the filters.")]
 
 
-class Rule(Sides):
-    """The worker's other measures are further properties."""
+class Problem(Struct):
+    """Why a request failed."""
 
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Number] = Field(init=False)
-    antecedent_count: int
-    consequent_count: int
-    baskets: int
+    error: Annotated[str, Meta(description="A fixed code, such as bad_request or not_published.")]
+    message: Annotated[str, Meta(description="The cause and the way forward, for people.")]
 
 
-class Point(Sides):
-    position: int = Field(description="Its offset in /rules with the same filters and order.")
+class Page(Struct):
+    """What every page of a snapshot's rows has. A subclass adds `rows`, under the name of their kind."""
 
-
-class Change(Sides):
-    change: Literal["new", "stronger", "weaker", "gone"]
-    before_count: int
-    before_support: Number
-    before_confidence: Number
-    before_lift: Number
-    p_value: float
-
-
-class Itemset(Shape):
-    items: list[str]
-    names: list[str] = Field([], description="Only with a catalogue.")
-    count: int
-    support: float
-
-
-class Measure(Shape):
-    name: str
-    summary: str
-    formula: str
-    neutral: float | None
-    lower_is_better: bool
-
-
-class Period(Shape):
-    start: str | None
-    end: str | None
-    baskets: int
-
-
-class Snapshot(Period):
-    id: str
-    stream: str
-    window: str
-    segment: str | None
-    min_count: int = Field(description="The threshold in force.")
-    raised_from: int | None = Field(description="The threshold that was asked for, if it did not fit the budget.")
-    incomplete: list[str] = Field(description="Why the window may lack baskets.")
-    published: str
-
-
-class Meta(Snapshot):
-    """The whole `meta` field of the stored snapshot."""
-
-    model_config = ConfigDict(extra="allow")
-    windows: list[str]
-    slide: str
-    items: int
-    itemsets: int
-    rules: int
-    settings: dict[str, Any]
-    measures: list[Measure]
-
-
-class Page(Shape):
-    snapshot: Snapshot
-    total: int = Field(description="The rows that pass the filters.")
+    snapshot: SnapshotSummary
+    total: Total
     offset: int
-    next: str | None = Field(description="The next page of the same snapshot, relative to this address.")
-    notes: list[str] = Field(description="What a reader should know, such as the filter that left nothing.")
+    next: Annotated[str | None, Meta(description="The next page of the same snapshot, relative to this address.")]
+    notes: Notes
 
 
 class RulePage(Page):
-    rules: list[Rule]
+    """A page of rules."""
+
+    rows: list[Rule] = field(name="rules")
 
 
 class ItemsetPage(Page):
-    itemsets: list[Itemset]
+    """A page of itemsets."""
+
+    rows: list[Itemset] = field(name="itemsets")
 
 
 class ChangePage(Page):
+    """A page of changes, and the two periods that were compared."""
+
     compared: dict[Literal["recent", "before"], Period]
-    changes: list[Change]
+    rows: list[Change] = field(name="changes")
 
 
-class Overview(Shape):
-    snapshot: Snapshot
-    total: int
-    rules: list[Point]
+class Overview(Struct):
+    """Few enough rules to plot."""
+
+    snapshot: SnapshotSummary
+    total: Total
+    rules: list[PlottedRule]
 
 
-class RuleInFull(Shape):
+class RuleInFull(Struct):
+    """One rule with its 2×2 table and its meaning."""
+
     rule: Rule
-    published: bool = Field(description="False if it is pruned or too weak; it then has only the three basic measures.")
-    table: list[list[int]] = Field(description="Rows: with and without the antecedent. Columns: the consequent.")
+    published: Annotated[
+        bool, Meta(description="False if it is pruned or too weak; it then has only the three basic measures.")
+    ]
+    table: Annotated[
+        list[list[int]], Meta(description="Rows: with and without the antecedent. Columns: the consequent.")
+    ]
     in_words: list[str]
 
 
-class Recommendation(Shape):
-    item: str
-    score: float
-    because: list[str] = Field([], description="The cart's items that it goes with. Absent for a best seller.")
-    name: str = Field("", description="Only with a catalogue.")
+class Recommendations(Struct):
+    """What goes with a cart, the best first."""
 
-
-class Recommendations(Shape):
     recommendations: list[Recommendation]
 
 
-class Item(Shape):
-    item: str
-    name: str = Field("", description="Only with a catalogue, and only for a frequent item.")
-    count: int
+class ItemList(Struct):
+    """The items that match a search."""
+
+    total: Total
+    notes: Notes
+    items: list[CountedItem]
 
 
-class ItemList(Shape):
-    total: int
-    notes: list[str]
-    items: list[Item]
+class SegmentList(Struct):
+    """The segments that have rules of their own."""
 
-
-class Segment(Shape):
-    segment: str
-    baskets: int
-    rules: int
-
-
-class SegmentList(Shape):
-    total: int
-    notes: list[str]
+    total: Total
+    notes: Notes
     segments: list[Segment]
 
 
-class Rejection(Shape):
-    partition: str
-    offset: int
-    reason: str
-    time: str
+class RejectionList(Struct):
+    """The last rejected events."""
 
-
-class RejectionList(Shape):
-    total: int
-    notes: list[str]
-    rejected: list[Rejection]
-
-
-class Outcomes(Shape):
-    accepted: int
-    skipped: int
-    rejected: int
-
-
-class Partition(Outcomes):
-    partition: str
-    position: int
-    lag: int
-    gaps: list[dict[Literal["wanted", "resumed"], int]]
-
-
-class Worker(Shape):
-    worker: str
-    host: str
-    roles: list[str]
-    started: str
-
-
-class Status(Shape):
-    stream: str
-    store: str
-    time: str = Field(description="The server's clock.")
-    retention: str | None
-    checked: str | None = Field(description="When the miner last looked for new events.")
-    lag: int
-    events: Outcomes
-    snapshot: Meta | None = Field(description="Of the longest window and all segments.")
-    partitions: list[Partition]
-    workers: list[Worker]
-    warnings: list[str]
+    total: Total
+    notes: Notes
+    rejected: list[RejectedEvent]

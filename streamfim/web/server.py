@@ -1,4 +1,8 @@
-"""Serving HTTP beside the worker."""
+"""Running the HTTP server on a thread beside the worker.
+
+A request passes three ASGI applications: `Probes` answers metrics and health, `AuthMiddleware` checks access, and
+`Site` answers the API and the dashboard.
+"""
 
 import errno
 import logging
@@ -6,19 +10,28 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import uvicorn
 from prometheus_client import CollectorRegistry
 
 from streamfim.config.settings import DEFAULT_ADDRESS, HttpSettings
-from streamfim.core.errors import InputError
+from streamfim.core.errors import SettingError
 from streamfim.query.client import Client
 from streamfim.web.access import AuthMiddleware
 from streamfim.web.probes import Probes
+from streamfim.web.replies import App
 from streamfim.web.site import Site
 
 _GRACE_S = 2  # for the requests in hand when the worker stops
 _KEEP_ALIVE_S = 75  # longer than a load balancer's usual 60, so that it never sends on a closing connection
+
+
+class _Interface(NamedTuple):
+    """The IP address that a host name stands for."""
+
+    family: socket.AddressFamily
+    address: str
 
 
 @contextmanager
@@ -29,16 +42,30 @@ def serving(
     not_alive: Callable[[], list[str]],
     not_ready: Callable[[], list[str]],
 ) -> Iterator[str]:
-    """Serve on a thread, and yield the address. Without a client there are only metrics and health.
+    """Serve on a thread, and yield the server's URL. Without a client there are only metrics and health.
 
-    Raises InputError if the address cannot be had, or if it needs a token and there is none.
+    Leaving the block waits for the server to stop. Raises InputError if the address cannot be had, or if it needs a
+    token and there is none.
     """
     host, port = settings.listen or DEFAULT_ADDRESS
-    family, address = _resolved(host, port)
-    site = (
-        AuthMiddleware(Site(client, has_token=bool(settings.token)), address, host, settings.token) if client else None
-    )
-    app = Probes(registry, not_alive, not_ready, site)
+    interface = _resolve(host, port)
+    site = None
+    if client:
+        site = AuthMiddleware(Site(client, has_token=bool(settings.token)), interface.address, host, settings.token)
+    server = _uvicorn_server(Probes(registry, not_alive, not_ready, site))
+    with _listen(interface, port, or_any_port=settings.listen is None) as listener:
+        url = f"http://{_host_and_port(host, listener.getsockname()[1])}"
+        # The socket listens already, so a request that comes before the thread is ready only waits.
+        thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
+        thread.start()
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+def _uvicorn_server(app: App) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         loop="asyncio",
@@ -54,43 +81,38 @@ def serving(
         timeout_graceful_shutdown=_GRACE_S,
     )
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
-    with _listening(family, address, port, or_any_port=settings.listen is None) as listener:
-        url = f"http://{_spelt(host, listener.getsockname()[1])}"
-        server = uvicorn.Server(config)
-        # The socket listens already, so a request that comes before the thread is ready only waits.
-        thread = threading.Thread(target=server.run, args=[[listener]], name="http", daemon=True)
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
+    return uvicorn.Server(config)
 
 
-def _resolved(host: str, port: int) -> tuple[socket.AddressFamily, str]:
+def _resolve(host: str, port: int) -> _Interface:
+    """Look up a host name, and prefer IPv4 where it has both kinds of address."""
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        answers = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
-        raise InputError(f"--listen: {host!r} is not an address of this machine") from None
-    family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
-    return family, str(address[0])
+        raise SettingError("--listen", f"{host!r} is not an address of this machine") from None
+    interfaces = [_Interface(family, str(address[0])) for family, *_, address in answers]
+    return min(interfaces, key=lambda interface: interface.family != socket.AF_INET)
 
 
-def _listening(family: socket.AddressFamily, address: str, port: int, or_any_port: bool) -> socket.socket:
+def _listen(interface: _Interface, port: int, or_any_port: bool) -> socket.socket:
     try:
-        listener = socket.create_server((address, port), family=family, backlog=2048)
+        listener = socket.create_server((interface.address, port), family=interface.family, backlog=2048)
     except OSError as error:
         if or_any_port:
-            return _listening(family, address, 0, False)
-        reason = {
-            errno.EADDRINUSE: "is taken; choose another port, or 0 for any free one",
-            errno.EADDRNOTAVAIL: "is not an address of this machine",
-        }.get(error.errno or 0, f"cannot be used: {error.strerror}")
-        raise InputError(f"--listen: {_spelt(address, port)} {reason}") from None
+            return _listen(interface, 0, or_any_port=False)
+        raise SettingError("--listen", f"{_host_and_port(interface.address, port)} {_why_unusable(error)}") from None
     # Connections inherit this. Without it a reply's body waits 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
 
-def _spelt(host: str, port: int) -> str:
+def _why_unusable(error: OSError) -> str:
+    if error.errno == errno.EADDRINUSE:
+        return "is taken; choose another port, or 0 for any free one"
+    if error.errno == errno.EADDRNOTAVAIL:
+        return "is not an address of this machine"
+    return f"cannot be used: {error.strerror}"
+
+
+def _host_and_port(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

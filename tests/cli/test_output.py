@@ -113,7 +113,8 @@ def test_markup_in_a_name_stays_text():
 def test_separators_in_names_leave_two_pairs_distinct(format, first, second):
     text = as_lines([["a,b", "c"], ["a", "b,c"]] * 2)
     lines = call("mine - --find closed --output", format, input=text).lines
-    assert [line for line in lines if line.startswith(first)] != [] != [x for x in lines if x.startswith(second)]
+    assert any(line.startswith(first) for line in lines)
+    assert any(line.startswith(second) for line in lines)
 
 
 @pytest.mark.parametrize("columns", [None, 80])

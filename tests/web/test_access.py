@@ -19,7 +19,7 @@ PRIVATE = ["/", "/api/v1/rules", "/api/v1/recommend", "/api/v1/status", "/openap
 
 @pytest.fixture
 def ask(client):
-    """A request to a new replica that takes itself to be listening on every interface."""
+    """A request to a new server that takes itself to be listening on every interface."""
 
     async def request(path, method="GET", **options):
         app = Probes(CollectorRegistry(), list, list, AuthMiddleware(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN))
@@ -65,7 +65,7 @@ def test_metrics_and_health_stay_open(ask, path):
     assert ask(path).status_code == 200
 
 
-def test_signing_in_opens_every_replica(ask):
+def test_signing_in_opens_every_worker_with_the_token(ask):
     reply = ask("/", "POST", data={"token": TOKEN})
     cookie = reply.headers["set-cookie"]
     assert (reply.status_code, reply.headers["location"]) == (303, "./")
@@ -82,10 +82,10 @@ def test_a_wrong_form_gives_no_session(ask, form, status):
 
 
 def test_a_session_cannot_outlive_its_time_or_its_token(ask):
-    expired = Sessions(TOKEN).opening(False, now=time.time() - SESSION_S - 60)
+    expired = Sessions(TOKEN).sign_in_cookie(False, now=time.time() - SESSION_S - 60)
     name = expired.partition("=")[0]
     prolonged = expired.replace("=", "=9", 1)
-    of_old_token = name + "=" + Sessions("old").opening(False).partition("=")[2]
+    of_old_token = name + "=" + Sessions("old").sign_in_cookie(False).partition("=")[2]
     for cookie in (expired, prolonged, of_old_token, f"{name}=soon."):
         assert ask("/api/v1/rules", headers=cookie_of(cookie)).status_code == 401
 

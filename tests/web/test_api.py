@@ -8,25 +8,50 @@ import pytest
 
 from streamfim.config.options import options_of
 from streamfim.config.settings import Constraints
+from streamfim.core.errors import InputError
 from streamfim.web.api import router
 from streamfim.web.replies import ERROR_CODES
 from tests.support.processes import run
+from tests.web.json_schema import violations
 from tests.web.shop import FORMULA, MARKUP_NAME, http, served
 
 NEEDED = {"rule": {"antecedent": "gin", "consequent": "tonic water"}, "recommend": {"item": "gin"}}
-ROUTES = {route.name: route for route in router.routes}
+ROUTES = [route.name for route in router.routes]
 
 
 def rows(listing):
     return list(listing.json_records())
 
 
+@pytest.fixture(scope="module")
+def violations_of(url):
+    """Checks the body of a route's reply against what /openapi.json says of it."""
+    with http(url) as site:
+        description = site.get("/openapi.json").json()
+
+    def check(name, body, status="200"):
+        response = description["paths"][f"/api/v1/{name}"]["get"]["responses"][status]
+        schema = response["content"]["application/json"]["schema"]
+        return list(violations(body, schema, description["components"]["schemas"]))
+
+    return check
+
+
 @pytest.mark.parametrize("name", ROUTES)
-def test_each_reply_fits_its_published_schema(api, name):
+def test_each_reply_fits_its_published_schema(api, violations_of, name):
     reply = api.get(name, params=NEEDED.get(name))
     assert (reply.status_code, reply.headers["content-type"]) == (200, "application/json")
-    ROUTES[name].response_model.model_validate_json(reply.content, strict=True)
+    assert violations_of(name, reply.json()) == []
     assert reply.json().get("total") != 0
+    assert violations_of(name, api.get(name, params={"misspelt": 1}).json(), "4XX") == []
+
+
+def test_the_published_schema_refuses_a_wrong_rule(api, violations_of):
+    page = api.get("rules?limit=1").json()
+    page["extra"] = 1
+    page["rules"][0] |= {"count": "many", "conviction": "high"}
+    del page["rules"][0]["lift"]
+    assert len(violations_of("rules", page)) == 4
 
 
 def test_openapi_describes_every_route_and_every_filter_of_the_command_line(url):
@@ -67,6 +92,12 @@ def test_rules_are_those_of_the_client(api, client, choice):
     page = api.get("rules", params=choice).json()
     assert page["rules"] == rows(client.rules(**choice)) != []
     assert page["snapshot"]["id"] == client.rules(**choice).meta["id"]
+
+
+@pytest.mark.parametrize("method", ["rules", "itemsets", "changes", "overview"])
+def test_the_client_refuses_an_unknown_keyword(client, method):
+    with pytest.raises(InputError, match="no setting named 'segmnet'; did you mean 'segment'"):
+        getattr(client, method)(segmnet="Harbour")
 
 
 def test_changes_name_the_periods_that_they_compare(api):
@@ -115,7 +146,7 @@ def test_csv_for_a_spreadsheet_holds_no_formula(api):
     assert not any(cell.startswith("=") for line in lines for cell in line)
 
 
-@pytest.mark.parametrize("name", sorted(ROUTES.keys() - {"status"}))
+@pytest.mark.parametrize("name", sorted(set(ROUTES) - {"status"}))
 def test_an_etag_spares_the_body(api, name):
     tag = api.get(name, params=NEEDED.get(name)).headers["etag"]
     again = api.get(name, params=NEEDED.get(name), headers={"if-none-match": f'"other", {tag}'})
