@@ -1,25 +1,69 @@
-"""What a plugin author imports."""
+"""Everything that a plugin author imports, apart from the kernels in `streamfim.mining`.
+
+docs/plugins.md describes each name.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from streamfim.config.fields import Fields
 from streamfim.core.budget import Budget, OverBudget
-from streamfim.core.events import Batch, Records
-from streamfim.core.rows import Itemsets, Rows
+from streamfim.core.events import Batch, Decode, Records
+from streamfim.core.rows import Array, Itemsets, Rows
+from streamfim.core.text import counted
 from streamfim.plugins.hooks import hookimpl
-from streamfim.plugins.kinds import Algorithm, Counts, Decoder, Measure, Publisher, Tracker
+from streamfim.plugins.kinds import Algorithm, Counts, Decoder, Destination, Measure, Publisher, Tracker
+
+if TYPE_CHECKING:
+    from streamfim.events.documents.reader import DocumentReader
+    from streamfim.formats.snapshot import Snapshot
+    from streamfim.kafka.topic import KafkaWriter, Topic
+    from streamfim.mining.baskets import Baskets
+    from streamfim.results.listing import show
 
 __all__ = [
     "Algorithm",
+    "Array",
+    "Baskets",
     "Batch",
     "Budget",
     "Counts",
+    "Decode",
     "Decoder",
+    "Destination",
+    "DocumentReader",
     "Fields",
     "Itemsets",
+    "KafkaWriter",
     "Measure",
     "OverBudget",
     "Publisher",
     "Records",
     "Rows",
+    "Snapshot",
+    "Topic",
     "Tracker",
+    "counted",
     "hookimpl",
+    "show",
 ]
+
+# These names load on first use, so that a plugin pays for Numba or a Kafka client only if it needs them.
+_LAZY_MODULES = {
+    "Baskets": "streamfim.mining.baskets",
+    "DocumentReader": "streamfim.events.documents.reader",
+    "KafkaWriter": "streamfim.kafka.topic",
+    "Snapshot": "streamfim.formats.snapshot",
+    "Topic": "streamfim.kafka.topic",
+    "show": "streamfim.results.listing",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY_MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -12,23 +12,23 @@ _hookspec = pluggy.HookspecMarker("streamfim")
 
 @_hookspec
 def streamfim_algorithms() -> Iterable[Algorithm]:
-    """Ways to find itemsets, chosen with `--algorithm`."""
+    """Return ways to find itemsets, chosen with `--algorithm`."""
     return ()
 
 
 @_hookspec
 def streamfim_measures() -> Iterable[Measure]:
-    """Scores for rules, chosen with `--measures`."""
+    """Return scores for rules, chosen with `--measures`."""
     return ()
 
 
 @_hookspec
 def streamfim_decoders() -> Iterable[Decoder]:
-    """Ways to turn records into events, chosen with `--decoder`."""
+    """Return ways to turn records into events, chosen with `--decoder`."""
     return ()
 
 
 @_hookspec
 def streamfim_publishers() -> Iterable[Publisher]:
-    """Further places to send snapshots, chosen by the scheme of a `--publish` address."""
+    """Return further places to send snapshots, chosen by the scheme of a `--publish` address."""
     return ()

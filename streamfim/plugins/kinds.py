@@ -13,21 +13,28 @@ if TYPE_CHECKING:
     from streamfim.formats.snapshot import Snapshot
     from streamfim.mining.baskets import Baskets
 
+# Both take the baskets, the minimum count and the budget.
 Mine = Callable[["Baskets", int, Budget], Itemsets]
+Explain = Callable[["Baskets", int, Budget], list[str]]
 
 
 class Tracker(Protocol):
-    """Follows one window and segment. It is made when the window may already hold baskets."""
+    """An algorithm's state for one window and segment, which it keeps between refreshes.
+
+    It is made when the window may already hold baskets, so its first `mine` can find some that no `update` brought.
+    """
 
     def update(self, added: Rows, removed: Rows) -> None:
-        """Hear of a change to the baskets. An amended basket is removed and added. The rows may be kept."""
+        """Take note of a change to the baskets. An amended basket is removed and added. The rows may be kept."""
 
     def mine(self, baskets: "Baskets", min_count: int, budget: Budget) -> Itemsets:
-        """Every itemset of the window's `baskets` that has `min_count` or more. Raises OverBudget."""
+        """Return every itemset that is in `min_count` or more of the window's `baskets`. Raises OverBudget."""
 
 
 @dataclass(frozen=True)
-class _Stateless:
+class _StatelessTracker:
+    """The tracker of a batch algorithm, which mines from scratch each time."""
+
     mine: Mine
 
     def update(self, added: Rows, removed: Rows) -> None:
@@ -36,13 +43,16 @@ class _Stateless:
 
 @dataclass(frozen=True)
 class Algorithm:
+    """A way to find frequent itemsets, chosen by its name with `--algorithm`."""
+
     name: str
     summary: str
+    # Makes the tracker of one window and segment.
     tracker: Callable[[], Tracker]
     # Functions that find the "closed" or "maximal" itemsets without listing the frequent ones first.
     direct: Mapping[str, Mine] = field(default_factory=dict)
     # The algorithm's work on a few baskets, as lines of text for `mine --explain`.
-    explain: Callable[["Baskets", int, Budget], list[str]] | None = None
+    explain: Explain | None = None
     # Other algorithms, whose work `mine --explain` shows in place of this one's.
     explained_by: tuple["Algorithm", ...] = ()
 
@@ -53,10 +63,10 @@ class Algorithm:
         summary: str,
         mine: Mine,
         direct: Mapping[str, Mine] | None = None,
-        explain: Callable[["Baskets", int, Budget], list[str]] | None = None,
+        explain: Explain | None = None,
     ) -> Self:
-        """An algorithm that is one function and keeps no state."""
-        return cls(name, summary, lambda: _Stateless(mine), direct or {}, explain)
+        """Make an algorithm that is one function and keeps no state."""
+        return cls(name, summary, lambda: _StatelessTracker(mine), direct or {}, explain)
 
 
 class Counts(NamedTuple):
@@ -69,23 +79,29 @@ class Counts(NamedTuple):
 
     @property
     def antecedent_only(self) -> Array:
+        """The baskets with the antecedent and without the consequent."""
         cell: Array = self.antecedent - self.both
         return cell
 
     @property
     def consequent_only(self) -> Array:
+        """The baskets with the consequent and without the antecedent."""
         cell: Array = self.consequent - self.both
         return cell
 
     @property
     def neither(self) -> Array:
+        """The baskets with neither side."""
         cell: Array = self.baskets - self.antecedent - self.consequent + self.both
         return cell
 
 
 @dataclass(frozen=True)
 class Measure:
-    """One score for each rule. NaN means undefined, and division by zero raises no warning."""
+    """A score for rules, with the facts about it that the docs show and `check_measure` tests.
+
+    `compute` returns one value for each rule. NaN means undefined, and division by zero raises no warning.
+    """
 
     name: str
     compute: Callable[[Counts], Array]
@@ -100,7 +116,10 @@ class Measure:
 
 @dataclass(frozen=True)
 class Decoder:
-    """`build` is called once for each source. What it returns rejects a bad record and does not raise."""
+    """A way to turn records into events, chosen by its name with `--decoder`.
+
+    `build` is called once for each source. The function that it returns should reject a bad record, and not raise.
+    """
 
     name: str
     summary: str
@@ -108,15 +127,21 @@ class Decoder:
 
 
 class Destination(Protocol):
-    def publish(self, snapshot: "Snapshot") -> None:
-        """Return once the snapshot is delivered. If this raises, the view's newest snapshot is offered again."""
+    """An open connection to one `--publish` address."""
 
-    def close(self) -> None: ...
+    def publish(self, snapshot: "Snapshot") -> None:
+        """Deliver a snapshot, and block until that is done. If this raises, the newest one is offered again."""
+
+    def close(self) -> None:
+        """Release the connection. This is called after a failure, and when the worker stops."""
 
 
 @dataclass(frozen=True)
 class Publisher:
-    """`name` is the scheme of the addresses that it serves. `open` gets the address and the Kafka options."""
+    """A kind of place to send snapshots to.
+
+    `name` is the scheme of the `--publish` addresses that it serves. `open` gets the address and the Kafka options.
+    """
 
     name: str
     summary: str

@@ -4,98 +4,145 @@ import random
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.mining.baskets import Baskets
-from streamfim.plugins import Algorithm, Budget, Counts, Itemsets, Measure, OverBudget, Rows
+from streamfim.plugins import Algorithm, Array, Baskets, Budget, Counts, Itemsets, Measure, OverBudget, Rows
 from streamfim.testing import oracle
 
 _NAMES = list("abcdefghijkl")
-_ROOMY = 10**6
+_STEPS = 6
+_AMPLE_BUDGET = Budget(10**6)
+_CELL_COUNTS = (0, 1, 2, 3, 6, 1000)
+_TOLERANCE = 1e-12
+
+
+class _Step(NamedTuple):
+    """One change to a window, and the window after it. A basket is a list of item numbers."""
+
+    added: list[list[int]]
+    removed: list[list[int]]
+    window: list[list[int]]
 
 
 def check_algorithm(algorithm: Algorithm, seeds: int = 30) -> None:
-    """Holds it equal to brute force while baskets come and go and the threshold moves, and checks its budget."""
+    """Compare an algorithm with brute force while baskets come and go and the threshold moves, and try its budget.
+
+    Each seed gives one random history. Raises AssertionError with the baskets on which the algorithm is wrong.
+    """
     for seed in range(seeds):
-        chance = random.Random(seed)
-        tracker = algorithm.tracker()
-        window = list[list[int]]()
-        max_length = chance.choice([None, None, 1, 2, 3])
-        for step, (added, removed) in enumerate(_history(chance, window)):
-            if step:  # a tracker is made when the window may already hold baskets
-                tracker.update(Rows.from_lists(added), Rows.from_lists(removed))
-            baskets = _encoded(window)
-            min_count = chance.randint(1, 2 + len(window) // 5)
-            case = f"{algorithm.name}, at a count of {min_count} and a length of {max_length}, on {list(baskets)}"
-            expected = oracle.itemsets(baskets, min_count, max_length)
-            budget = Budget(max(1, len(expected)), *filter(None, [max_length]))
-            _compare(tracker.mine(baskets, min_count, budget), expected, case)
-        for kind, mine in algorithm.direct.items():
-            condense = oracle.closed if kind == "closed" else oracle.maximal
-            _compare(mine(baskets, min_count, Budget(_ROOMY)), condense(oracle.itemsets(baskets, min_count)), case)
+        _check_history(algorithm, random.Random(seed))
     _check_budget(algorithm)
 
 
-def _history(chance: random.Random, window: list[list[int]]) -> Iterator[tuple[list[list[int]], list[list[int]]]]:
-    weights = [chance.random() ** 2 for _ in _NAMES]
-    for step in range(6):
-        if chance.random() < 0.3:
-            chance.shuffle(weights)
-        removed = [window.pop(chance.randrange(len(window))) for _ in range(chance.randint(0, len(window) // 3))]
-        sizes = [chance.randint(1, 7) for _ in range(chance.randint(1, 8 if step else 80))]
-        added = [list(dict.fromkeys(chance.choices(range(len(_NAMES)), weights, k=size))) for size in sizes]
+def _check_history(algorithm: Algorithm, rng: random.Random) -> None:
+    tracker = algorithm.tracker()
+    max_length = rng.choice([None, None, 1, 2, 3])
+    for number, step in enumerate(_random_history(rng)):
+        if number > 0:  # a tracker is made when the window may already hold baskets
+            tracker.update(Rows.from_lists(step.added), Rows.from_lists(step.removed))
+        baskets = _as_baskets(step.window)
+        min_count = rng.randint(1, 2 + len(step.window) // 5)
+        case = f"{algorithm.name}, at a count of {min_count} and a length of {max_length}, on {list(baskets)}"
+        expected = oracle.itemsets(baskets, min_count, max_length)
+        max_itemsets = max(1, len(expected))
+        budget = Budget(max_itemsets) if max_length is None else Budget(max_itemsets, max_length)
+        _compare(tracker.mine(baskets, min_count, budget), expected, case)
+
+    # The direct ways to closed and maximal itemsets keep no state, so the last window is enough for them.
+    for kind, mine in algorithm.direct.items():
+        condense = oracle.closed if kind == "closed" else oracle.maximal
+        expected = condense(oracle.itemsets(baskets, min_count))
+        _compare(mine(baskets, min_count, _AMPLE_BUDGET), expected, case)
+
+
+def _random_history(rng: random.Random) -> Iterator[_Step]:
+    """Fill a window, and then change it a few times. Now and then other items become the popular ones."""
+    window: list[list[int]] = []
+    weights = [rng.random() ** 2 for _ in _NAMES]
+    for number in range(_STEPS):
+        if rng.random() < 0.3:
+            rng.shuffle(weights)
+        removed_count = rng.randint(0, len(window) // 3)
+        removed = [window.pop(rng.randrange(len(window))) for _ in range(removed_count)]
+        added_count = rng.randint(1, 80 if number == 0 else 8)
+        sizes = [rng.randint(1, 7) for _ in range(added_count)]
+        added = [_random_basket(rng, weights, size) for size in sizes]
         window += added
-        yield added, removed
+        yield _Step(added, removed, list(window))
 
 
-def _encoded(window: list[list[int]]) -> Baskets:
-    return Baskets.of_rows(_NAMES, Rows.from_lists([[], *window, []]))  # an empty row is no basket
+def _random_basket(rng: random.Random, weights: list[float], draws: int) -> list[int]:
+    items = rng.choices(range(len(_NAMES)), weights, k=draws)
+    return list(dict.fromkeys(items))
+
+
+def _as_baskets(window: list[list[int]]) -> Baskets:
+    """Encode a window between two empty rows, which an algorithm must not take for baskets."""
+    return Baskets.of_rows(_NAMES, Rows.from_lists([[], *window, []]))
 
 
 def _compare(found: Itemsets, expected: dict[oracle.Itemset, int], case: str) -> None:
-    rows = found.rows.lists(np.array(_NAMES, object))
-    listed = Counter(zip((tuple(sorted(row)) for row in rows), found.counts.tolist(), strict=True))
+    named_rows = found.rows.lists(np.array(_NAMES, object))
+    found_itemsets = [tuple(sorted(row)) for row in named_rows]
+    listed = Counter(zip(found_itemsets, found.counts.tolist(), strict=True))
     wanted = Counter((tuple(sorted(itemset)), count) for itemset, count in expected.items())
     if listed != wanted:
-        raise AssertionError(f"missing {list(wanted - listed)[:5]}, wrong {list(listed - wanted)[:5]}: {case}")
+        missing = list(wanted - listed)[:5]
+        wrong = list(listed - wanted)[:5]
+        raise AssertionError(f"missing {missing}, wrong {wrong}: {case}")
 
 
 def _check_budget(algorithm: Algorithm) -> None:
+    every_item = list(range(len(_NAMES)))
+    baskets = _as_baskets([every_item, every_item])
     try:
-        algorithm.tracker().mine(_encoded([list(range(len(_NAMES)))] * 2), 2, Budget(1_000))
+        algorithm.tracker().mine(baskets, 2, Budget(1_000))
     except OverBudget:
         return
     raise AssertionError(f"{algorithm.name} found 4,095 itemsets on a budget of 1,000, and did not raise OverBudget")
 
 
 def check_measure(measure: Measure) -> None:
-    """Holds it to its stated range, neutral value and null-invariance, on every small table."""
-    cells = np.array(list(product((1, 2, 3, 6, 1000), *[(0, 1, 2, 3, 6, 1000)] * 3)), np.float64)
+    """Test a measure against the range, neutral value and null-invariance that it states, on many 2×2 tables.
 
-    def values_of(cells: np.ndarray) -> np.ndarray:
-        both, first, second, _ = cells.T
-        counts = Counts(both.copy(), both + first, both + second, cells.sum(axis=1))
-        for array in counts:
-            array.flags.writeable = False
-        with np.errstate(all="ignore"):
-            return np.asarray(measure.compute(counts), np.float64)
+    Raises AssertionError with a table on which one of them does not hold.
+    """
+    # A row is one table: the baskets with both sides, with each side alone, and with neither.
+    tables = np.array(list(product(_CELL_COUNTS[1:], _CELL_COUNTS, _CELL_COUNTS, _CELL_COUNTS)), np.float64)
 
-    def require(holds: np.ndarray, what: str) -> None:
+    def require(holds: Array, complaint: str) -> None:
         if not holds.all():
-            table = cells[holds.argmin()].astype(int).tolist()
-            raise AssertionError(f"{measure.name} {what} for the table {table}: both, each side alone, neither")
+            table = tables[holds.argmin()].astype(int).tolist()
+            raise AssertionError(f"{measure.name} {complaint} for the table {table}: both, each side alone, neither")
 
-    values = values_of(cells)
-    (low, high) = measure.range
-    if values.shape != (len(cells),):
+    values = _compute(measure, tables)
+    if values.shape != (len(tables),):
         raise AssertionError(f"{measure.name} must give one value for each rule")
-    require(~((values < low - 1e-12) | (values > high + 1e-12)), f"leaves its range {measure.range}")
-    alone = np.concatenate([values_of(cells[at : at + 1]) for at in range(len(cells))])
-    require(np.isclose(values, alone, equal_nan=True), "depends on the other rules")
+
+    low, high = measure.range
+    is_outside = (values < low - _TOLERANCE) | (values > high + _TOLERANCE)
+    require(~is_outside, f"leaves its range {measure.range}")
+
+    one_by_one = np.concatenate([_compute(measure, table[None, :]) for table in tables])
+    require(np.isclose(values, one_by_one, equal_nan=True), "depends on the other rules")
+
     if measure.neutral is not None:
-        independent = (cells[:, 0] * cells[:, 3] == cells[:, 1] * cells[:, 2]) & (cells > 0).all(axis=1)
-        require(~independent | np.isclose(values, measure.neutral), f"is not {measure.neutral} at independence")
+        both, antecedent_only, consequent_only, neither = tables.T
+        is_independent = (both * neither == antecedent_only * consequent_only) & (tables > 0).all(axis=1)
+        require(~is_independent | np.isclose(values, measure.neutral), f"is not {measure.neutral} at independence")
+
     if measure.null_invariant:
-        padded = values_of(cells + np.array([0, 0, 0, 500]))
+        padded = _compute(measure, tables + np.array([0, 0, 0, 500]))
         require(np.isclose(values, padded, equal_nan=True), "changes with the baskets that hold neither side")
+
+
+def _compute(measure: Measure, tables: Array) -> Array:
+    """Compute a measure for each table, from counts that it cannot write to."""
+    both, antecedent_only, consequent_only, _ = tables.T
+    counts = Counts(both.copy(), both + antecedent_only, both + consequent_only, tables.sum(axis=1))
+    for array in counts:
+        array.flags.writeable = False
+    with np.errstate(all="ignore"):
+        return np.asarray(measure.compute(counts), np.float64)
