@@ -1,1 +1,1 @@
-"""The built-in plugins. They use only what a third party can import."""
+"""The built-in plugins. They import from streamfim only what the plugin guide lists for any author."""

@@ -1,9 +1,9 @@
 """Eclat (Zaki, 2000): a depth-first search that intersects the baskets of items, here as bitmaps.
 
 The search keeps a stack of classes. A class holds one column for each item that is frequent together
-with the pattern in hand: its count and its bitmap. Taking a column into the pattern and intersecting
-it with the later ones gives the next class. To find closed or maximal itemsets directly, the earlier
-columns come along too: they cannot join the pattern, but they show whether it can still be extended.
+with the current pattern: its count and its bitmap. Taking a column into the pattern and intersecting
+it with the later ones gives the next class. To find closed or maximal itemsets directly, the earlier,
+*passed* columns come along too: they cannot join the pattern, but show whether it can still be extended.
 """
 
 from functools import partial
@@ -11,8 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.core.rows import Array
-from streamfim.mining.baskets import Baskets, ranks_of
+from streamfim.mining.baskets import ranks_of
 from streamfim.mining.intrinsics import variable
 from streamfim.mining.jit import helper, kernel, threads_for
 from streamfim.mining.search import (
@@ -23,132 +22,160 @@ from streamfim.mining.search import (
     first_rank,
     new_pattern,
     next_rank,
-    report,
     run_search,
+    write_itemsets,
 )
 from streamfim.mining.vertical import (
     Projection,
     Vertical,
+    bitmap_at,
     build_vertical,
-    draw,
-    gather,
+    fill_bitmaps,
+    gather_entries,
     intersect,
     new_projection,
-    part,
-    tally,
+    tally_entries,
     words_for,
 )
-from streamfim.plugins import Algorithm, Budget, Itemsets, hookimpl
+from streamfim.plugins import Algorithm, Array, Baskets, Budget, Itemsets, hookimpl
 from streamfim_plugins.explain import explain_eclat
 
-FREQUENT, CLOSED, MAXIMAL = range(3)
-_COLUMN = np.dtype([("item", np.int32), ("count", np.int32), ("offset", np.int64)])
-# A class's columns are start..end. Those before `next` are passed; `bits_end` and `perfect` are stack heights.
-_CLASS = np.dtype([(name, np.int64) for name in ("start", "next", "end", "bits_end", "perfect", "count")])
-_COVERED = -1  # a passed item is in all the pattern's baskets, so nothing from here on is closed
+# Which itemsets the search is to find.
+FREQUENT = 0
+CLOSED = 1
+MAXIMAL = 2
+
+_COLUMN = np.dtype(
+    [
+        ("item", np.int32),
+        ("count", np.int32),
+        ("offset", np.int64),  # of its bitmap in `bits`
+    ]
+)
+_CLASS = np.dtype(
+    [
+        ("start", np.int64),  # its first column
+        ("next", np.int64),  # its first open column; those before it are passed
+        ("end", np.int64),  # one past its last column
+        ("bits_end", np.int64),  # one past its last word in `bits`
+        ("perfect", np.int64),  # how many perfect extensions its pattern has
+        ("count", np.int64),  # of its pattern
+    ]
+)
+_SUBSUMED = -1  # a status: a passed item is in all the pattern's baskets, so nothing in the class is closed
 
 
 class _Stack(NamedTuple):
-    classes: Array
+    """One thread's working memory. Each class's columns and bitmaps lie after those of its parent."""
+
+    classes: Array  # by depth, which is the length of the pattern
     columns: Array
     bits: Array
     pattern: Pattern
 
 
-@hookimpl
-def streamfim_algorithms() -> list[Algorithm]:
-    direct = {"closed": partial(eclat, target=CLOSED), "maximal": partial(eclat, target=MAXIMAL)}
-    return [Algorithm.batch("eclat", "Depth first, by intersecting bitmaps.", eclat, direct, explain_eclat)]
-
-
 def eclat(baskets: Baskets, min_count: int, budget: Budget, target: int = FREQUENT) -> Itemsets:
+    """Find the FREQUENT, CLOSED or MAXIMAL itemsets. Raises OverBudget."""
     items = baskets.frequent_items(min_count)
     ranks = ranks_of(items, len(baskets.item_counts))
+    # A closed or maximal search intersects an item with rarer ones too, so those need bitmaps if it has one.
     vertical = build_vertical(baskets.rows, ranks, len(items), "dense" if target == FREQUENT else "all or none")
 
-    def explore(search: Search, scale: int) -> int:
+    def explore(search: Search, scratch_scale: int) -> int:
         stack = _Stack(
-            np.empty(vertical.longest + 2, _CLASS),
-            np.empty(scale * (4 * len(items) + 1024), _COLUMN),
-            np.empty(scale * (len(vertical.ranks) // 16 + 2**16), np.uint64),
-            new_pattern(vertical.longest),
+            classes=np.empty(vertical.longest + 2, _CLASS),
+            columns=np.empty(scratch_scale * (4 * len(items) + 1024), _COLUMN),
+            bits=np.empty(scratch_scale * (len(vertical.baskets) // 16 + 2**16), np.uint64),
+            pattern=new_pattern(vertical.longest),
         )
         return _explore(vertical, items, target, search, new_projection(vertical), stack)
 
-    return run_search(explore, len(items), min_count, budget, threads_for(len(vertical.ranks)))
+    return run_search(explore, len(items), min_count, budget, threads_for(len(vertical.baskets)))
 
 
 @helper
-def _add_column(stack: _Stack, depth: int, item: int, count: int, words: int, passed: bool) -> int:
-    """File a frequent item, whose bitmap is at the top of the stack, under the class at `depth`."""
-    here = stack.classes[depth]
+def _add_column(stack: _Stack, depth: int, item: int, count: int, words: int, is_passed: bool) -> int:
+    """Add a frequent item, whose bitmap is at the top of the stack, to the class at `depth`.
+
+    An item that is in all the pattern's baskets becomes a perfect extension instead. Returns DONE or _SUBSUMED.
+    """
+    current = stack.classes[depth]
     columns = stack.columns
-    if count == here["count"]:
-        if passed:
-            return _COVERED
-        stack.pattern.perfect[here["perfect"]] = item
-        here["perfect"] += 1
+    if count == current["count"]:
+        if is_passed:
+            return _SUBSUMED
+        stack.pattern.perfect[current["perfect"]] = item
+        current["perfect"] += 1
         return DONE
     # Rare items first keeps the classes small.
-    place = here["end"]
-    while place > here["next"] and (passed or columns[place - 1]["count"] > count):
-        columns[place] = columns[place - 1]
-        place -= 1
-    columns[place]["item"] = item
-    columns[place]["count"] = count
-    columns[place]["offset"] = here["bits_end"]
-    here["next"] += passed
-    here["end"] += 1
-    here["bits_end"] += words
+    position = current["end"]
+    while position > current["next"] and (is_passed or columns[position - 1]["count"] > count):
+        columns[position] = columns[position - 1]
+        position -= 1
+    columns[position]["item"] = item
+    columns[position]["count"] = count
+    columns[position]["offset"] = current["bits_end"]
+    current["next"] += is_passed
+    current["end"] += 1
+    current["bits_end"] += words
     return DONE
 
 
 @helper
 def _open_class(stack: _Stack, depth: int, item: int, count: int) -> None:
-    here = stack.classes[depth]
+    """Take an item into the pattern, and start its class at `depth` with no columns."""
+    current = stack.classes[depth]
     parent = stack.classes[depth - 1]
-    here["start"] = here["next"] = here["end"] = parent["end"]
-    here["bits_end"] = parent["bits_end"]
-    here["perfect"] = parent["perfect"]
-    here["count"] = count
+    top = parent["end"]
+    current["start"] = top
+    current["next"] = top
+    current["end"] = top
+    current["bits_end"] = parent["bits_end"]
+    current["perfect"] = parent["perfect"]
+    current["count"] = count
     stack.pattern.items[depth - 1] = item
 
 
 @helper
-def _has_room(stack: _Stack, depth: int, columns: int, words: int) -> bool:
-    here = stack.classes[depth]
-    spare_bits = len(stack.bits) - here["bits_end"]
-    return bool(here["end"] + columns <= len(stack.columns) and (columns + 1) * words <= spare_bits)
+def _has_space(stack: _Stack, depth: int, columns: int, words: int) -> bool:
+    """Tell whether the class at `depth` can take so many more columns, and one working bitmap."""
+    current = stack.classes[depth]
+    spare_words = len(stack.bits) - current["bits_end"]
+    return bool(current["end"] + columns <= len(stack.columns) and (columns + 1) * words <= spare_words)
 
 
 @helper
 def _first_class_of_dense(
-    vertical: Vertical, items: Array, rank: int, below: int, min_count: int, stack: _Stack
+    vertical: Vertical, items: Array, rank: int, rank_limit: int, min_count: int, stack: _Stack
 ) -> int:
+    """Fill the class of a dense item with the ranks under `rank_limit`, and return a status."""
     words = vertical.bitmaps.shape[1]
-    if not _has_room(stack, 1, below, words):
+    if not _has_space(stack, 1, rank_limit, words):
         return SCRATCH_FULL
-    for other in range(below - 1, -1, -1):
-        out = part(stack.bits, stack.classes[1]["bits_end"], words)
+    for other in range(rank_limit - 1, -1, -1):
+        out = bitmap_at(stack.bits, stack.classes[1]["bits_end"], words)
         count = intersect(vertical.bitmaps[rank], vertical.bitmaps[other], out)
-        if other != rank and count >= min_count and _add_column(stack, 1, items[other], count, words, other > rank):
-            return _COVERED
+        if other != rank and count >= min_count:
+            status = _add_column(stack, 1, items[other], count, words, other > rank)
+            if status != DONE:
+                return status
     return DONE
 
 
 @helper
 def _first_class_of_sparse(
-    vertical: Vertical, items: Array, rank: int, below: int, min_count: int, stack: _Stack, projection: Projection
+    vertical: Vertical, items: Array, rank: int, rank_limit: int, min_count: int, stack: _Stack, projection: Projection
 ) -> int:
-    entries = gather(vertical, rank, below, projection)
+    """Fill the class of a sparse item by projecting the ranks under `rank_limit`, and return a status."""
+    entries = gather_entries(vertical, rank, rank_limit, projection)
     words = words_for(vertical.counts[rank])
-    seen = tally(entries, projection)
+    seen = tally_entries(entries, projection)
     status = DONE
     for other in seen:
         count = projection.tallies[other]
         projection.tallies[other] = 0
         if other != rank and count >= min_count and status == DONE:
-            if not _has_room(stack, 1, 1, words):
+            if not _has_space(stack, 1, 1, words):
                 status = SCRATCH_FULL
                 continue
             if count < vertical.counts[rank]:
@@ -156,7 +183,7 @@ def _first_class_of_sparse(
             status = _add_column(stack, 1, items[other], count, words, other > rank)
     if status == DONE and stack.classes[1]["end"] > 1:
         stack.bits[: stack.classes[1]["bits_end"]] = 0
-        draw(entries, projection, stack.bits)
+        fill_bitmaps(entries, projection, stack.bits)
     for other in seen:
         projection.offsets[other] = -1
     return status
@@ -164,96 +191,108 @@ def _first_class_of_sparse(
 
 @helper
 def _next_class(stack: _Stack, depth: int, target: int, words: int, search: Search) -> int:
-    """Take the next column of the class above into the pattern, and fill the class at `depth`."""
+    """Take the parent class's next column into the pattern, fill the class at `depth`, and return a status."""
     parent = stack.classes[depth - 1]
     taken = parent["next"]
     parent["next"] += 1
     _open_class(stack, depth, stack.columns[taken]["item"], stack.columns[taken]["count"])
     if depth == search.max_length and target == FREQUENT:
         return DONE
-    if not _has_room(stack, depth, parent["end"] - parent["start"], words):
+    if not _has_space(stack, depth, parent["end"] - parent["start"], words):
         return SCRATCH_FULL
-    bitmap = part(stack.bits, stack.columns[taken]["offset"], words)
-    for other in range(taken + 1 if target == FREQUENT else parent["start"], parent["end"]):
+    bitmap = bitmap_at(stack.bits, stack.columns[taken]["offset"], words)
+    first_other = taken + 1 if target == FREQUENT else parent["start"]
+    for other in range(first_other, parent["end"]):
         if other != taken:
             column = stack.columns[other]
-            out = part(stack.bits, stack.classes[depth]["bits_end"], words)
-            count = intersect(bitmap, part(stack.bits, column["offset"], words), out)
-            if count >= search.min_count and _add_column(stack, depth, column["item"], count, words, other < taken):
-                return _COVERED
+            out = bitmap_at(stack.bits, stack.classes[depth]["bits_end"], words)
+            count = intersect(bitmap, bitmap_at(stack.bits, column["offset"], words), out)
+            if count >= search.min_count:
+                status = _add_column(stack, depth, column["item"], count, words, other < taken)
+                if status != DONE:
+                    return status
     return DONE
 
 
 @helper
 def _take_whole_tail(stack: _Stack, depth: int, words: int, min_count: int) -> bool:
-    """Whether the pattern with all the open columns is a maximal itemset; if so it becomes the pattern.
+    """Tell whether the pattern with all the open columns is a maximal itemset; if so it becomes the pattern.
 
-    Once that itemset is frequent, nothing else in the class can be maximal, and the class is closed.
+    Once that itemset is frequent, nothing else in the class can be maximal, so no column is left open.
     """
-    here = stack.classes[depth]
+    current = stack.classes[depth]
     columns = stack.columns
-    if here["next"] == here["end"]:
-        return bool(here["start"] == here["end"])
-    tail = part(stack.bits, columns[here["next"]]["offset"], words)
-    out = part(stack.bits, here["bits_end"], words)
-    count = columns[here["next"]]["count"]
-    for other in range(here["next"] + 1, here["end"]):
-        count = intersect(tail, part(stack.bits, columns[other]["offset"], words), out)
+    if current["next"] == current["end"]:
+        return bool(current["start"] == current["end"])
+    tail = bitmap_at(stack.bits, columns[current["next"]]["offset"], words)
+    out = bitmap_at(stack.bits, current["bits_end"], words)
+    count = columns[current["next"]]["count"]
+    for other in range(current["next"] + 1, current["end"]):
+        count = intersect(tail, bitmap_at(stack.bits, columns[other]["offset"], words), out)
         if count < min_count:
             return False
         tail = out
-    for column in columns[here["next"] : here["end"]]:
-        stack.pattern.perfect[here["perfect"]] = column["item"]
-        here["perfect"] += 1
-    passed_end = here["next"]
-    here["next"] = here["end"]
-    here["count"] = count
-    for column in columns[here["start"] : passed_end]:
-        passed = part(stack.bits, column["offset"], words)
+    for column in columns[current["next"] : current["end"]]:
+        stack.pattern.perfect[current["perfect"]] = column["item"]
+        current["perfect"] += 1
+    passed_end = current["next"]
+    current["next"] = current["end"]
+    current["count"] = count
+    for column in columns[current["start"] : passed_end]:
+        passed = bitmap_at(stack.bits, column["offset"], words)
         if intersect(tail, passed, passed) >= min_count:
             return False
     return True
 
 
 @helper
-def _report_class(stack: _Stack, depth: int, target: int, words: int, search: Search) -> int:
+def _write_class(stack: _Stack, depth: int, target: int, words: int, search: Search) -> int:
+    """Write the itemsets that the pattern at `depth` and its perfect extensions make, and return a status."""
     if target == MAXIMAL and not _take_whole_tail(stack, depth, words, search.min_count):
         return DONE
-    here = stack.classes[depth]
+    current = stack.classes[depth]
     length = depth
-    optional = stack.pattern.perfect[: here["perfect"]]
+    optional = stack.pattern.perfect[: current["perfect"]]
     if target != FREQUENT:
         for item in optional:
             stack.pattern.items[length] = item
             length += 1
         optional = optional[:0]
-    return report(search, stack.pattern.items[:length], optional, here["count"])
+    return write_itemsets(search, stack.pattern.items[:length], optional, current["count"])
 
 
 @kernel
 def _explore(
     vertical: Vertical, items: Array, target: int, search: Search, projection: Projection, stack: _Stack
 ) -> int:
+    """Take items from the search's queue, and search depth first from each. Returns a status."""
     root = stack.classes[0]
-    root["end"] = root["bits_end"] = root["perfect"] = 0
+    root["end"] = 0
+    root["bits_end"] = 0
+    root["perfect"] = 0
     rank = first_rank(search)
     while rank >= 0:
         depth = variable(1)
         _open_class(stack, depth, items[rank], vertical.counts[rank])
-        below = len(items) if target != FREQUENT else rank if search.max_length > 1 else 0
+        # The other items of the first class are those with a rank under this limit.
+        if target == FREQUENT:
+            rank_limit = rank if search.max_length > 1 else 0
+        else:
+            rank_limit = len(items)  # the rarer items come along as passed columns
         if rank < len(vertical.bitmaps):
             words = vertical.bitmaps.shape[1]
-            status = _first_class_of_dense(vertical, items, rank, below, search.min_count, stack)
+            status = _first_class_of_dense(vertical, items, rank, rank_limit, search.min_count, stack)
         else:
             words = words_for(vertical.counts[rank])
-            status = _first_class_of_sparse(vertical, items, rank, below, search.min_count, stack, projection)
+            status = _first_class_of_sparse(vertical, items, rank, rank_limit, search.min_count, stack, projection)
         while True:
             if status == DONE:
-                status = _report_class(stack, depth, target, words, search)
-            if status == _COVERED:
+                status = _write_class(stack, depth, target, words, search)
+            if status == _SUBSUMED:
                 depth -= 1
             elif status != DONE:
                 return status
+            # Go back up to a class that has an open column, and down through that column.
             while depth and stack.classes[depth]["next"] == stack.classes[depth]["end"]:
                 depth -= 1
             if depth == 0:
@@ -262,3 +301,18 @@ def _explore(
             status = _next_class(stack, depth, target, words, search)
         rank = next_rank(search)
     return DONE
+
+
+ECLAT = Algorithm.batch(
+    "eclat",
+    "Depth first, by intersecting bitmaps.",
+    eclat,
+    direct={"closed": partial(eclat, target=CLOSED), "maximal": partial(eclat, target=MAXIMAL)},
+    explain=explain_eclat,
+)
+
+
+@hookimpl
+def streamfim_algorithms() -> list[Algorithm]:
+    """Offer `eclat`."""
+    return [ECLAT]

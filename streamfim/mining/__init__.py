@@ -1,1 +1,1 @@
-"""Kernels that all algorithms share. No I/O."""
+"""The compiled kernels and the statistics that all algorithms share. Nothing here reads or writes data."""

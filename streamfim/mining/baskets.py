@@ -1,4 +1,8 @@
-"""Baskets as algorithms take them, and the small operations on rows that every algorithm needs."""
+"""Baskets as algorithms take them, and the small operations on rows that every algorithm needs.
+
+An item is known by its *number*, an index into the list of names. An algorithm usually renumbers the
+frequent items by *rank*, from 0 for the most frequent one.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
@@ -15,6 +19,7 @@ class Baskets:
     """Baskets with their items numbered, to encode once and mine many times.
 
     No row holds an item twice. An empty row is no basket: `len` and iteration pass over it.
+    The constructor raises InputError unless it is given lists of names or numbers.
     """
 
     names: Sequence[str]  # by item number
@@ -25,14 +30,18 @@ class Baskets:
         self.names, rows = encode(baskets)
         self.rows = Rows(rows.starts, rows.ends.copy(), rows.items)
         self.item_counts = np.zeros(len(self.names), np.int64)
-        _drop_repeats(self.rows, self.item_counts, np.full(len(self.names), -1, np.int64))
+        last_basket = np.full(len(self.names), -1, np.int64)
+        _drop_repeats(self.rows, self.item_counts, last_basket)
         self._size = int(np.count_nonzero(rows.lengths))
 
     @classmethod
     def of_rows(
         cls, names: Sequence[str], rows: Rows, item_counts: Array | None = None, size: int | None = None
     ) -> Self:
-        """From rows without repeats. A caller that knows the counts or the size saves a pass."""
+        """Wrap rows that are already numbered and hold no item twice, without copying them.
+
+        A caller that knows the item counts, or the number of rows that are not empty, saves a pass by giving them.
+        """
         self = cls.__new__(cls)
         self.names = names
         self.rows = rows
@@ -50,38 +59,41 @@ class Baskets:
         return f"<Baskets: {len(self):,} baskets of {np.count_nonzero(self.item_counts):,} items>"
 
     def copy(self) -> "Baskets":
-        """Baskets that stay as they are when their window moves."""
+        """Return baskets that stay as they are when their window moves. Only the rows' bounds are copied."""
         rows = Rows(self.rows.starts.copy(), self.rows.ends.copy(), self.rows.items)
         return Baskets.of_rows(self.names, rows, self.item_counts, len(self))
 
     def lists(self) -> list[list[int]]:
-        """The baskets as lists of item numbers, for algorithms written in plain Python."""
+        """Return the baskets as lists of item numbers, for algorithms written in plain Python."""
         return [basket for basket in self.rows.lists() if basket]
 
     def frequent_items(self, min_count: int) -> Array:
-        """The items with `min_count` or more, the most frequent first. An item's place here is its rank."""
+        """Return the items that are in `min_count` baskets or more, by rank: the most frequent first."""
         items = np.flatnonzero(self.item_counts >= min_count)
-        return items[np.argsort(-self.item_counts[items], kind="stable")].astype(np.int32)
+        most_frequent_first = np.argsort(-self.item_counts[items], kind="stable")
+        return items[most_frequent_first].astype(np.int32)
 
 
 def ranks_of(items: Array, catalogue_size: int) -> Array:
-    """By item number: the item's place in `items`, or -1."""
+    """Return, by item number, the item's position in `items`, or -1 if it is not there."""
     ranks = np.full(catalogue_size, -1, np.int32)
     ranks[items] = np.arange(len(items))
     return ranks
 
 
 def count_items(rows: Rows, catalogue_size: int) -> Array:
+    """Return, by item number, how often the item occurs in the rows."""
     return add_counts(rows, np.zeros(catalogue_size, np.int64), 1)
 
 
 def add_counts(rows: Rows, counts: Array, sign: int) -> Array:
-    _count_items(rows, counts, sign)
+    """Add `sign` to an item's count for each of its occurrences in the rows. Changes `counts`, and returns it."""
+    _add_counts(rows, counts, sign)
     return counts
 
 
 def sorted_rows(rows: Rows, ranks: Array) -> Rows:
-    """The rows as their items' ranks, rising, without repeats and without items of negative rank."""
+    """Return the rows as their items' ranks, rising, without repeats and without items of negative rank."""
     lengths = np.empty(rows.size, np.int64)
     items = np.empty(int(rows.lengths.sum()) + 1, np.int32)
     _sort_rows(rows, ranks, lengths, items)
@@ -90,28 +102,30 @@ def sorted_rows(rows: Rows, ranks: Array) -> Rows:
 
 @helper
 def row(rows: Rows, index: int) -> Array:
+    """Return the items of one row, as a view."""
     return rows.items[unsigned(rows.starts[index]) : unsigned(rows.ends[index])]
 
 
 @helper
 def sort(values: Array) -> None:
-    """Shell sort: an insertion sort for the usual few values, and not quadratic for many."""
+    """Sort in place with Shell sort, which is an insertion sort for a few values and is not quadratic for many."""
     gap = 1
     while gap < len(values) // 12:
         gap = 3 * gap + 1
     while gap:
         for start in range(gap, len(values)):
             value = values[unsigned(start)]
-            place = start
-            while place >= gap and values[unsigned(place - gap)] > value:
-                values[unsigned(place)] = values[unsigned(place - gap)]
-                place -= gap
-            values[unsigned(place)] = value
+            position = start
+            while position >= gap and values[unsigned(position - gap)] > value:
+                values[unsigned(position)] = values[unsigned(position - gap)]
+                position -= gap
+            values[unsigned(position)] = value
         gap //= 3
 
 
 @kernel
 def _drop_repeats(rows: Rows, counts: Array, last_basket: Array) -> None:
+    """Shorten each row to its distinct items, and count them. `last_basket` is where each item was last seen."""
     for basket in range(len(rows.starts)):
         end = rows.starts[basket]
         for item in row(rows, basket):
@@ -124,7 +138,7 @@ def _drop_repeats(rows: Rows, counts: Array, last_basket: Array) -> None:
 
 
 @kernel
-def _count_items(rows: Rows, counts: Array, sign: int) -> None:
+def _add_counts(rows: Rows, counts: Array, sign: int) -> None:
     for index in range(len(rows.starts)):
         for item in row(rows, index):
             counts[unsigned(item)] += sign

@@ -1,4 +1,4 @@
-"""From Python's baskets to numbered items.
+"""Numbering the items of baskets that are Python objects.
 
 Looking every item up in a dict takes longer than mining them. So msgspec writes the baskets as
 MessagePack, a kernel numbers the distinct values by their bytes, and only those become names.
@@ -14,48 +14,121 @@ from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_NAME_LENGTH
 from streamfim.core.rows import Array, Rows, spread
 from streamfim.core.text import to_name
-from streamfim.mining.intrinsics import load_word, unsigned
+from streamfim.mining.intrinsics import load_word, unsigned, variable
 from streamfim.mining.jit import helper, kernel
 
+# Why `_number_values` stopped.
 _TABLE_FULL = -1
 _NOT_A_BASKET = -2
 _NOT_AN_ITEM = -3
+
 _BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"
 _ITEMS_ARE_NAMES = "an item must be text or a number"
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
-# The size of a MessagePack number, nil or short string by its first byte; 0 for all else.
-_SIZES = np.zeros(256, np.int64)
-_SIZES[:0x80] = _SIZES[0xE0:] = _SIZES[0xC0] = 1
-_SIZES[0xA0:0xC0] = np.arange(1, 33)
-_SIZES[0xCA:0xD4] = 5, 9, 2, 3, 5, 9, 2, 3, 5, 9
+# A MessagePack value starts with a tag of one byte. These are the first tags of each type.
+_FIXARRAY = 0x90
+_FIXSTR = 0xA0
+_NIL = 0xC0
+_FLOAT32 = 0xCA
+_UINT8 = 0xCC
+_INT8 = 0xD0
+_STR8 = 0xD9
+_STR32 = 0xDB
+_ARRAY16 = 0xDC
+_ARRAY32 = 0xDD
+_NEGATIVE_FIXINT = 0xE0
+
+# By tag: the bytes of a number or nil, tag included; 0 for all else.
+_SCALAR_SIZES = np.zeros(256, np.int64)
+_SCALAR_SIZES[:0x80] = 1  # positive fixint
+_SCALAR_SIZES[_NEGATIVE_FIXINT:] = 1
+_SCALAR_SIZES[_NIL] = 1
+_SCALAR_SIZES[_FLOAT32 : _FLOAT32 + 2] = [5, 9]
+_SCALAR_SIZES[_UINT8 : _UINT8 + 4] = [2, 3, 5, 9]
+_SCALAR_SIZES[_INT8 : _INT8 + 4] = [2, 3, 5, 9]
 
 
-class _Values(NamedTuple):
+class _ValueTable(NamedTuple):
     """A hash table of the distinct values, and where each was first seen."""
 
-    keys: Array  # a value's bytes if they fit in seven, else their hash; 0 in a free slot
-    numbers: Array
-    starts: Array
-    sizes: Array
+    keys: Array  # by slot: a value's bytes if they fit in seven, else their hash; 0 in a free slot
+    numbers: Array  # by slot
+    starts: Array  # by number: the value's position in the packed bytes
+    sizes: Array  # by number
+
+
+class _IteratorFoundError(Exception):
+    """A basket is an iterator, which a second attempt to pack would find empty."""
 
 
 def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
-    """The distinct names, and the baskets as indexes into them. Blanks are dropped and repeats kept.
+    """Return the distinct names, and the baskets as indexes into them. Blanks are dropped and repeats kept.
 
-    Raises InputError for a value that is no name.
+    Raises InputError for a basket that is no list, and for an item that is no name.
     """
     if not isinstance(baskets, Iterable):
         raise InputError(_BASKETS_ARE_LISTS)
     # A stream's basket is copied at once: `groupby` empties it, and a generator may refill it, on the next step.
-    lists = baskets if isinstance(baskets, list) else list(map(_listed, baskets))
-    packed = _pack(lists)
-    lengths = np.empty(len(lists), np.int64)
+    lists = baskets if isinstance(baskets, list) else list(map(_as_list, baskets))
+    values, rows = _number_items(_pack(lists), len(lists))
+    return _name_values(values, rows)
+
+
+def _pack(lists: list[Any], is_retry: bool = False) -> Array:
+    """Write the baskets as MessagePack, with eight bytes to spare at the end for `load_word`."""
+    buffer = bytearray()
+    try:
+        try:
+            _ENCODER.encode_into(lists, buffer)
+        except _IteratorFoundError:
+            if is_retry:
+                raise InputError(_ITEMS_ARE_NAMES) from None
+            return _pack(list(map(_as_list, lists)), is_retry=True)
+        except OverflowError:  # a number of more than 64 bits
+            named = [[to_name(item) for item in _as_list(basket)] for basket in lists]
+            _ENCODER.encode_into(named, buffer)
+    except UnicodeEncodeError:
+        raise InputError("a name is not valid Unicode") from None
+    buffer += bytes(8)
+    return np.frombuffer(buffer, np.uint8)
+
+
+def _as_list(basket: Any) -> list[Any]:
+    if type(basket) is list:
+        return list(basket)
+    if isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable):
+        raise InputError(_BASKETS_ARE_LISTS)
+    return list(basket.tolist() if isinstance(basket, np.ndarray) else basket)
+
+
+def _as_packable(value: object) -> object:
+    """Turn a basket or an item of a type that msgspec does not know into a list or a name."""
+    if isinstance(value, Iterator):
+        raise _IteratorFoundError
+    if isinstance(value, np.ndarray):
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return list(value)
+    return to_name(value)
+
+
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_as_packable)
+
+
+def _number_items(packed: Array, basket_count: int) -> tuple[list[Any], Rows]:
+    """Return the distinct values of packed baskets, and the baskets as indexes into them."""
+    lengths = np.empty(basket_count, np.int64)
     items = np.empty(len(packed), np.int32)
     slots = 1 << min(len(packed).bit_length(), 17)
     while True:
-        values = _Values(np.zeros(slots, np.uint64), *np.empty((3, slots), np.int64))
-        distinct = _number_values(packed, values, lengths, items)
+        table = _ValueTable(
+            keys=np.zeros(slots, np.uint64),
+            numbers=np.empty(slots, np.int64),
+            starts=np.empty(slots, np.int64),
+            sizes=np.empty(slots, np.int64),
+        )
+        distinct = _number_values(packed, table, lengths, items)
         if distinct != _TABLE_FULL:
             break
         slots *= 8
@@ -64,57 +137,32 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
     if distinct == _NOT_AN_ITEM:
         raise InputError(_ITEMS_ARE_NAMES)
     items.resize(lengths.sum(), refcheck=False)
-    firsts = packed[spread(values.starts[:distinct], values.sizes[:distinct])]
-    array_header = b"\xdd" + distinct.to_bytes(4)
-    return _named(msgspec.msgpack.decode(array_header + firsts.tobytes()), Rows.from_lengths(lengths, items))
+    array_header = bytes([_ARRAY32]) + distinct.to_bytes(4)
+    packed_values = packed[spread(table.starts[:distinct], table.sizes[:distinct])]
+    values = msgspec.msgpack.decode(array_header + packed_values.tobytes())
+    return values, Rows.from_lengths(lengths, items)
 
 
-def _pack(lists: list[Any], are_listed: bool = False) -> Array:
-    buffer = bytearray()
-    try:
-        try:
-            _ENCODER.encode_into(lists, buffer)
-        except _ReadOnce:
-            if are_listed:
-                raise InputError(_ITEMS_ARE_NAMES) from None
-            return _pack(list(map(_listed, lists)), are_listed=True)
-        except OverflowError:  # a number of more than 64 bits
-            _ENCODER.encode_into([[to_name(item) for item in _listed(basket)] for basket in lists], buffer)
-    except UnicodeEncodeError:
-        raise InputError("a name is not valid Unicode") from None
-    buffer += bytes(8)  # values are read eight bytes at a time
-    return np.frombuffer(buffer, np.uint8)
+def _name_values(values: list[Any], rows: Rows) -> tuple[list[str], Rows]:
+    """Turn values into names. Values with the same name, such as 7 and "7", become one item, and blanks none."""
+    if _are_names(values):
+        return values, rows
+    numbers: dict[str, int] = {}
+    renumbered = [numbers.setdefault(name, len(numbers)) if name else -1 for name in map(to_name, values)]
+    if len(numbers) < len(values):
+        rows = rows.mapped(np.array(renumbered, np.int32))
+    return list(numbers), rows
 
 
-def _listed(basket: Any) -> list[Any]:
-    if type(basket) is not list and (isinstance(basket, str | bytes | Mapping) or not isinstance(basket, Iterable)):
-        raise InputError(_BASKETS_ARE_LISTS)
-    return list(basket.tolist() if isinstance(basket, np.ndarray) else basket)
-
-
-class _ReadOnce(Exception):
-    """A basket is an iterator, which a second attempt to pack would find empty."""
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, Iterator):
-        raise _ReadOnce
-    if isinstance(value, np.ndarray):
-        return value.tolist()
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else to_name(value)
-
-
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_plain)
-
-
-def _named(values: list[Any], rows: Rows) -> tuple[list[str], Rows]:
-    if set(map(type, values)) == {str}:
-        clean = "".join(values).isascii() and list(map(str.strip, values)) == values
-        if clean and all(values) and max(map(len, values)) <= MAX_NAME_LENGTH:
-            return values, rows
-    names: dict[str, int] = {}
-    renumbered = [names.setdefault(name, len(names)) if name else -1 for name in map(to_name, values)]
-    return list(names), rows if len(names) == len(values) else rows.mapped(np.array(renumbered, np.int32))
+def _are_names(values: list[Any]) -> bool:
+    """Tell, without a Python call for each value, that `to_name` would leave them all as they are."""
+    return (
+        set(map(type, values)) == {str}
+        and "".join(values).isascii()
+        and list(map(str.strip, values)) == values
+        and all(values)
+        and max(map(len, values)) <= MAX_NAME_LENGTH
+    )
 
 
 @helper
@@ -127,72 +175,84 @@ def _big_endian(packed: Array, start: int, size: int) -> int:
 
 @helper
 def _array_header(packed: Array, position: int) -> tuple[int, int]:
-    """The length of the array that starts here, or -1 if none does, and the position of its first value."""
+    """Return the length of the array that starts here, or -1 if none does, and the position of its first value."""
     tag = packed[position]
-    if tag >> 4 == 9:
+    if tag >> 4 == _FIXARRAY >> 4:
         return tag & 15, position + 1
-    if tag == 0xDC or tag == 0xDD:
-        size = 2 << (tag - 0xDC)
-        return _big_endian(packed, position + 1, size), position + 1 + size
+    if _ARRAY16 <= tag <= _ARRAY32:
+        length_bytes = 2 << (tag - _ARRAY16)
+        return _big_endian(packed, position + 1, length_bytes), position + 1 + length_bytes
     return -1, position
 
 
 @helper
-def _is_value(packed: Array, first: int, size: int, values: _Values, number: int) -> bool:
-    """Whether the eight or more bytes at `first` are those of a known value."""
-    if values.sizes[number] != size:
+def _value_size(packed: Array, position: int) -> int:
+    """Return the bytes of the string, number or nil that starts here, or 0 if something else does."""
+    tag = packed[unsigned(position)]
+    size: int = 1 + tag - _FIXSTR if tag >> 5 == _FIXSTR >> 5 else _SCALAR_SIZES[tag]
+    if size == 0 and _STR8 <= tag <= _STR32:
+        length_bytes = 1 << (tag - _STR8)
+        size = 1 + length_bytes + _big_endian(packed, position + 1, length_bytes)
+    return size
+
+
+@helper
+def _equals_known_value(packed: Array, start: int, size: int, table: _ValueTable, number: int) -> bool:
+    """Tell whether the eight or more bytes at `start` are those of the value with this number."""
+    if table.sizes[number] != size:
         return False
-    second = values.starts[number]
-    difference = load_word(packed, first + size - 8) ^ load_word(packed, second + size - 8)
+    known = table.starts[number]
+    difference = load_word(packed, start + size - 8) ^ load_word(packed, known + size - 8)
     for step in range(0, size - 8, 8):
-        difference |= load_word(packed, first + step) ^ load_word(packed, second + step)
+        difference |= load_word(packed, start + step) ^ load_word(packed, known + step)
     return bool(difference == 0)
 
 
 @helper
-def _key(packed: Array, start: int, size: int) -> Any:
-    """Never 0. The lowest byte is 0xFF only for a hash, so a short value cannot be taken for a long one."""
+def _value_key(packed: Array, start: int, size: int) -> Any:
+    """Return a value's key in the table, which is never 0.
+
+    The lowest byte is 0xFF only for a hash, so a short value cannot be taken for a long one.
+    """
     if size < 8:
         return load_word(packed, start) << unsigned(64 - 8 * size) | unsigned(size)
     key = load_word(packed, start + size - 8)
     for step in range(0, size - 8, 8):
-        key = (key ^ key >> unsigned(29)) * _MIX + load_word(packed, start + step)
-    return (key ^ key >> unsigned(29)) * _MIX | unsigned(0xFF)
+        key = (key ^ key >> unsigned(29)) * _HASH_MULTIPLIER + load_word(packed, start + step)
+    return (key ^ key >> unsigned(29)) * _HASH_MULTIPLIER | unsigned(0xFF)
 
 
 @kernel
-def _number_values(packed: Array, values: _Values, lengths: Array, items: Array) -> int:
-    """Fill `lengths` and `items`, and return the number of distinct values, or a negative reason."""
-    mask = len(values.keys) - 1
-    distinct = written = 0
-    _, position = _array_header(packed, distinct)
+def _number_values(packed: Array, table: _ValueTable, lengths: Array, items: Array) -> int:
+    """Fill `lengths` and `items`, and return the number of distinct values, or a negative reason for stopping."""
+    mask = len(table.keys) - 1
+    distinct = 0
+    written = 0
+    _, position = _array_header(packed, variable(0))
     for basket in range(len(lengths)):
         lengths[basket], position = _array_header(packed, position)
         if lengths[basket] < 0:
             return _NOT_A_BASKET
         for _ in range(lengths[basket]):
-            tag = packed[unsigned(position)]
-            size = tag - 0x9F if tag >> 5 == 5 else _SIZES[tag]
+            size = _value_size(packed, position)
             if size == 0:
-                if not 0xD9 <= tag <= 0xDB:
-                    return _NOT_AN_ITEM
-                size = 1 + (1 << (tag - 0xD9)) + _big_endian(packed, position + 1, 1 << (tag - 0xD9))
-            key = _key(packed, position, size)
-            slot = (key ^ key >> unsigned(32)) * _MIX >> unsigned(32) & unsigned(mask)
-            while values.keys[slot] != key or (
-                size >= 8 and not _is_value(packed, position, size, values, values.numbers[slot])
+                return _NOT_AN_ITEM
+            key = _value_key(packed, position, size)
+            slot = (key ^ key >> unsigned(32)) * _HASH_MULTIPLIER >> unsigned(32) & unsigned(mask)
+            while table.keys[slot] != key or (
+                size >= 8 and not _equals_known_value(packed, position, size, table, table.numbers[slot])
             ):
-                if values.keys[slot] == 0:
+                if table.keys[slot] == 0:
                     if 2 * distinct > mask:
                         return _TABLE_FULL
-                    values.keys[slot] = key
-                    values.numbers[slot] = distinct
-                    values.starts[distinct] = position
-                    values.sizes[distinct] = size
+                    table.keys[slot] = key
+                    table.numbers[slot] = distinct
+                    table.starts[distinct] = position
+                    table.sizes[distinct] = size
                     distinct += 1
                     break
                 slot = (slot + unsigned(1)) & unsigned(mask)
-            items[unsigned(written)] = values.numbers[slot]
+            items[unsigned(written)] = table.numbers[slot]
             written += 1
             position += size
     return distinct

@@ -18,16 +18,17 @@ class Tree(NamedTuple):
 
 
 def build_tree(paths: Rows) -> tuple[Tree, Array]:
-    """The tree of rows that are sorted by rank, and the node at which each row ends."""
-    most = int(paths.lengths.sum()) + 1
-    tree = Tree(np.empty(most, np.int32), np.empty(most, np.int32))
-    ends = np.empty(paths.size, np.int32)
-    size = _insert_paths(paths, tree, ends, np.zeros(1 << (4 * paths.size).bit_length(), np.int32))
-    return Tree(tree.parents[:size], tree.items[:size]), ends
+    """Build the tree of rows that are sorted by rank. Also returns the node at which each row ends."""
+    max_nodes = int(paths.lengths.sum()) + 1
+    tree = Tree(parents=np.empty(max_nodes, np.int32), items=np.empty(max_nodes, np.int32))
+    end_nodes = np.empty(paths.size, np.int32)
+    branches = np.zeros(1 << (4 * paths.size).bit_length(), np.int32)
+    size = _insert_paths(paths, tree, end_nodes, branches)
+    return Tree(tree.parents[:size], tree.items[:size]), end_nodes
 
 
 def paths_to(tree: Tree, nodes: Array) -> Rows:
-    """The items on the way from the root to each node."""
+    """Return the items on the way from the root to each of the nodes."""
     depths = np.zeros(len(tree.parents), np.int64)
     _measure_depths(tree, depths)
     lengths = depths[nodes]
@@ -37,13 +38,17 @@ def paths_to(tree: Tree, nodes: Array) -> Rows:
 
 
 @kernel
-def _insert_paths(paths: Rows, tree: Tree, ends: Array, branches: Array) -> int:
-    # A path's new nodes are consecutive, so a child is either the next node or in the hash table of
-    # branches, which gains at most one entry a path.
+def _insert_paths(paths: Rows, tree: Tree, end_nodes: Array, branches: Array) -> int:
+    """Fill the tree and `end_nodes`, and return the number of nodes.
+
+    A path's new nodes are consecutive, so a child is either the next node or in the hash table
+    `branches`, which gains at most one entry a path.
+    """
     mask = len(branches) - 1
-    tree.parents[0] = tree.items[0] = 0
+    tree.parents[0] = 0
+    tree.items[0] = 0
     size = 1
-    for index in range(len(ends)):
+    for index in range(len(end_nodes)):
         node = 0
         for item in row(paths, index):
             child = node + 1
@@ -54,13 +59,14 @@ def _insert_paths(paths: Rows, tree: Tree, ends: Array, branches: Array) -> int:
                     slot = (slot + 1) & mask
                     child = branches[slot]
                 if child == 0:
-                    child = branches[slot] = size
+                    child = size
+                    branches[slot] = child
             if child == size:
                 tree.parents[size] = node
                 tree.items[size] = item
                 size += 1
             node = child
-        ends[index] = node
+        end_nodes[index] = node
     return size
 
 

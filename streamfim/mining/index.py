@@ -4,7 +4,6 @@ An itemset's key is the sum of random numbers for its items, so the order of ite
 and the key of a subset is one subtraction away. No two itemsets of an index share a key.
 """
 
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -19,41 +18,54 @@ _ATTEMPTS = 3  # different itemsets collide about once in a million indexes of t
 
 
 class Index(NamedTuple):
-    keys: Array  # by itemset
-    slots: Array  # a hash table of itemset numbers; -1 where free
-    seed: int
+    """A hash table from an itemset's key to its number, which is its row in the indexed rows."""
+
+    keys: Array  # by itemset number
+    slots: Array  # itemset numbers; -1 in a free slot
+    seed: int  # chooses the items' random numbers
 
 
 def build_index(rows: Rows) -> Index:
-    for seed in count(1):
-        slots = np.full(1 << (3 * rows.size).bit_length(), -1, np.int32)
-        index = Index(np.empty(rows.size, np.int64), slots, seed)
+    """Index itemsets. Raises PluginError if one is there twice."""
+    slot_count = 1 << (3 * rows.size).bit_length()
+    for seed in range(1, _ATTEMPTS + 1):
+        index = Index(keys=np.empty(rows.size, np.int64), slots=np.full(slot_count, -1, np.int32), seed=seed)
         if _fill(rows, index):
-            break
-        if seed == _ATTEMPTS:
-            raise PluginError("the algorithm listed an itemset twice")
-    return index
+            return index
+    raise PluginError("the algorithm listed an itemset twice")
 
 
 def look_up(index: Index, rows: Rows, taken_from: Array | None = None) -> Array:
-    """The itemset with each row's key, or -1; with `taken_from`, what is left of those itemsets without the rows.
+    """Return the number of each row's itemset, or -1 where no itemset has its key.
 
-    The answer is certain only for an itemset that is known to be in the index.
+    `taken_from` gives an itemset number for each row. The row's items are then taken out of that itemset, and
+    the rest is looked up. Keys can collide, so an answer is certain only for an itemset known to be in the index.
     """
-    found = np.zeros(rows.size, np.int64) if taken_from is None else index.keys[taken_from]
-    _look_up(index, rows, 1 if taken_from is None else -1, found)
+    if taken_from is None:
+        found = np.zeros(rows.size, np.int64)
+        sign = 1
+    else:
+        found = index.keys[taken_from]
+        sign = -1
+    _look_up(index, rows, sign, found)
     return found
 
 
 def closed_or_maximal(itemsets: Itemsets, kind: str) -> Itemsets:
-    """Those of the frequent itemsets that no other of them extends: with the same count, or at all."""
-    best_superset = np.zeros(itemsets.size, np.int64)
-    _count_supersets(itemsets, build_index(itemsets.rows), best_superset)
-    return itemsets.take(best_superset < itemsets.counts if kind == "closed" else best_superset == 0)
+    """Pick the "closed" or the "maximal" itemsets out of all the frequent ones.
+
+    A closed itemset has no superset with the same count, and a maximal one has no frequent superset.
+    """
+    superset_counts = np.zeros(itemsets.size, np.int64)
+    _highest_superset_counts(itemsets, build_index(itemsets.rows), superset_counts)
+    if kind == "closed":
+        return itemsets.take(superset_counts < itemsets.counts)
+    return itemsets.take(superset_counts == 0)
 
 
 @helper
 def item_key(index: Index, item: int) -> int:
+    """Return the random number that an item adds to the key of an itemset."""
     mixed = (item + 1 + (index.seed << 32)) * 0x2545F4914F6CDD1D
     mixed = (mixed ^ (mixed >> 32 & 0xFFFFFFFF)) * 0x5851F42D4C957F2D
     mixed = (mixed ^ (mixed >> 29 & 0x7FFFFFFFF)) * 0x369DEA0F31A53F85
@@ -61,7 +73,7 @@ def item_key(index: Index, item: int) -> int:
 
 
 @helper
-def _key(index: Index, items: Array) -> int:
+def _itemset_key(index: Index, items: Array) -> int:
     key = 0
     for item in items:
         key += item_key(index, item)
@@ -70,6 +82,7 @@ def _key(index: Index, items: Array) -> int:
 
 @helper
 def _slot(index: Index, key: int) -> int:
+    """Return the slot that holds this key, or the free one where it belongs."""
     mask = len(index.slots) - 1
     slot = key & mask
     while index.slots[unsigned(slot)] >= 0 and index.keys[unsigned(index.slots[unsigned(slot)])] != key:
@@ -79,14 +92,15 @@ def _slot(index: Index, key: int) -> int:
 
 @helper
 def find(index: Index, key: int) -> int:
-    """The itemset with this key, or -1."""
+    """Return the number of the itemset with this key, or -1."""
     return int(index.slots[unsigned(_slot(index, key))])
 
 
 @kernel
 def _fill(rows: Rows, index: Index) -> bool:
+    """Enter all the itemsets. Returns False if two have the same key."""
     for number in range(len(index.keys)):
-        index.keys[number] = _key(index, row(rows, number))
+        index.keys[number] = _itemset_key(index, row(rows, number))
     for number, key in enumerate(index.keys):
         slot = _slot(index, key)
         if index.slots[slot] >= 0:
@@ -97,14 +111,16 @@ def _fill(rows: Rows, index: Index) -> bool:
 
 @kernel
 def _look_up(index: Index, rows: Rows, sign: int, keys: Array) -> None:
+    """Add each row's key to `keys` or subtract it, and replace the result by its itemset's number."""
     for number in range(len(keys)):
-        keys[number] = find(index, keys[number] + sign * _key(index, row(rows, number)))
+        key = keys[number] + sign * _itemset_key(index, row(rows, number))
+        keys[number] = find(index, key)
 
 
 @kernel
-def _count_supersets(itemsets: Itemsets, index: Index, best_superset: Array) -> None:
+def _highest_superset_counts(itemsets: Itemsets, index: Index, superset_counts: Array) -> None:
     for number, key in enumerate(index.keys):
         for item in row(itemsets.rows, number):
             subset = find(index, key - item_key(index, item))
             if subset >= 0:
-                best_superset[subset] = max(best_superset[subset], itemsets.counts[number])
+                superset_counts[subset] = max(superset_counts[subset], itemsets.counts[number])

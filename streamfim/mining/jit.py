@@ -2,6 +2,10 @@
 
 Kernels allocate nothing: a Python function in front of each makes its arrays. They are therefore
 compiled without reference counting, which would otherwise cost two atomic operations an array a call.
+They check no index either, so the Python function must make each array large enough.
+
+Many kernels filter without a branch, which the processor would often mispredict: they write every value
+at the end of the output, and advance the end only for a value to keep. Such an output needs one spare element.
 """
 
 import hashlib
@@ -31,17 +35,18 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrap
 _STEPS_WORTH_A_THREAD = 40_000
 _MAX_THREADS = 16
 _kernel_modules: set[str] = set()
+_kept_until_exit: list[tempfile.TemporaryDirectory[str]] = []
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the machine code on disk."""
     _kernel_modules.add(function.__module__)
-    users_folder = numba.config.CACHE_DIR
+    previous_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_root() / _source_digest(function.__module__))
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     finally:
-        numba.config.CACHE_DIR = users_folder
+        numba.config.CACHE_DIR = previous_folder
 
 
 def helper(function: Function) -> Function:
@@ -54,23 +59,22 @@ def helper(function: Function) -> Function:
 
 @cache
 def _cache_root() -> Path:
+    """Return the folder for machine code: the user's cache, or a temporary one if that is not writable."""
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("streamfim"))
     try:
         root.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=root).close()
     except OSError:
         log.warning("%s is not writable, so every start compiles again; set NUMBA_CACHE_DIR", root)
-        _kept_until_exit.append(tempfile.TemporaryDirectory(prefix="streamfim-"))
-        return Path(_kept_until_exit[-1].name)
+        temporary = tempfile.TemporaryDirectory(prefix="streamfim-")
+        _kept_until_exit.append(temporary)
+        return Path(temporary.name)
     return root
-
-
-_kept_until_exit: list[tempfile.TemporaryDirectory[str]] = []
 
 
 @cache
 def _source_digest(module_name: str) -> str:
-    """A hash of the module and of all that it takes from streamfim.
+    """Hash the source of a module and of all that it takes from streamfim, to name its folder in the cache.
 
     Numba checks only a kernel's own file, and would go on running an old copy of a helper from another.
     """
@@ -81,22 +85,23 @@ def _source_digest(module_name: str) -> str:
         if name not in sources:
             module = sys.modules[name]
             sources[name] = Path(module.__file__ or "").read_bytes()
-            homes = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
-            pending += [home for home in homes if home.startswith("streamfim")]
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:16]
+            imported_from = {getattr(value, "__module__", None) or "" for value in vars(module).values()}
+            pending += [other for other in imported_from if other.startswith("streamfim")]
+    all_source = b"".join(sources[name] for name in sorted(sources))
+    return hashlib.sha256(all_source).hexdigest()[:16]
 
 
-class _CompileWatcher(event.Listener):  # type: ignore[misc]
-    """Says once that the wait is for the compiler."""
+class _CompileAnnouncer(event.Listener):  # type: ignore[misc]
+    """Logs one line when the first kernel is compiled, so that the user knows what the wait is for."""
 
     announced = False
 
-    def on_start(self, happening: Any) -> None:
-        if not self.announced and happening.data["dispatcher"].py_func.__module__ in _kernel_modules:
+    def on_start(self, numba_event: Any) -> None:
+        if not self.announced and numba_event.data["dispatcher"].py_func.__module__ in _kernel_modules:
             self.announced = True
             log.info("Compiling the mining kernels for this machine. This happens once.")
 
-    def on_end(self, happening: Any) -> None:
+    def on_end(self, numba_event: Any) -> None:
         pass
 
 
@@ -105,38 +110,46 @@ class _CompileTimer(event.Listener):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.seconds = 0.0
-        self._starts: dict[int, list[float]] = {}
+        self._starts_by_thread: dict[int, list[float]] = {}  # a stack each, since compilations nest
 
-    def on_start(self, happening: Any) -> None:
-        self._starts.setdefault(threading.get_ident(), []).append(time.perf_counter())
+    def on_start(self, numba_event: Any) -> None:
+        starts = self._starts_by_thread.setdefault(threading.get_ident(), [])
+        starts.append(time.perf_counter())
 
-    def on_end(self, happening: Any) -> None:
-        starts = self._starts.get(threading.get_ident(), [])
-        if len(starts) == 1:
-            self.seconds += time.perf_counter() - self._starts.pop(threading.get_ident())[0]
-        elif starts:
-            starts.pop()
+    def on_end(self, numba_event: Any) -> None:
+        thread = threading.get_ident()
+        starts = self._starts_by_thread.get(thread)
+        if not starts:
+            return
+        started = starts.pop()
+        if not starts:
+            self.seconds += time.perf_counter() - started
+            del self._starts_by_thread[thread]
 
 
 _compile_timer = _CompileTimer()
-event.register("numba:compile", _CompileWatcher())
+event.register("numba:compile", _CompileAnnouncer())
 event.register("numba:compiler_lock", _compile_timer)
 
 
 def working_seconds() -> float:
-    """A clock that stands still while kernels are compiled, for comparing algorithms."""
+    """Read a clock that stands still while kernels are compiled, for comparing algorithms."""
     return time.perf_counter() - _compile_timer.seconds
 
 
 def threads_for(steps: int) -> int:
-    """How many threads a job of about so many steps repays."""
+    """Return how many threads are worth starting for a job of about so many steps."""
     return int(max(1, min(numba.config.NUMBA_NUM_THREADS, _MAX_THREADS, steps // _STEPS_WORTH_A_THREAD)))
 
 
 def on_threads(work: Callable[[int], Result], threads: int) -> list[Result]:
-    """`work(0)`, `work(1)`, … at the same time. Threads are made for each call, which survives a fork."""
+    """Run `work(0)`, `work(1)`, … at the same time, and return their results once all have ended.
+
+    An exception in `work` is raised here. The threads are made for each call, so this works after a fork too.
+    """
     if threads == 1:
         return [work(0)]
     with ThreadPoolExecutor(threads - 1) as pool:
-        others = [pool.submit(work, share) for share in range(1, threads)]
-        return [work(0), *(other.result() for other in others)]
+        others = [pool.submit(work, thread) for thread in range(1, threads)]
+        first_result = work(0)
+        return [first_result, *(other.result() for other in others)]

@@ -1,7 +1,8 @@
 """The frame of a depth-first search on threads: the queue of items, the output, and the budget.
 
-Each thread takes one item at a time and finds the itemsets in which it is the rarest. A kernel that
-runs out of room forgets that item and returns; it is called again with more room.
+Each thread takes one item at a time and finds the itemsets in which it is the rarest. They are
+*committed* when it takes the next item. A kernel that runs out of memory returns; it is called again with
+more, and starts its current item afresh.
 """
 
 from collections.abc import Callable
@@ -14,72 +15,121 @@ from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.mining.intrinsics import fetch_add, unsigned
 from streamfim.mining.jit import helper, on_threads
 
-DONE, OUTPUT_FULL, SCRATCH_FULL, OVER_BUDGET = range(4)
-_FIRST_ROOM = 1 << 19  # itemsets; pages that are never touched cost nothing
-_TAKEN = 0
-_FOUND = 8  # in `shared`, a cache line apart
-_RANK, _SIZE, _SETTLED = range(3)  # in `own`
+# What a search's kernel returns.
+DONE = 0
+OUTPUT_FULL = 1
+SCRATCH_FULL = 2
+OVER_BUDGET = 3
+
+_FIRST_CAPACITY = 1 << 19  # itemsets; pages that are never touched cost nothing
+_ITEMS_PER_ITEMSET = 8  # allowed for when the output is sized
+_GROWTH = 4
+
+# The elements of `Search.shared`, a cache line apart.
+_RANKS_TAKEN = 0
+_ALL_COMMITTED = 8  # itemsets
+
+# The elements of `Search.progress`.
+_RANK = 0  # of the current item, or -1
+_WRITTEN = 1  # itemsets
+_COMMITTED = 2  # itemsets
+
+_COUNTERS = 16  # the length of both arrays: two cache lines
 
 
 class Search(NamedTuple):
-    """One thread's view of the search."""
+    """One thread's view of the search: its limits, its progress and its output."""
 
     min_count: int
     max_length: int
     max_itemsets: int
     rank_count: int
-    shared: Array  # the items taken and the itemsets found, by all threads
-    own: Array  # the rank in hand or -1, the itemsets written, and those of them from finished items
+    shared: Array  # the counters of all threads
+    progress: Array  # the counters of this thread
     bounds: Array  # itemset i is items[bounds[i]:bounds[i + 1]]
     items: Array
     counts: Array
 
 
 class Pattern(NamedTuple):
-    """The itemset in hand. A perfect extension is in all of its baskets, so it changes no count."""
+    """The itemset that is being grown, as two stacks."""
 
     items: Array
-    perfect: Array
+    perfect: Array  # its perfect extensions: the items that are in all its baskets, and so change no count
+
+
+class _Output(NamedTuple):
+    """The itemsets that one thread found."""
+
+    lengths: Array
+    items: Array
+    counts: Array
 
 
 def new_pattern(longest: int) -> Pattern:
-    return Pattern(np.empty(longest + 1, np.int32), np.empty(longest + 1, np.int32))
+    """Allocate a pattern for baskets of at most `longest` items."""
+    return Pattern(items=np.empty(longest + 1, np.int32), perfect=np.empty(longest + 1, np.int32))
 
 
 def run_search(
     explore: Callable[[Search, int], int], rank_count: int, min_count: int, budget: Budget, threads: int
 ) -> Itemsets:
-    """Call `explore(search, scratch_scale)` on each thread until it returns DONE. Raises OverBudget."""
-    shared = np.zeros(16, np.int64)
+    """Call `explore(search, scratch_scale)` on each thread until it returns DONE, and join what they found.
 
-    def work(share: int) -> tuple[Array, Array, Array]:
-        own = np.zeros(16, np.int64)
-        own[_RANK] = -1
-        room = min(_FIRST_ROOM, budget.max_itemsets + 1)
-        scale = 1
-        bounds = np.zeros(1, np.int64)
-        items = np.empty(0, np.int32)
-        counts = np.empty(0, np.int64)
+    `scratch_scale` starts at 1 and grows whenever `explore` returns SCRATCH_FULL. Raises OverBudget.
+    """
+    shared = np.zeros(_COUNTERS, np.int64)
+
+    def work(thread: int) -> _Output:
+        search = _new_search(shared, rank_count, min_count, budget)
+        scratch_scale = 1
         while True:
-            if len(counts) < room:
-                size = own[_SETTLED]
-                items = _enlarged(items[: bounds[size]], room * 8)
-                bounds = _enlarged(bounds[: size + 1], room + 1)
-                counts = _enlarged(counts[:size], room)
-            limits = (min_count, min(budget.max_length, rank_count), budget.max_itemsets, rank_count)
-            status = explore(Search(*limits, shared, own, bounds, items, counts), scale)
+            status = explore(search, scratch_scale)
             if status == DONE:
-                size = own[_SIZE]
-                return np.diff(bounds[: size + 1]), items[: bounds[size]], counts[:size]
+                return _output_of(search)
             if status == OVER_BUDGET:
-                shared[_FOUND] = budget.max_itemsets + 1
+                shared[_ALL_COMMITTED] = budget.max_itemsets + 1  # stops the other threads
                 raise OverBudget
-            room, scale = (room * 4, scale) if status == OUTPUT_FULL else (room, scale * 4)
+            if status == OUTPUT_FULL:
+                search = _with_capacity(search, _GROWTH * len(search.counts))
+            else:
+                scratch_scale *= _GROWTH
 
-    lengths, items, counts = map(np.concatenate, zip(*on_threads(work, threads), strict=True))
+    outputs = on_threads(work, threads)
+    counts = np.concatenate([output.counts for output in outputs])
     if len(counts) > budget.max_itemsets:
         raise OverBudget
+    lengths = np.concatenate([output.lengths for output in outputs])
+    items = np.concatenate([output.items for output in outputs])
+    del outputs  # lowers the peak of memory
     return Itemsets(Rows.from_lengths(lengths, items), counts)
+
+
+def _new_search(shared: Array, rank_count: int, min_count: int, budget: Budget) -> Search:
+    progress = np.zeros(_COUNTERS, np.int64)
+    progress[_RANK] = -1
+    search = Search(
+        min_count=min_count,
+        max_length=min(budget.max_length, rank_count),
+        max_itemsets=budget.max_itemsets,
+        rank_count=rank_count,
+        shared=shared,
+        progress=progress,
+        bounds=np.zeros(1, np.int64),
+        items=np.empty(0, np.int32),
+        counts=np.empty(0, np.int64),
+    )
+    return _with_capacity(search, min(_FIRST_CAPACITY, budget.max_itemsets + 1))
+
+
+def _with_capacity(search: Search, capacity: int) -> Search:
+    """Move the committed itemsets to an output that holds `capacity` itemsets."""
+    size = search.progress[_COMMITTED]
+    return search._replace(
+        bounds=_enlarged(search.bounds[: size + 1], capacity + 1),
+        items=_enlarged(search.items[: search.bounds[size]], capacity * _ITEMS_PER_ITEMSET),
+        counts=_enlarged(search.counts[:size], capacity),
+    )
 
 
 def _enlarged(array: Array, size: int) -> Array:
@@ -88,59 +138,82 @@ def _enlarged(array: Array, size: int) -> Array:
     return larger
 
 
+def _output_of(search: Search) -> _Output:
+    size = search.progress[_WRITTEN]
+    bounds = search.bounds[: size + 1]
+    return _Output(lengths=np.diff(bounds), items=search.items[: bounds[-1]], counts=search.counts[:size])
+
+
 @helper
 def first_rank(search: Search) -> int:
-    """The item to start with: the one that was cut short, if any. Negative when none is left."""
-    search.own[_SIZE] = search.own[_SETTLED]
-    return int(search.own[_RANK]) if search.own[_RANK] >= 0 else next_rank(search)
+    """Return the rank to start with: the one that was cut short, if any. It is negative when none is left."""
+    search.progress[_WRITTEN] = search.progress[_COMMITTED]
+    if search.progress[_RANK] >= 0:
+        return int(search.progress[_RANK])
+    return next_rank(search)
 
 
 @helper
 def next_rank(search: Search) -> int:
-    """Keep what was found for the item in hand, and take the next. Frequent ones go first: they take longest."""
-    fetch_add(search.shared, _FOUND, search.own[_SIZE] - search.own[_SETTLED])
-    search.own[_SETTLED] = search.own[_SIZE]
-    rank = fetch_add(search.shared, _TAKEN, 1)
-    search.own[_RANK] = rank if rank < search.rank_count else -1
-    return int(search.own[_RANK])
+    """Commit the current item's itemsets, and return the next rank, which is negative when none is left.
+
+    Frequent items go first, since they take longest.
+    """
+    progress = search.progress
+    fetch_add(search.shared, _ALL_COMMITTED, progress[_WRITTEN] - progress[_COMMITTED])
+    progress[_COMMITTED] = progress[_WRITTEN]
+    rank = fetch_add(search.shared, _RANKS_TAKEN, 1)
+    progress[_RANK] = rank if rank < search.rank_count else -1
+    return int(progress[_RANK])
 
 
 @helper
-def report(search: Search, items: Array, optional: Array, count: int) -> int:
-    """Write the itemset with every choice of the optional items that fits the length cap."""
-    first = search.own[_SIZE]
-    itemsets = 1.0
-    entries = float(len(items))
-    choices = 1.0  # floats, since 2^40 must be refused, not wrap
+def write_itemsets(search: Search, items: Array, optional: Array, count: int) -> int:
+    """Write an itemset with every choice of the optional items that fits the length limit.
+
+    Returns DONE. If they do not all fit, it writes none and returns OVER_BUDGET or OUTPUT_FULL.
+    """
+    # 1. Work out how much will be written. These are floats, since 2^40 must be refused and not wrap around.
+    new_itemsets = 1.0
+    new_items = float(len(items))
+    choices = 1.0
     for chosen in range(1, min(len(optional), search.max_length - len(items)) + 1):
         choices = choices * (len(optional) - chosen + 1) / chosen
-        itemsets += choices
-        entries += choices * (len(items) + chosen)
-    if search.shared[_FOUND] + first - search.own[_SETTLED] + itemsets > search.max_itemsets:
+        new_itemsets += choices
+        new_items += choices * (len(items) + chosen)
+
+    # 2. Check that it fits.
+    first = search.progress[_WRITTEN]
+    found_so_far = search.shared[_ALL_COMMITTED] + first - search.progress[_COMMITTED]
+    if found_so_far + new_itemsets > search.max_itemsets:
         return OVER_BUDGET
     end = search.bounds[first]
-    if first + itemsets > len(search.counts) or end + entries > len(search.items):
+    if first + new_itemsets > len(search.counts) or end + new_items > len(search.items):
         return OUTPUT_FULL
 
+    # 3. Write the itemset itself.
     for item in items:
         search.items[unsigned(end)] = item
         end += 1
     search.bounds[first + 1] = end
     search.counts[first] = count
     size = first + 1
-    for extra in optional if len(items) < search.max_length else optional[:0]:
-        for earlier in range(first, size):
-            start = search.bounds[unsigned(earlier)]
-            stop = search.bounds[unsigned(earlier + 1)]
-            if stop - start < search.max_length:
-                while start < stop:
-                    search.items[unsigned(end)] = search.items[unsigned(start)]
-                    start = start + 1
-                    end = end + 1
-                search.items[unsigned(end)] = extra
-                end += 1
-                search.bounds[unsigned(size + 1)] = end
-                search.counts[unsigned(size)] = count
-                size += 1
-    search.own[_SIZE] = size
+
+    # 4. For each optional item, copy the itemsets written so far with that item added.
+    if len(items) < search.max_length:
+        for extra in optional:
+            for earlier in range(first, size):
+                start = search.bounds[unsigned(earlier)]
+                stop = search.bounds[unsigned(earlier + 1)]
+                if stop - start < search.max_length:
+                    while start < stop:
+                        search.items[unsigned(end)] = search.items[unsigned(start)]
+                        start += 1
+                        end += 1
+                    search.items[unsigned(end)] = extra
+                    end += 1
+                    search.bounds[unsigned(size + 1)] = end
+                    search.counts[unsigned(size)] = count
+                    size += 1
+    search.progress[_WRITTEN] = size
     return DONE

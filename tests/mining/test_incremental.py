@@ -7,8 +7,7 @@ import pytest
 
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Algorithm, Budget, Rows
-from streamfim_plugins import auto as choice
-from streamfim_plugins import incremental
+from streamfim_plugins import auto, incremental
 from streamfim_plugins.eclat import eclat
 
 NAMES = [str(item) for item in range(150)]
@@ -21,17 +20,17 @@ def as_dict(itemsets):
 
 def history(seed, steps=40):
     """The window and its change at each step. The patterns are replaced abruptly now and then."""
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     window = []
     weights = [1 / (rank + 3) for rank in range(len(NAMES))]
     for step in range(steps):
         if step % 13 == 0:
-            patterns = [chance.sample(range(len(NAMES)), chance.randint(2, 6)) for _ in range(8)]
+            patterns = [rng.sample(range(len(NAMES)), rng.randint(2, 6)) for _ in range(8)]
         added = [
-            list({*chance.choices(range(len(NAMES)), weights, k=4), *chance.choice([[], *patterns])})
-            for _ in range(chance.randint(0, 150) if step else 1500)
+            list({*rng.choices(range(len(NAMES)), weights, k=4), *rng.choice([[], *patterns])})
+            for _ in range(rng.randint(0, 150) if step else 1500)
         ]
-        removed = [window.pop(chance.randrange(len(window) // 4)) for _ in range(chance.randint(0, 150) if step else 0)]
+        removed = [window.pop(rng.randrange(len(window) // 4)) for _ in range(rng.randint(0, 150) if step else 0)]
         window += added
         yield Baskets.of_rows(NAMES, Rows.from_lists(window)), Rows.from_lists(added), Rows.from_lists(removed)
 
@@ -40,10 +39,10 @@ def history(seed, steps=40):
 @pytest.mark.parametrize("seed", range(3))
 def test_it_equals_eclat_after_every_step_whatever_its_memory(seed, border_bytes):
     tracker = incremental.Incremental(border_bytes)
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     min_count = 20
     for baskets, added, removed in history(seed):
-        min_count = max(6, min_count + chance.choice([-6, -1, 0, 0, 1, 6]))
+        min_count = max(6, min_count + rng.choice([-6, -1, 0, 0, 1, 6]))
         tracker.update(added, removed)
         assert as_dict(tracker.mine(baskets, min_count, BUDGET)) == as_dict(eclat(baskets, min_count, BUDGET))
 
@@ -61,16 +60,20 @@ def test_it_does_not_read_the_window_while_the_border_holds():
 @pytest.mark.parametrize(("tracking_seconds", "winner"), [(0.1, "incremental"), (3.0, "eclat")])
 def test_auto_settles_on_the_cheaper_way(monkeypatch, tracking_seconds, winner):
     spent = {"eclat": [], "incremental": []}
-    monkeypatch.setattr(choice, "working_seconds", lambda: sum(map(sum, spent.values())))
+    monkeypatch.setattr(auto, "working_seconds", lambda: sum(map(sum, spent.values())))
 
     def costing(name, seconds):
-        return Algorithm.batch(name, "", lambda *task: spent[name].append(seconds) or eclat(*task))
+        def mine(baskets, min_count, budget):
+            spent[name].append(seconds)
+            return eclat(baskets, min_count, budget)
 
-    auto = choice.Auto(costing("eclat", 1.0), costing("incremental", tracking_seconds))
+        return Algorithm.batch(name, "", mine)
+
+    tracker = auto.Auto(costing("eclat", 1.0), costing("incremental", tracking_seconds))
     baskets = Baskets.of_rows(NAMES, Rows.from_lists([[0, 1]] * 100))
     change = Rows.from_lists([[0, 1]])
     for _ in range(200):
-        auto.update(change, change)
-        auto.mine(baskets, 2, BUDGET)
+        tracker.update(change, change)
+        tracker.mine(baskets, 2, BUDGET)
     assert len(spent[winner]) > 180
-    assert choice.working_seconds() < 1.3 * 200 * min(1.0, tracking_seconds)
+    assert auto.working_seconds() < 1.3 * 200 * min(1.0, tracking_seconds)

@@ -15,23 +15,24 @@ from streamfim.mining.vertical import build_vertical
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_counting_is_right_by_stratum_and_stays_within_its_room(seed, monkeypatch):
-    count_runs = counting._count_runs
+def test_counting_is_right_by_stratum_and_stays_within_its_memory(seed, monkeypatch):
+    count_groups = counting._count_groups
 
     def fenced(*arguments):
-        *first, room, counts = arguments
-        bits = np.full(len(room.bits) + 64, 7, np.uint64)
-        count_runs(*first, room._replace(bits=bits), counts)
+        *first, scratch, counts = arguments
+        bits = np.full(len(scratch.bits) + 64, 7, np.uint64)
+        count_groups(*first, scratch._replace(bits=bits), counts)
         assert (bits[-64:] == 7).all()
 
-    monkeypatch.setattr(counting, "_count_runs", fenced)
-    chance = random.Random(seed)
-    rows = [chance.sample(range(8), chance.randint(1, 8)) if chance.random() < 0.03 * seed else [8] for _ in range(300)]
+    monkeypatch.setattr(counting, "_count_groups", fenced)
+    rng = random.Random(seed)
+    rows = [rng.sample(range(8), rng.randint(1, 8)) if rng.random() < 0.03 * seed else [8] for _ in range(300)]
     itemsets = [itemset for length in (1, 2, 3) for itemset in combinations(range(8), length)]
     baskets = Baskets.of_rows(list("abcdefghi"), Rows.from_lists(rows))
     counts = counting.count_in(baskets, Rows.from_lists(itemsets), np.array([70, 128, 300]))
     strata = (rows[:70], rows[70:128], rows[128:])
-    assert counts.tolist() == [[sum(set(one) <= set(row) for row in part) for part in strata] for one in itemsets]
+    expected = [[sum(set(itemset) <= set(row) for row in stratum) for stratum in strata] for itemset in itemsets]
+    assert counts.tolist() == expected
 
 
 def test_more_items_than_a_position_can_address_are_refused():
@@ -41,8 +42,8 @@ def test_more_items_than_a_position_can_address_are_refused():
 
 
 def test_a_tree_has_one_node_for_each_distinct_prefix_and_gives_its_paths_back():
-    chance = random.Random(0)
-    paths = [sorted(chance.sample(range(9), chance.randint(0, 6))) for _ in range(500)]
+    rng = random.Random(0)
+    paths = [sorted(rng.sample(range(9), rng.randint(0, 6))) for _ in range(500)]
     tree, ends = build_tree(Rows.from_lists(paths))
     assert len(tree.items) == len({tuple(path[:length]) for path in paths for length in range(7)})
     assert paths_to(tree, ends).lists() == paths

@@ -1,3 +1,5 @@
+"""The built-in measures and the statistics, against textbook figures and SciPy."""
+
 from decimal import Decimal
 
 import numpy as np
@@ -46,11 +48,11 @@ def test_the_other_measures():
 
 
 def test_tails_agree_with_scipy():
-    chance = np.random.default_rng(0)
-    total = (10 ** chance.uniform(0.5, 6, 500)).astype(int)
-    first = chance.integers(1, total)
-    second = chance.integers(1, total)
-    shared = chance.hypergeometric(first, total - first, second) + chance.integers(0, 30, 500)
+    rng = np.random.default_rng(0)
+    total = (10 ** rng.uniform(0.5, 6, 500)).astype(int)
+    first = rng.integers(1, total)
+    second = rng.integers(1, total)
+    shared = rng.hypergeometric(first, total - first, second) + rng.integers(0, 30, 500)
     both = np.minimum(shared, np.minimum(first, second))
     expected = stats.hypergeom.sf(both - 1, total, first, second)
     assert hypergeometric_tail(both, first, second, total) == pytest.approx(expected, rel=1e-6)

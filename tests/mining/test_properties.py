@@ -13,16 +13,14 @@ import pytest
 import streamfim
 from streamfim.plugins.registry import load_registry
 from streamfim.testing import check_algorithm, oracle
-from tests.support.shorthand import ALGORITHMS
+from tests.support.shorthand import ALGORITHMS, counts
 
 
 def random_baskets(seed, most_baskets=60, most_items=9, longest=7):
-    chance = random.Random(seed)
-    items = [f"i{number}" for number in range(chance.randint(1, most_items))]
-    weights = [chance.random() ** 4 for _ in items]
-    return [
-        chance.choices(items, weights, k=chance.randint(0, longest)) for _ in range(chance.randint(1, most_baskets))
-    ]
+    rng = random.Random(seed)
+    items = [f"i{number}" for number in range(rng.randint(1, most_items))]
+    weights = [rng.random() ** 4 for _ in items]
+    return [rng.choices(items, weights, k=rng.randint(0, longest)) for _ in range(rng.randint(1, most_baskets))]
 
 
 @pytest.mark.parametrize("name", load_registry().algorithms.objects)
@@ -33,12 +31,12 @@ def test_every_algorithm_passes_the_shipped_checks(name):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 def test_itemsets_and_rules_equal_brute_force(algorithm):
     for seed in range(60):
-        chance = random.Random(seed)
+        rng = random.Random(seed)
         baskets = random_baskets(seed)
-        support = Fraction(chance.randint(1, 8), 20)
-        confidence = Fraction(chance.randint(0, 6), 6)
-        length = chance.choice([None, 2, 3])
-        consequent = chance.choice([None, 1, 2])
+        support = Fraction(rng.randint(1, 8), 20)
+        confidence = Fraction(rng.randint(0, 6), 6)
+        length = rng.choice([None, 2, 3])
+        consequent = rng.choice([None, 1, 2])
         settings = {"min_support": support, "min_confidence": confidence, "algorithm": algorithm}
         settings |= {"max_length": length, "max_consequent": consequent}
         frequent = oracle.itemsets(baskets, ceil(support * sum(map(bool, baskets))), length)
@@ -53,18 +51,18 @@ def test_itemsets_and_rules_equal_brute_force(algorithm):
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("items", [300, 70_000])
 def test_inputs_large_enough_for_threads_and_sparse_lists(algorithm, items):
-    chance = random.Random(items)
+    rng = random.Random(items)
     weights = [1 / (rank + 1) for rank in range(items)]
-    drawn = iter(map(str, chance.choices(range(items), weights, k=150_000)))
-    baskets = [[next(drawn) for _ in range(chance.randint(1, 5))] for _ in range(30_000)]
+    drawn = iter(map(str, rng.choices(range(items), weights, k=150_000)))
+    baskets = [[next(drawn) for _ in range(rng.randint(1, 5))] for _ in range(30_000)]
     baskets += [[str(item)] for item in range(items)] * 3  # more frequent items than sixteen bits can number
     found = streamfim.mine(baskets, min_count=3, algorithm=algorithm).itemsets
     assert oracle.listed_itemsets(found) == oracle.itemsets(baskets, 3)
 
 
 def test_closed_and_maximal_of_sparse_baskets():
-    chance = random.Random(1)
-    baskets = [chance.sample(range(60), 2) + chance.choice([[], [], [70, 71], [70, 72, 73]]) for _ in range(300)]
+    rng = random.Random(1)
+    baskets = [rng.sample(range(60), 2) + rng.choice([[], [], [70, 71], [70, 72, 73]]) for _ in range(300)]
     frequent = oracle.itemsets([map(str, basket) for basket in baskets], 2)
     for kind in (oracle.closed, oracle.maximal):
         assert oracle.listed_itemsets(streamfim.mine(baskets, min_count=2, find=kind.__name__).itemsets) == kind(
@@ -76,29 +74,29 @@ def test_the_same_baskets_give_the_same_rows_in_the_stated_order():
     baskets = random_baskets(11, 400)
     results = []
     for seed, algorithm in enumerate(ALGORITHMS):
-        chance = random.Random(seed)
-        shuffled = [chance.sample(basket, len(basket)) for basket in chance.sample(baskets, len(baskets))]
+        rng = random.Random(seed)
+        shuffled = [rng.sample(basket, len(basket)) for basket in rng.sample(baskets, len(baskets))]
         result = streamfim.mine(shuffled, min_count=1, min_confidence=0, algorithm=algorithm)
         results.append((list(result.itemsets), list(result.rules)))
     assert all(other == results[0] for other in results)
     itemsets, rules = results[0]
     assert len(rules) > 100
-    assert itemsets == sorted(itemsets, key=lambda one: (-one.count, len(one.items), one.items))
+    assert itemsets == sorted(itemsets, key=lambda itemset: (-itemset.count, len(itemset.items), itemset.items))
 
-    def place(rule):
+    def sort_key(rule):
         names = (len(rule.antecedent), rule.antecedent, len(rule.consequent), rule.consequent)
         return -rule.confidence, -rule.lift, -rule.count, names
 
-    assert rules == sorted(rules, key=place)
+    assert rules == sorted(rules, key=sort_key)
 
 
 def test_automatic_support_is_the_lowest_rung_that_fits():
     rungs = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(40)})
     for seed in range(40):
-        chance = random.Random(seed)
+        rng = random.Random(seed)
         baskets = random_baskets(seed, 300)
-        most_itemsets = chance.randint(1, 80)
-        most_rules = chance.randint(1, 150)
+        most_itemsets = rng.randint(1, 80)
+        most_rules = rng.randint(1, 150)
         every = oracle.itemsets(baskets)
         at_rungs = ((rung, {items: count for items, count in every.items() if count >= rung}) for rung in rungs)
         rung, frequent = next(
@@ -133,7 +131,7 @@ def test_names_are_trimmed_and_normalised_and_blanks_dropped():
     baskets = [[" café", "x" * 300, None, ""], ("cafe\u0301\t", "x" * 300, float("nan")), {7.0, 2**70}, iter([7]), []]
     result = streamfim.mine(baskets, min_count=1, max_length=1)
     assert result.baskets == 4
-    assert {one.items[0]: one.count for one in result.itemsets} == {"café": 2, "x" * 300: 2, "7": 2, str(2**70): 1}
+    assert counts(result.itemsets) == {"café": 2, "x" * 300: 2, "7": 2, str(2**70): 1}
 
 
 @pytest.mark.parametrize(

@@ -5,38 +5,59 @@ from itertools import islice
 from typing import Any
 from urllib.parse import parse_qs
 
-from streamfim import Baskets
 from streamfim.events.documents import document_decoder
-from streamfim.plugins import Algorithm, Budget, Counts, Decoder, Itemsets, Measure, OverBudget, hookimpl
+from streamfim.plugins import (
+    Algorithm,
+    Array,
+    Baskets,
+    Budget,
+    Counts,
+    Decoder,
+    Itemsets,
+    Measure,
+    OverBudget,
+    hookimpl,
+)
+
+Pattern = tuple[int, ...]  # item numbers
+Bitsets = dict[int, int]  # by item number: an integer with one bit for each basket that holds the item
 
 
 def mine(baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
-    holders: dict[int, int] = {}  # by item: one bit for each basket that holds it
+    """Find the frequent itemsets depth first, by intersecting sets of baskets. Raises OverBudget."""
+    bitsets: Bitsets = {}
     for number, basket in enumerate(baskets.lists()):
         for item in basket:
-            holders[item] = holders.get(item, 0) | 1 << number
+            bitsets[item] = bitsets.get(item, 0) | 1 << number
 
-    def extend(prefix: tuple[int, ...], candidates: list[tuple[int, int]]) -> Iterator[tuple[tuple[int, ...], int]]:
-        frequent = [(item, bits) for item, bits in candidates if bits.bit_count() >= min_count]
-        for place, (item, bits) in enumerate(frequent):
-            yield (*prefix, item), bits.bit_count()
-            if len(prefix) + 1 < budget.max_length:
-                yield from extend((*prefix, item), [(other, bits & its) for other, its in frequent[:place]])
+    def extend(prefix: Pattern, candidates: Bitsets) -> Iterator[tuple[Pattern, int]]:
+        frequent = [(item, bits) for item, bits in candidates.items() if bits.bit_count() >= min_count]
+        for position, (item, bits) in enumerate(frequent):
+            itemset = (*prefix, item)
+            yield itemset, bits.bit_count()
+            if len(itemset) < budget.max_length:
+                intersections = {other: bits & other_bits for other, other_bits in frequent[:position]}
+                yield from extend(itemset, intersections)
 
-    counts = dict(islice(extend((), list(holders.items())), budget.max_itemsets + 1))
+    # One itemset more than the budget is enough to know that it is exceeded.
+    counts = dict(islice(extend((), bitsets), budget.max_itemsets + 1))
     if len(counts) > budget.max_itemsets:
         raise OverBudget
     return Itemsets.from_counts(counts)
 
 
-def yule_q(n: Counts) -> Any:
+def yule_q(n: Counts) -> Array:
+    """Compute Yule's Q for all rules at once. Each count in `n` is an array with one element a rule."""
     agreeing = n.both * n.neither
     differing = n.antecedent_only * n.consequent_only
     return (agreeing - differing) / (agreeing + differing)
 
 
 def parse_form(payload: bytes) -> dict[str, Any]:
-    """A key that is given once has a value, and a repeated one a list. Raising rejects the record."""
+    """Turn a URL-encoded record into a dict, or raise to reject it.
+
+    A key that is given once has a value, and a repeated one a list.
+    """
     form = parse_qs(payload.decode(), strict_parsing=True, errors="strict")
     return {key: values if len(values) > 1 else values[0] for key, values in form.items()}
 
@@ -55,14 +76,17 @@ FORM = Decoder("form", "URL-encoded records, such as id=1&items=tea&items=mug.",
 
 @hookimpl
 def streamfim_algorithms() -> list[Algorithm]:
+    """Offer `--algorithm bitsets`."""
     return [BITSETS]
 
 
 @hookimpl
 def streamfim_measures() -> list[Measure]:
+    """Offer `--measures yule_q`."""
     return [YULE_Q]
 
 
 @hookimpl
 def streamfim_decoders() -> list[Decoder]:
+    """Offer `--decoder form`."""
     return [FORM]
