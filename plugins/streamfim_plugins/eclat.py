@@ -275,10 +275,12 @@ def _explore(
         depth = variable(1)
         _open_class(stack, depth, items[rank], vertical.counts[rank])
         # The other items of the first class are those with a rank under this limit.
-        if target == FREQUENT:
-            rank_limit = rank if search.max_length > 1 else 0
-        else:
+        if target != FREQUENT:
             rank_limit = len(items)  # the rarer items come along as passed columns
+        elif search.max_length > 1:
+            rank_limit = rank
+        else:
+            rank_limit = 0
         if rank < len(vertical.bitmaps):
             words = vertical.bitmaps.shape[1]
             status = _first_class_of_dense(vertical, items, rank, rank_limit, search.min_count, stack)
