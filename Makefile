@@ -2,16 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint constraints.txt
 
-.PHONY: install demo test lint docs bench chaos pins
+.PHONY: install demo quick test bounds lint docs bench chaos pins
 
 install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/streamfim demo
 
+quick: .venv/dev-installed
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
 test: .venv/dev-installed
 	$(BIN)/python -m tests.support.install
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Numba's cache does not tell checked code from unchecked, so this gets one of its own.
+bounds: .venv/dev-installed
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(BIN)/pytest -n 2 --dist loadfile \
+		tests/mining tests/window tests/analysis/test_partners.py tests/store/test_chunk_fuzz.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
