@@ -1,3 +1,5 @@
+"""`python -m streamfim`."""
+
 from streamfim.cli.main import main
 
 main()

@@ -64,17 +64,17 @@ def _mine_batches(batches: Iterable[Batch], config: MiningConfig) -> Result:
     window = _MinedWindow(config)
     tally = RowTally()
     for batch in batches:
-        timed = batch.timed(now)
+        timed = batch.with_times(now)
         tally.add(timed)
         window.windows.add(EncodedEvents.of_events(timed.events), now)
     tally.refuse_if_all_rejected()
-    result = window.result(config.reading.segment, now)
+    result = window.result(config.output.segment, now)
     result.notes[:0] = tally.notes()
     return result
 
 
 def _mine_lists(baskets: Iterable[Iterable[Any]], config: MiningConfig) -> Result:
-    if config.windows != WindowSettings() or config.reading.segment:
+    if config.windows != WindowSettings() or config.output.segment:
         raise InputError("lists have no times or segments; give a data frame, or use streamfim.Window")
     if config.item_mapper.settings == BasketSettings():  # the baskets are mined as they are
         return Result(baskets if isinstance(baskets, Baskets) else Baskets(baskets), config)
@@ -157,7 +157,7 @@ class Window:
 
     def result(self, segment: str | None = None) -> Result:
         """The itemsets and rules of the baskets now in the window. Later changes leave it as it is."""
-        return self._window.result(to_name(segment) or self._config.reading.segment, now_ms()).detach()
+        return self._window.result(to_name(segment) or self._config.output.segment, now_ms()).detach()
 
     def __len__(self) -> int:
         """The number of baskets now in the window."""

@@ -27,20 +27,20 @@ GROUPS = (WindowSettings, Fields, BasketSettings, MiningSettings, Constraints, O
 class MiningConfig:
     """Everything that the steps of an analysis need besides the baskets.
 
-    `raw` holds settings by name, as a user would write them; a bad one raises InputError. With `climbs`, a result
-    that is over budget is mined at a higher threshold, as the service needs, and not refused.
+    `raw` holds settings by name, as a user would write them; a bad one raises InputError. With `raises_threshold`,
+    a result that is over budget is mined at a higher threshold, as the service needs, and not refused.
     """
 
-    def __init__(self, raw: Mapping[str, Any], climbs: bool = False) -> None:
+    def __init__(self, raw: Mapping[str, Any], raises_threshold: bool = False) -> None:
         self.windows = build(WindowSettings, raw)
         self.fields = build(Fields, raw)
         self.mining = build(MiningSettings, raw)
         self.constraints = build(Constraints, raw)
-        self.reading = build(OutputSettings, raw)
+        self.output = build(OutputSettings, raw)
         self.registry = load_registry(build(PluginSettings, raw).plugin)
         self.item_mapper = ItemMapper(build(BasketSettings, raw), self.fields)
-        self.climbs = climbs
-        needed = [self.reading.sort, *(name for name, _ in self.constraints.min_measure)]
+        self.raises_threshold = raises_threshold
+        needed = [self.output.sort, *(name for name, _ in self.constraints.min_measure)]
         self.measures = choose_measures(self.mining.measures, filter(None, needed), self.registry.measures)
         self.algorithm = self.registry.algorithms[self.mining.algorithm]
 

@@ -55,7 +55,7 @@ class Result:
     def min_count(self) -> int:
         """The threshold in force."""
         asked = self._config.mining.threshold(self.baskets)
-        return self.frequent().min_count if asked is None or self._config.climbs else asked
+        return self.frequent().min_count if asked is None or self._config.raises_threshold else asked
 
     @cached_property
     def itemsets(self) -> Listing[Itemset]:
@@ -102,13 +102,13 @@ class Result:
 
     @property
     def _is_condensed(self) -> bool:
-        return self._config.reading.find in ("closed", "maximal")
+        return self._config.output.find in ("closed", "maximal")
 
     @cached_property
     def _listed_itemsets(self) -> Itemsets:
         if not self._is_condensed:
             return self.frequent().itemsets
-        kind = str(self._config.reading.find)
+        kind = str(self._config.output.find)
         return condensed_itemsets(kind, self.source, self._counter, self._config, self.frequent)
 
     @cached_property
@@ -129,19 +129,19 @@ class Result:
 
         `build` must not refer to this result: that cycle would keep the arrays until a full collection.
         """
-        reading = self._config.reading
+        output = self._config.output
         constraints = self._config.constraints
         is_asked_for = (row_type is Rule) == self._asks_for_rules
-        sort = reading.sort if is_asked_for or reading.sort in fields else None
+        sort = output.sort if is_asked_for or output.sort in fields else None
         table = cache(lambda: build().where(constraints).sorted_by(sort))
         if constraints != Constraints():  # only the table can tell how many rows are left
-            return table().listing()[: reading.limit]
+            return table().listing()[: output.limit]
         listing = Listing(row_type, fields, size, lambda start, stop: table().fetch(start, stop), notes=notes)
-        return listing[: reading.limit]
+        return listing[: output.limit]
 
     @property
     def _asks_for_rules(self) -> bool:
-        return self._config.reading.find in (None, "rules")
+        return self._config.output.find in (None, "rules")
 
     def __repr__(self) -> str:
         return f"<Result of {counted(self.baskets, 'basket')}: read .itemsets or .rules>"

@@ -21,7 +21,7 @@ _LONGEST_ADVISED = 6
 def apply_threshold(baskets: Baskets, counter: ItemsetCounter, config: MiningConfig) -> Frequent:
     """The frequent itemsets of the baskets that the counter follows.
 
-    A threshold that is over budget is raised if the config climbs, and otherwise refused with BudgetError.
+    A threshold that is over budget is raised if the config says so, and otherwise refused with BudgetError.
     """
     mining = config.mining
     asked = mining.threshold(len(baskets))
@@ -29,7 +29,7 @@ def apply_threshold(baskets: Baskets, counter: ItemsetCounter, config: MiningCon
         limits = Limits.of(mining, counter.auto_limit)
         room = min(limits.itemsets * _HEADROOM, mining.max_itemsets)
         frequent = _climb(baskets, counter, mining, LADDER[0], limits, room)
-    elif config.climbs:
+    elif config.raises_threshold:
         frequent = _climb(baskets, counter, mining, asked, Limits.of(mining), mining.max_itemsets)
         if frequent.min_count > asked:
             frequent = frequent._replace(raised_from=asked)

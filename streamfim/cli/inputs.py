@@ -9,7 +9,7 @@ from streamfim.config.fields import Fields
 from streamfim.core.events import NO_TIME, Batch, Decode, RowTally
 from streamfim.core.times import now_ms
 from streamfim.events.files import open_input
-from streamfim.events.files.input import blaming
+from streamfim.events.files.errors import naming_file_in_errors
 
 
 def read_batches(
@@ -32,11 +32,11 @@ def read_batches(
             with progress_bar(name) as show_progress:
                 for batch in opened.batches():
                     has_times |= bool((batch.events.times != NO_TIME).any())
-                    timed_batch = batch.timed(now_ms() if is_stdin else started_ms)
+                    timed_batch = batch.with_times(now_ms() if is_stdin else started_ms)
                     tally.add(timed_batch)
                     show_progress(opened.progress())
                     yield timed_batch
-        with blaming(name):
+        with naming_file_in_errors(name):
             tally.refuse_if_all_rejected()
         for note in tally.notes():
             say(f"{name}: {note}")

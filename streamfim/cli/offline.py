@@ -7,7 +7,7 @@ from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import Counters
 from streamfim.analysis.result import Result
 from streamfim.cli.inputs import read_batches
-from streamfim.cli.output import say, spelt_settings
+from streamfim.cli.output import say, settings_as_flags
 from streamfim.cli.warnings import warnings_about
 from streamfim.config.options import refuse_unknown
 from streamfim.core.budget import Budget
@@ -18,7 +18,7 @@ from streamfim.core.times import FOREVER, format_instant, now_ms
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
-from streamfim.plugins.registry import naming_failures
+from streamfim.plugins.guards import naming_failures
 from streamfim.results.explanation import sides_of
 from streamfim.results.listing import Record, labelled
 from streamfim.results.row_types import Change
@@ -33,7 +33,7 @@ _EXPLAINED_ITEMS = 50
 _EXPLAINED_ITEMSETS = 500
 
 
-def entries_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEvents]:
+def events_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEvents]:
     """The files' events, a batch at a time."""
     decoder = config.registry.decoders[config.fields.decoder]
     for batch in read_batches(files, config.fields, decoder.build, needs_times=_is_bounded(config)):
@@ -62,7 +62,7 @@ def changes_of(files: Sequence[str], config: MiningConfig) -> Table[Change]:
     recent_period = _in_words(windows.clock.bounds(config.windows.sizes[-1]))
     earlier_period = _in_words(windows.clock.earlier_bounds())
     say(f"{counted(recent.baskets, 'basket')}{recent_period}, against {before.baskets:,}{earlier_period}.")
-    say(f"Settings: {spelt_settings(recent.settings, None)}")
+    say(f"Settings: {settings_as_flags(recent.settings, None)}")
     return find_changes(recent.kept_rules(), before.kept_rules(), config)
 
 
@@ -113,20 +113,20 @@ def rule_of(files: Sequence[str], config: MiningConfig, antecedent: list[str], c
 
 def _windows_of(files: Sequence[str], config: MiningConfig, compare: bool = False) -> WindowSet:
     windows = config.new_windows(compare)
-    for events in entries_of(files, config):
+    for events in events_of(files, config):
         windows.add(events, now_ms())
     windows.slide(now_ms())
     say(*(warning.text for warning in windows.warnings()))
-    if config.reading.segment and windows.longest.size:
+    if config.output.segment and windows.longest.size:
         segments = windows.longest.segment_sizes()
         if not segments:
             raise InputError("--segment: no basket has a segment; name its column with --segment-field")
-        refuse_unknown([config.reading.segment], segments, "segment")
+        refuse_unknown([config.output.segment], segments, "segment")
     return windows
 
 
 def _result(window: BasketIndex, config: MiningConfig) -> Result:
-    segment = config.reading.segment
+    segment = config.output.segment
     return Result.of_window(window, segment, config, Counters(config).of(window, segment))
 
 

@@ -89,7 +89,7 @@ def _write_table(listing: Listing, limit: int | None, preferred_fields: list[str
         say(f"No room for {', '.join(left_out)}; --output csv has every column.")
 
 
-def spelt_settings(settings: Mapping[str, Any], min_count: int | None, noun: str = "rule") -> str:
+def settings_as_flags(settings: Mapping[str, Any], min_count: int | None, noun: str = "rule") -> str:
     """Write the settings of a result as the flags that would give it again.
 
     `min_count` is the count that the support comes to, if it is known. With the noun "itemset", the settings that

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from streamfim.cli.output import spelt_settings
+from streamfim.cli.output import settings_as_flags
 from streamfim.cli.settings import OPTIONS
 from streamfim.config.options import RawSettings, build, options_of
 from streamfim.config.settings import Constraints, StoreSettings
@@ -53,7 +53,7 @@ def describe_snapshot(meta: Mapping[str, Any], with_incomplete: bool = True) -> 
         coverage += f" up to {meta['end']}"
     lines = [
         f"Window {meta['window']}: {coverage}, published {meta['published']}.",
-        f"Settings: {spelt_settings(meta['settings'], meta['min_count'])}",
+        f"Settings: {settings_as_flags(meta['settings'], meta['min_count'])}",
     ]
     if meta["raised_from"]:
         lines.append(

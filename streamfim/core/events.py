@@ -100,7 +100,7 @@ class Batch:
             skipped=[record for record in self.skipped if start <= record.offset < end],
         )
 
-    def timed(self, now_ms: int) -> "Batch":
+    def with_times(self, now_ms: int) -> "Batch":
         """Return the batch with `now_ms` for each missing time, and with the events too far ahead of it rejected."""
         times = np.where(self.events.times == NO_TIME, now_ms, self.events.times)
         is_ahead = times > now_ms + MAX_AHEAD_MS

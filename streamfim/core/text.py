@@ -67,3 +67,8 @@ def counted(number: int, noun: str) -> str:
     """Write a number with its noun, as in "1 rule" or "1,200 rules"."""
     plural = "" if number == 1 else "s"
     return f"{number:,} {noun}{plural}"
+
+
+def folded(name: str) -> str:
+    """Strip a name of letter case, accents, spaces and punctuation, so that `Order ID` equals `order_id`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())

@@ -16,8 +16,8 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
+from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock
 from streamfim.events.rejections import NO_ITEM, Rejections
-from streamfim.events.tables.columns import BATCH_ROWS, Block, Column, ColumnBlock
 from streamfim.events.tables.headers import matching_columns, recognise_columns
 from streamfim.events.tables.inference import infer_roles, sample_rows
 from streamfim.events.tables.reader import TableReader

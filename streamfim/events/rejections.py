@@ -14,7 +14,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, DroppedRecord, Events
 from streamfim.core.limits import MAX_EVENT_ITEMS
 from streamfim.core.rows import Array
-from streamfim.events.tables.columns import Column
+from streamfim.events.columns import Column
 
 Value = TypeVar("Value")
 

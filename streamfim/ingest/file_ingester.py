@@ -19,7 +19,7 @@ from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import counted, printable
 from streamfim.core.times import FOREVER, format_instant
 from streamfim.events.files import Input, open_input
-from streamfim.events.files.input import blaming
+from streamfim.events.files.errors import naming_file_in_errors
 from streamfim.formats.state import Cursor
 from streamfim.ingest.file_identity import FileIdentity, identify
 from streamfim.ingest.writer import Writer
@@ -56,7 +56,7 @@ class FileIngester:
         self._config = config
         self._context = context
         self._is_first_pass = True  # only that one shows its progress and reports what it added
-        with blaming(str(path)):
+        with naming_file_in_errors(str(path)):
             path.open("rb").close()
 
     def run(self) -> None:
@@ -96,7 +96,7 @@ class FileIngester:
 
     def _read(self, stat: _FileStat) -> Writer:
         """Commit the rows within `stat.size` bytes that the store lacks, and return their partition's writer."""
-        with blaming(str(self._path)):
+        with naming_file_in_errors(str(self._path)):
             identity = identify(self._path, stat.size, self._context.stream)
         writer = self._resume(identity) if identity.cursor else None
         if writer and _has_all_rows(writer.cursor, identity):
@@ -173,7 +173,7 @@ class FileIngester:
         """Commit the batch's rows from the cursor's position on, and return them."""
         position = writer.cursor.position
         if batch.end > position:
-            new_rows = batch.between(position, FOREVER).timed(self._context.clock.now_ms())
+            new_rows = batch.between(position, FOREVER).with_times(self._context.clock.now_ms())
         else:
             new_rows = Batch.empty(position)
         writer.commit_or_restart(new_rows, lag, settled)

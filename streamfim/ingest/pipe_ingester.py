@@ -109,7 +109,7 @@ class PipeIngester:
             with open_input(source, fields, decoder.build) as opened:
                 log.info("%s", opened.description)
                 for batch in opened.batches():
-                    self._queue.put(batch.timed(context.clock.now_ms()))
+                    self._queue.put(batch.with_times(context.clock.now_ms()))
                     if context.stopping.is_set():
                         break
             self._queue.put(None)

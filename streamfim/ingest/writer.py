@@ -49,7 +49,7 @@ class Writer:
         old = self.cursor
 
         # 1. Give every event a time, and end the batch where a streak of rejected records gets too long.
-        taken = batch.timed(now_ms)
+        taken = batch.with_times(now_ms)
         if not self._context.settings.skip_rejected:
             taken = streaks.cut_at_limit(taken, old.streak)
         records_cut_off = batch.end - taken.end

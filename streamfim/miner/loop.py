@@ -104,7 +104,7 @@ class Miner:
                     log.info("The store has gone back, so the miner reads it again.")
                     return
                 except UnavailableError as error:  # the windows outlive an outage
-                    context.failed(self.component, error)
+                    context.report_outage(self.component, error)
                     after_outage = True
                 except PluginError as error:
                     if is_last:
@@ -169,7 +169,7 @@ class Miner:
         context = self._context
         warnings = refresher.windows.warnings()
         report = Report(context.clock.now_ms(), refresher.loader.positions, [warning.text for warning in warnings])
-        context.stream.file_report(report, lease)
+        context.stream.write_report(report, lease)
         for warning in warnings:
             if warning.cause not in self._logged_causes:
                 log.warning("%s", warning.text)

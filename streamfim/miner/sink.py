@@ -7,8 +7,7 @@ from functools import partial
 
 from streamfim.core.errors import InputError, PluginError
 from streamfim.formats.snapshot import Snapshot, View
-from streamfim.plugins import Publisher
-from streamfim.plugins.kinds import Destination
+from streamfim.plugins import Destination, Publisher
 from streamfim.runtime.context import Context
 
 _RETRY_S = 2.0

@@ -5,12 +5,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError, PluginError
-from streamfim.core.events import Batch, DroppedRecord, Events, Records
-from streamfim.core.rows import Rows
+from streamfim.core.events import Batch, DroppedRecord, Records
 from streamfim.plugins.kinds import Decoder
 
 
@@ -56,7 +53,7 @@ class _GuardedDecode:
             else:
                 good_positions.append(position)
         if not good_positions:
-            return Batch(_no_events(), records.end, rejected)
+            return replace(Batch.empty(records.end), rejected=rejected)
         with naming_failures(self._label):
             batch = self._decode_checked(_select(records, good_positions))
         return replace(batch, rejected=sorted(batch.rejected + rejected))
@@ -71,15 +68,3 @@ class _GuardedDecode:
 def _select(records: Records, positions: list[int]) -> Records:
     payloads = [records.payloads[position] for position in positions]
     return Records(payloads, records.offsets[positions], records.times[positions], records.end)
-
-
-def _no_events() -> Events:
-    return Events(
-        names=[],
-        rows=Rows.from_lists([]),
-        offsets=np.zeros(0, np.int64),
-        times=np.zeros(0, np.int64),
-        ids=[],
-        segments=[],
-        cancels=np.zeros(0, bool),
-    )

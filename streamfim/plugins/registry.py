@@ -15,11 +15,9 @@ import pluggy
 from streamfim.config.options import refuse_unknown
 from streamfim.plugins import hooks
 from streamfim.plugins.discovery import PluginModule, find_plugins, is_built_in
-from streamfim.plugins.guards import guard_decoder, naming_failures
+from streamfim.plugins.guards import guard_decoder
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
 from streamfim.results.listing import kind_of
-
-__all__ = ["Offers", "Registry", "load_registry", "naming_failures"]
 
 Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)
@@ -75,7 +73,7 @@ class Registry:
         self.measures = Offers(Measure)
         self.decoders = Offers(Decoder)
         self.publishers = Offers(Publisher)
-        self.shelves: list[Offers[Any]] = [self.algorithms, self.measures, self.decoders, self.publishers]
+        self.all_offers: list[Offers[Any]] = [self.algorithms, self.measures, self.decoders, self.publishers]
         self.problems: list[str] = []
         for plugin in find_plugins(files):
             self._load(plugin)
@@ -105,7 +103,7 @@ class Registry:
         if not manager.get_hookcallers(module):
             raise ValueError("it has no function marked with @hookimpl")
         offered_objects = []
-        for offers in self.shelves:
+        for offers in self.all_offers:
             hook = getattr(manager.hook, offers.hook_name)
             for returned in hook():
                 offered_objects += [(offers, offered) for offered in returned]

@@ -79,11 +79,11 @@ class Context:
             except UnavailableError as error:
                 is_new_outage = self.health.is_healthy(component)
                 backoff_s = _FIRST_BACKOFF_S if is_new_outage else min(2 * backoff_s, _LONGEST_BACKOFF_S)
-                self.failed(component, error)
+                self.report_outage(component, error)
             sweeper.sweep()
             self.stopping.wait(backoff_s)
 
-    def failed(self, component: str, error: UnavailableError) -> None:
+    def report_outage(self, component: str, error: UnavailableError) -> None:
         """Show an outage in the metrics, the log and /readyz."""
         kind = "kafka" if isinstance(error, KafkaUnavailableError) else "store"
         self.metrics("errors_total", kind).inc()

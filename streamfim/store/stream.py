@@ -156,7 +156,7 @@ class Stream:
         [stored] = self.store.get(self.keys.miner, [_REPORT_FIELD])
         return decode_stored(stored, Report) if stored else None
 
-    def file_report(self, report: Report, lease: Lease) -> None:
+    def write_report(self, report: Report, lease: Lease) -> None:
         """Store the miner's report. Raises FencedError without the lease."""
         self._write_or_raise(self.keys.miner, expect={}, put={_REPORT_FIELD: msgspec.json.encode(report)}, lease=lease)
 
@@ -165,7 +165,7 @@ class Stream:
         heartbeats = self.store.get_all(self.keys.workers)
         return {worker: decode_stored(heartbeat, Heartbeat) for worker, heartbeat in heartbeats.items()}
 
-    def file_heartbeats(self, beats: Mapping[str, Heartbeat], gone: Iterable[str] = ()) -> None:
+    def write_heartbeats(self, beats: Mapping[str, Heartbeat], gone: Iterable[str] = ()) -> None:
         """Store heartbeats by their workers' names, and remove those of the workers that are `gone`."""
         encoded = {worker: msgspec.json.encode(heartbeat) for worker, heartbeat in beats.items()}
         self.store.compare_and_set(self.keys.workers, CompareAndSet(put=encoded, drop=list(gone), even_if_full=True))

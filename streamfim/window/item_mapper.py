@@ -5,8 +5,7 @@ from typing import NamedTuple
 from streamfim.config.fields import Fields
 from streamfim.config.options import refuse_unknown
 from streamfim.config.settings import BasketSettings
-from streamfim.core.text import name_matcher
-from streamfim.events.tables.headers import folded
+from streamfim.core.text import folded, name_matcher
 
 _NAME_HEADERS = ("name", "productname", "itemname", "title", "producttitle", "description", "label")
 

@@ -40,7 +40,7 @@ class Components:
 
     def __init__(self, raw: Mapping[str, Any], context: Context) -> None:
         self._context = context
-        self._config = MiningConfig(raw, climbs=True)
+        self._config = MiningConfig(raw, raises_threshold=True)
         self._kafka_options = dict(build(KafkaSettings, raw).kafka_option)
         self.ingesters: list[Component] = []
         self.sinks: list[Sink] = []

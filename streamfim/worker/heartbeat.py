@@ -55,7 +55,7 @@ class HeartbeatSender:
     def leave(self) -> None:
         """Remove this worker's heartbeat. If the store is out of reach, the heartbeat is left to expire."""
         with suppress(StreamfimError):
-            self._context.stream.file_heartbeats({}, [self._name])
+            self._context.stream.write_heartbeats({}, [self._name])
 
     def _beat(self) -> bool:
         """Send one heartbeat, and tell whether all earlier workers agree with this one."""
@@ -81,7 +81,7 @@ class HeartbeatSender:
             settings=self._shared_settings,
             problems=context.health.problems(),
         )
-        context.stream.file_heartbeats({self._name: heartbeat})
+        context.stream.write_heartbeats({self._name: heartbeat})
 
     def _unexpired_heartbeats(self, now_ms: int) -> dict[str, Heartbeat]:
         """Delete the expired heartbeats from the store, and return the rest by worker."""
@@ -89,7 +89,7 @@ class HeartbeatSender:
         heartbeats = stream.workers()
         expired = [name for name, heartbeat in heartbeats.items() if now_ms - heartbeat.time > heartbeat.lasts_ms]
         if expired:
-            stream.file_heartbeats({}, expired)
+            stream.write_heartbeats({}, expired)
         return {name: heartbeat for name, heartbeat in heartbeats.items() if name not in expired}
 
     def _stop_if_alive(self, name: str, heartbeat: Heartbeat, differences: list[str]) -> None:

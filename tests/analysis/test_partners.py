@@ -13,7 +13,7 @@ from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.evaluate import evaluate
 from streamfim.analysis.partners import PartnerLists
 from streamfim.cli.demo.shop import Shop
-from streamfim.cli.offline import entries_of
+from streamfim.cli.offline import events_of
 from streamfim.core.errors import InputError
 from streamfim.mining import partners
 from streamfim.mining.baskets import Baskets
@@ -21,7 +21,7 @@ from streamfim.mining.baskets import Baskets
 
 def evaluated(file, **settings):
     config = MiningConfig({"window": "30d", **settings})
-    return {row.method: row for row in evaluate(entries_of([str(file)], config), config)}
+    return {row.method: row for row in evaluate(events_of([str(file)], config), config)}
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -55,7 +55,7 @@ def shop_baskets(seed, size, summer=False):
 
 
 def changes(before, recent):
-    config = MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, climbs=True)
+    config = MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, raises_threshold=True)
     windows = config.new_windows(compare=True)
     for baskets, day in ((before, 0), (recent, 10)):
         (names, rows) = encode(baskets)

@@ -13,7 +13,7 @@ OBJECTS = [one for name in KUSTOMIZATION["resources"] for one in yaml.safe_load_
 DEPLOYMENTS = {
     one["metadata"]["name"].removeprefix("streamfim-"): one["spec"] for one in OBJECTS if one["kind"] == "Deployment"
 }
-SERVICES = {one["metadata"]["name"]: one["spec"] for one in OBJECTS if one["kind"] == "ServiceSettings"}
+SERVICES = {one["metadata"]["name"]: one["spec"] for one in OBJECTS if one["kind"] == "Service"}
 SECRET = {"store": "redis://redis:6379", "token": TOKEN}  # as docs/deployment.md makes it
 
 

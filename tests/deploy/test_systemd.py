@@ -12,7 +12,7 @@ from tests.deploy.shipped import DEPLOY, Network, get
 UNIT = DEPLOY / "systemd/streamfim.service"
 _parser = configparser.ConfigParser(interpolation=None)
 _parser.read(UNIT)
-SERVICE = _parser["ServiceSettings"]
+SERVICE = _parser["Service"]
 
 
 def service(network, folder, **environment_file):

@@ -73,7 +73,7 @@ def test_the_later_of_two_workers_that_disagree_stops(store, path):
 def test_a_killed_worker_does_not_stand_in_the_way_of_new_settings(store, path):
     to_end(store, path)
     stream = stream_of(store)
-    stream.file_heartbeats({"dead": Heartbeat("host", ["mine"], 0, now_ms(), 500, {"mine": {"--min-count": "1"}}, [])})
+    stream.write_heartbeats({"dead": Heartbeat("host", ["mine"], 0, now_ms(), 500, {"mine": {"--min-count": "1"}}, [])})
     assert stream.acquire_lease(stream.open().generation, 2_500)  # its lease outlasts its heartbeat
     assert to_end(store, min_count=2).meta()["min_count"] == 2
 

@@ -120,7 +120,7 @@ def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
     for write in (
         lambda: stream.publish("rules", snapshot({"meta": b"old"}, {"a": 2}), old),
         lambda: stream.withdraw(stream.views()[key], old),
-        lambda: stream.file_report(Report(1, {}, []), old),
+        lambda: stream.write_report(Report(1, {}, []), old),
         lambda: stream.set_retention(stream.open().generation, 1, old),
     ):
         with pytest.raises(FencedError):
@@ -263,7 +263,7 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
     view = View(None, "UK")
     for kind in ("rules", "partners"):
         stream.publish(kind, snapshot({"meta": b"1"}, {"a": 1} if kind == "rules" else {}, view), lease)
-    stream.file_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
+    stream.write_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
     store.compare_and_set(keys.views, CompareAndSet(put={keys.view("rules", view): b"damaged"}))
     store.compare_and_set(keys.manifest, CompareAndSet(put={"version": b"99"}))
     with pytest.raises(NewerFormatError, match="version 99; upgrade"):
@@ -275,7 +275,7 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
     for write in (
         partition.cursor,
         lambda: late.create(cursor_at(0)),
-        lambda: stream.file_report(Report(1, {}, []), lease),
+        lambda: stream.write_report(Report(1, {}, []), lease),
     ):
         with pytest.raises(FencedError):
             write()

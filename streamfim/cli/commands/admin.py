@@ -76,7 +76,7 @@ def plugins(raw: RawSettings) -> None:
     registry = load_registry(build(PluginSettings, raw).plugin)
     rows = [
         {"kind": offers.noun, "plugin": name, "summary": plugin.summary, "origin": offers.origins[name]}
-        for offers in registry.shelves
+        for offers in registry.all_offers
         for name, plugin in offers.objects.items()
     ]
     listing = Listing.of_records("plugin", ["kind", "plugin", "summary", "origin"], rows)

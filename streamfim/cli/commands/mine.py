@@ -5,7 +5,7 @@ import gc
 import click
 
 from streamfim.cli.options import command, existing_files
-from streamfim.cli.output import say, spelt_settings, write_listing
+from streamfim.cli.output import say, settings_as_flags, write_listing
 from streamfim.config.fields import Fields
 from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import (
@@ -35,10 +35,10 @@ def mine(raw: RawSettings, files: tuple[str, ...], explain: bool) -> None:
     from streamfim.cli import offline
 
     config = MiningConfig(raw)
-    wants_rules = config.reading.find in (None, "rules")
+    wants_rules = config.output.find in (None, "rules")
     result = offline.result_of(files, config)
     noun = "rule" if wants_rules else "itemset"
-    say(f"Settings: {spelt_settings(result.settings, result.min_count, noun)}")
+    say(f"Settings: {settings_as_flags(result.settings, result.min_count, noun)}")
     if explain:
         print("\n".join(offline.explanation_of(result, config)))
     write_listing(result.rules if wants_rules else result.itemsets, raw)
@@ -63,5 +63,5 @@ def evaluate(raw: RawSettings, files: tuple[str, ...]) -> None:
     from streamfim.cli import offline
 
     config = MiningConfig(raw)
-    events = offline.entries_of(files, config)
+    events = offline.events_of(files, config)
     write_listing(evaluate.evaluate(events, config), raw)

@@ -13,7 +13,7 @@ from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import OutputSettings, StoreSettings
 from streamfim.core.text import counted, to_names
 from streamfim.results.listing import Listing, labelled
-from streamfim.results.recommendations import Recommendation
+from streamfim.results.row_types import Recommendation
 
 if TYPE_CHECKING:
     from streamfim.query.client import Client

@@ -10,9 +10,9 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import to_name
+from streamfim.events.columns import Column
 from streamfim.events.documents.paths import EACH, FieldPath, flatten, list_prefix, pluck
 from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections
-from streamfim.events.tables.columns import Column
 from streamfim.events.values import cell_items, cell_text, is_positive
 from streamfim.mining.encoding import encode
 

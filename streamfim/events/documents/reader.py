@@ -17,12 +17,12 @@ from streamfim.core.events import NO_TIME, Batch, Decode, Events, Records
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.core.rows import Array, Rows
+from streamfim.events.columns import Column
 from streamfim.events.dates import TimeReader
 from streamfim.events.documents.order_lines import FieldFilter, OrderLines
 from streamfim.events.documents.paths import FieldPath, TypedPath, document_type, list_prefix, parse_path, pluck
 from streamfim.events.documents.scalars import read_cancels, read_ids, read_names, read_times
 from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections
-from streamfim.events.tables.columns import Column
 from streamfim.events.values import accepted_values
 
 Load = Callable[[bytes], Any]  # parses one payload into a document, or raises

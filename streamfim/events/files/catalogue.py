@@ -7,13 +7,13 @@ from pathlib import Path
 
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
-from streamfim.events.files.errors import AmbiguousTableError
-from streamfim.events.files.input import blaming
+from streamfim.core.text import folded
+from streamfim.events.columns import Block
+from streamfim.events.files.errors import AmbiguousTableError, naming_file_in_errors
 from streamfim.events.files.opening import FileTable, open_contents
 from streamfim.events.files.source import ByteSource
 from streamfim.events.files.table_start import HEADER_SEARCH_ROWS, TableStart, first_full_row
-from streamfim.events.tables.columns import Block
-from streamfim.events.tables.headers import folded, is_row_number_name, recognise_columns
+from streamfim.events.tables.headers import is_row_number_name, recognise_columns
 from streamfim.events.tables.heuristics import Sample
 from streamfim.events.tables.reader import WIDER_THAN_HEADER
 from streamfim.events.values import cell_name
@@ -25,7 +25,7 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
     Rows without a SKU are left out. Of the fields only the encoding applies, since the others describe the orders.
     Raises InputError if the file is not a table with a header, or if any row is malformed.
     """
-    with blaming(str(path)), ExitStack() as stack:
+    with naming_file_in_errors(str(path)), ExitStack() as stack:
         source = ByteSource(path, path.name, None, stack)
         table = _open_table(source, fields.encoding)
         header = table.header

@@ -16,8 +16,8 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import DroppedRecord
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
+from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
 from streamfim.events.files.source import ASK_ENCODING, LINE_END
-from streamfim.events.tables.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
 from streamfim.events.values import cell_items, is_positive
 
 _MIN_ARROW_BYTES = 2**20  # below this, importing Arrow costs more than it saves

@@ -1,6 +1,10 @@
-"""The errors of the file readers that a caller needs to tell from other bad input."""
+"""The errors of the file readers, and putting a file's name in front of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from streamfim.core.errors import InputError
+from streamfim.core.text import printable
 
 
 class AmbiguousTableError(InputError):
@@ -17,3 +21,14 @@ class AmbiguousTableError(InputError):
 
     def __str__(self) -> str:
         return f"{self.problem}; {self.advice}"
+
+
+@contextmanager
+def naming_file_in_errors(name: str) -> Iterator[None]:
+    """Turn an InputError or an OSError within the context into an InputError that starts with the file's name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(printable(f"{name}: {error}")) from None
+    except OSError as error:
+        raise InputError(printable(f"{name}: {error.strerror or error}")) from None

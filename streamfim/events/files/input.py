@@ -12,12 +12,13 @@ from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, Decode, Records
 from streamfim.core.text import printable
+from streamfim.events.columns import Block
 from streamfim.events.files.delimited import orange_items
+from streamfim.events.files.errors import naming_file_in_errors
 from streamfim.events.files.opening import FileTable, open_contents
 from streamfim.events.files.records import refuse_misspelt_fields
 from streamfim.events.files.source import ByteSource
 from streamfim.events.files.table_start import find_table_start
-from streamfim.events.tables.columns import Block
 from streamfim.events.tables.heuristics import TextRow, filled_rows, looks_one_hot
 from streamfim.events.tables.inference import infer_roles
 from streamfim.events.tables.reader import TableReader
@@ -58,7 +59,7 @@ class Input:
 
         A bad row is rejected within its batch. Raises InputError for a fault of the file as a whole.
         """
-        with blaming(self._name):
+        with naming_file_in_errors(self._name):
             for batch in self._batches:
                 self._rows_read = batch.end - 1
                 yield batch
@@ -95,20 +96,9 @@ def open_input(
     if not name:
         name = str(source) if isinstance(source, Path) else "standard input"
     with ExitStack() as stack:
-        with blaming(name):
+        with naming_file_in_errors(name):
             opened = Input(ByteSource(source, name, byte_limit, stack), name, fields, decoder)
         yield opened
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """Turn an InputError or an OSError within the context into an InputError that starts with the file's name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(printable(f"{name}: {error}")) from None
-    except OSError as error:
-        raise InputError(printable(f"{name}: {error.strerror or error}")) from None
 
 
 class _TableEvents(NamedTuple):

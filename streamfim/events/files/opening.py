@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from streamfim.config.fields import Fields
 from streamfim.core.events import DroppedRecord, Records
+from streamfim.events.columns import Block, RowBlock
 from streamfim.events.files.delimited import DelimitedParser
 from streamfim.events.files.detection import detect_binary_format, detect_delimiter, detect_text_format
 from streamfim.events.files.parquet import ParquetReader
@@ -17,7 +18,6 @@ from streamfim.events.files.records import array_records, line_records
 from streamfim.events.files.source import ByteSource, Utf8Text, read_whole
 from streamfim.events.files.table_start import TableStart
 from streamfim.events.files.workbook import SheetReader
-from streamfim.events.tables.columns import Block, RowBlock
 from streamfim.events.tables.heuristics import Sample, filled_rows, width_of
 from streamfim.events.tables.inference import SAMPLE_ROWS, sample_rows
 from streamfim.events.tables.roles import Flag

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from streamfim.core.errors import InputError
-from streamfim.events.tables.columns import BATCH_ROWS, Block, ColumnBlock
+from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock
 from streamfim.events.values import cell_text
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Records
-from streamfim.events.tables.columns import BATCH_ROWS
+from streamfim.events.columns import BATCH_ROWS
 
 _MSGSPEC_POSITION = re.compile(r" \(byte (\d+)\)")
 _OPENING_BRACKET = ord("[")

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
+from streamfim.core.text import folded
 from streamfim.events.tables import heuristics
-from streamfim.events.tables.headers import are_numbered_names, folded, matching_columns, quote_names, recognise_columns
+from streamfim.events.tables.headers import are_numbered_names, matching_columns, quote_names, recognise_columns
 from streamfim.events.tables.heuristics import Sample, TextRow, filled_rows, has_repeats, most, occurs_in, width_of
 from streamfim.events.tables.inference import ASK_LAYOUT
 from streamfim.events.tables.roles import columns_named_by_flags

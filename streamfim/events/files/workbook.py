@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_WHOLE_FILE_BYTES
+from streamfim.events.columns import BATCH_ROWS, Block, RowBlock
 from streamfim.events.files.errors import AmbiguousTableError
 from streamfim.events.files.table_start import HEADER_SEARCH_ROWS
-from streamfim.events.tables.columns import BATCH_ROWS, Block, RowBlock
 from streamfim.events.tables.headers import quote_names, recognise_columns
 from streamfim.events.values import cell_text
 

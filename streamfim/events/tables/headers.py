@@ -2,11 +2,11 @@
 
 import difflib
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from streamfim.core.errors import InputError
+from streamfim.core.text import folded
 
 Role = Literal["order", "item", "quantity", "date", "time", "customer"]
 RecognisedColumns = dict[Role, int]  # the index of the column, for each role that has one
@@ -61,11 +61,6 @@ _COLUMN_NUMBER = re.compile(r"[1-9]\d{0,5}")
 
 _MAX_QUOTED_NAMES = 12
 _MAX_QUOTED_LENGTH = 40
-
-
-def folded(name: str) -> str:
-    """Strip a name of letter case, accents, spaces and punctuation, so that `Order ID` equals `order_id`."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", name).casefold())
 
 
 def recognise_columns(header: Sequence[str], excluded: Iterable[int] = ()) -> RecognisedColumns:

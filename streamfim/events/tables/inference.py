@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
+from streamfim.core.text import folded
+from streamfim.events.columns import Block
 from streamfim.events.tables import heuristics
-from streamfim.events.tables.columns import Block
 from streamfim.events.tables.headers import (
     RecognisedColumns,
     are_numbered_names,
-    folded,
     is_row_number_name,
     quote_names,
     recognise_columns,

@@ -23,9 +23,9 @@ from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.garbage import collector_paused
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import to_name
+from streamfim.events.columns import Block, CellGroup, Column
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_order_evidence
 from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Rejections
-from streamfim.events.tables.columns import Block, CellGroup, Column
 from streamfim.events.tables.roles import ColumnRoles, Flag
 from streamfim.events.values import cell_items, cell_name, is_item_present, is_positive, joined_id
 
