@@ -17,7 +17,8 @@ from rich.table import Table
 from rich.text import Text
 
 from streamfim.core.text import printable
-from streamfim.results.listing import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Listing, labelled, show
+from streamfim.results.listing import Listing, labelled, show
+from streamfim.results.row_types import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS
 
 _FIELDS_FOR_EXPORT_ONLY = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
 _SHORT_HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}

@@ -17,7 +17,7 @@ from streamfim.plugins import hooks
 from streamfim.plugins.discovery import PluginModule, find_plugins, is_built_in
 from streamfim.plugins.guards import guard_decoder
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
-from streamfim.results.listing import kind_of
+from streamfim.results.row_types import kind_of
 
 Kind = TypeVar("Kind", Algorithm, Measure, Decoder, Publisher)
 log = logging.getLogger(__name__)

@@ -9,24 +9,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain
 from math import inf
-from typing import Any, Generic, Self, cast, overload
+from typing import Any, Generic, Self, overload
 
 import msgspec
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
-from streamfim.results import row_types
 from streamfim.results.row import RowT, declared_types, fields_in_order, optional_fields, row_class
-from streamfim.results.row_types import row_type_called
+from streamfim.results.row_types import kind_of
 
 Columns = dict[str, list[Any]]
 Record = dict[str, Any]  # a row as JSON holds it
-
-# The command line, the analysis and the plugin registry import these four from here.
-LIST_FIELDS = row_types.LIST_FIELDS
-NAME_FIELDS = row_types.NAME_FIELDS
-TEXT_FIELDS = row_types.TEXT_FIELDS
-kind_of = row_types.kind_of
 
 _BATCH_ROWS = 20_000
 _PREVIEW_ROWS = 20
@@ -42,20 +35,16 @@ class Listing(Generic[RowT]):
 
     def __init__(
         self,
-        row_type: type[RowT] | str,
+        row_type: type[RowT],
         fields: Sequence[str],
         size: int,
         fetch: Callable[[int, int], Columns],
         total: int | None = None,
         notes: Sequence[str] = (),
     ) -> None:
-        """`row_type` is a class of rows or its noun. `fetch(start, stop)` gives the columns of those rows."""
-        if isinstance(row_type, str):
-            self.row_type = cast(type[RowT], row_type_called(row_type))
-            self.noun = row_type
-        else:
-            self.row_type = row_type
-            self.noun = row_type.noun
+        """`fetch(start, stop)` gives the columns of those rows."""
+        self.row_type = row_type
+        self.noun = row_type.noun
         self.fields = tuple(fields)
         self.total = size if total is None else total  # the number of rows before any limit
         self.notes = list(notes)  # what a reader should know, such as the filter that left nothing
@@ -66,7 +55,7 @@ class Listing(Generic[RowT]):
     @classmethod
     def of_records(
         cls,
-        row_type: type[RowT] | str,
+        row_type: type[RowT],
         fields: Sequence[str],
         records: Sequence[Mapping[str, Any]],
         total: int | None = None,

@@ -5,7 +5,7 @@ from math import sqrt
 
 import msgspec
 
-from streamfim.results.row_types import Recommendation as Recommendation  # the command line imports it from here
+from streamfim.results.row_types import Recommendation
 
 BEST_SELLERS = 100  # how many a snapshot of partners holds
 

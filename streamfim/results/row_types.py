@@ -159,23 +159,20 @@ class PluginSummary(Row, kw_only=True):
     origin: str
 
 
-_BY_NOUN: dict[str, type[Row]] = {
-    row_type.noun: row_type
-    for row_type in (
-        Itemset,
-        Rule,
-        Change,
-        NamedRecommendation,
-        CountedItem,
-        Segment,
-        RejectedEvent,
-        MethodScore,
-        PluginSummary,
-    )
-}
+_ROW_TYPES = (
+    Itemset,
+    Rule,
+    Change,
+    NamedRecommendation,
+    CountedItem,
+    Segment,
+    RejectedEvent,
+    MethodScore,
+    PluginSummary,
+)
 
 # A field has the same type in every row that has it.
-_FIELD_TYPES = {field: kind for row_type in _BY_NOUN.values() for field, kind in declared_types(row_type).items()}
+_FIELD_TYPES = {field: kind for row_type in _ROW_TYPES for field, kind in declared_types(row_type).items()}
 TEXT_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is str)
 LIST_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is list)
 
@@ -187,11 +184,6 @@ NAME_FIELDS = {
     "consequent": "consequent_names",
     "because": "because_names",
 }
-
-
-def row_type_called(noun: str) -> type[Row]:
-    """Find a row type by its noun. Any other noun gives the bare `Row`, which declares no field."""
-    return _BY_NOUN.get(noun, Row)
 
 
 def kind_of(field: str) -> type:

@@ -19,7 +19,7 @@ from streamfim.results.row_types import NAME_FIELDS, TEXT_FIELDS
 class Table(Generic[RowT]):
     """Rows as NumPy arrays, with numbers in place of item names. Each method leaves the table as it is."""
 
-    row_type: type[RowT] | str  # a class of rows, or its noun
+    row_type: type[RowT]
     items: Array  # of objects: the item that each number in `sides` stands for
     sides: Mapping[str, Rows]  # "items", or "antecedent" and "consequent"
     columns: Mapping[str, Array]  # NaN is undefined
@@ -33,7 +33,7 @@ class Table(Generic[RowT]):
     @property
     def noun(self) -> str:
         """What messages call one row."""
-        return self.row_type if isinstance(self.row_type, str) else self.row_type.noun
+        return self.row_type.noun
 
     @property
     def fields(self) -> list[str]:

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 import streamfim
-from tests.support.reference import DOCS
+from tests.support.pages import ROOT
 
 FIVE = ["bread,milk", "bread,diapers,beer,eggs", "milk,diapers,beer,cola", "bread,milk,diapers,beer"]
 FIVE += ["bread,milk,diapers,cola"]
@@ -66,7 +66,7 @@ for baskets in (frame, "orders.parquet", [["a", "b"]] * 2):
 
 def documented(heading, groceries=None):
     """Run the streamfim column of a table, and give its variables."""
-    section = (DOCS / "coming-from.md").read_text("utf-8").split(f"## {heading}\n")[1].split("\n## ")[0]
+    section = (ROOT / "docs/coming-from.md").read_text("utf-8").split(f"## {heading}\n")[1].split("\n## ")[0]
     Path("groceries.csv").write_text(groceries or "\n".join(FIVE))
     Path("orders.csv").write_text("Beleg,Ware\n1,a\n1,b\n2,a\n")
     Path("animals.csv").write_text(ANIMALS)

@@ -1,8 +1,8 @@
 """The commands for whoever looks after a stream: `status`, `plugins` and `reset`."""
 
 import sys
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -16,6 +16,11 @@ from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
 from streamfim.results.exports import json_text
 from streamfim.results.listing import Listing, show
+from streamfim.results.row import Row
+from streamfim.results.row_types import PluginSummary
+
+if TYPE_CHECKING:
+    from streamfim.query.status import StreamStatus
 
 _PARTITION_FIELDS = ["partition", "position", "lag", "accepted", "skipped", "rejected"]
 
@@ -34,17 +39,17 @@ def status(raw: RawSettings) -> None:
         raise InputError("--output: status is a table, or jsonl")
 
 
-def _print_status(stream_status: Mapping[str, Any]) -> None:
+def _print_status(stream_status: "StreamStatus") -> None:
     """Print a summary of the stream, and then a table of its partitions."""
     from streamfim.cli.tables import print_listing, print_table
 
     rows = [[title, printable(text)] for title, text in _summary_rows(stream_status)]
     print_table(["", ""], rows, is_text=[True, True])
     print()
-    print_listing(Listing.of_records("partition", _PARTITION_FIELDS, stream_status["partitions"]))
+    print_listing(Listing.of_records(Row, _PARTITION_FIELDS, stream_status["partitions"]))
 
 
-def _summary_rows(stream_status: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+def _summary_rows(stream_status: "StreamStatus") -> Iterator[tuple[str, str]]:
     """The title and the text of each line of the summary."""
     yield "Stream", f"{stream_status['stream']} in {stream_status['store']}"
     yield "Events", ", ".join(f"{count:,} {outcome}" for outcome, count in stream_status["events"].items())
@@ -75,11 +80,11 @@ def plugins(raw: RawSettings) -> None:
 
     registry = load_registry(build(PluginSettings, raw).plugin)
     rows = [
-        {"kind": offers.noun, "plugin": name, "summary": plugin.summary, "origin": offers.origins[name]}
+        PluginSummary(kind=offers.noun, plugin=name, summary=plugin.summary, origin=offers.origins[name])
         for offers in registry.all_offers
         for name, plugin in offers.objects.items()
     ]
-    listing = Listing.of_records("plugin", ["kind", "plugin", "summary", "origin"], rows)
+    listing = Listing.of_rows(PluginSummary, rows)
     write_listing(listing, {**raw, "limit": len(rows)})  # without a limit, a table shows only its first rows
 
 

@@ -13,6 +13,7 @@ from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import BasketSettings, OutputSettings, PluginSettings, StoreSettings, WindowSettings
 from streamfim.results.explanation import contingency, in_words, sides_of
 from streamfim.results.listing import Listing, Record, labelled, show
+from streamfim.results.row_types import Rule
 
 if TYPE_CHECKING:
     from streamfim.analysis.config import MiningConfig
@@ -53,7 +54,7 @@ def explain(raw: RawSettings, files: tuple[str, ...], if_items: tuple[str, ...],
     if build(OutputSettings, raw).output == "table":
         _print_rule(rule, config.measures)
     else:
-        write_listing(Listing.of_records("rule", list(rule), [rule]), raw)
+        write_listing(Listing.of_records(Rule, list(rule), [rule]), raw)
 
 
 def _config_with_all_measures(raw: RawSettings) -> "MiningConfig":

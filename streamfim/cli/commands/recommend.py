@@ -13,7 +13,7 @@ from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import OutputSettings, StoreSettings
 from streamfim.core.text import counted, to_names
 from streamfim.results.listing import Listing, labelled
-from streamfim.results.row_types import Recommendation
+from streamfim.results.row_types import NamedRecommendation, Recommendation
 
 if TYPE_CHECKING:
     from streamfim.query.client import Client
@@ -42,7 +42,7 @@ def _as_listing(
         if "because" in row:
             row["because_names"] = [catalogue_names.get(item, item) for item in row["because"]]
     fields = ["item", "name", "score", "because", "because_names"] if catalogue_names else ["item", "score", "because"]
-    return Listing.of_records("recommendation", fields, rows, notes=notes)
+    return Listing.of_records(NamedRecommendation, fields, rows, notes=notes)
 
 
 def _notes_on_cart(client: "Client", cart: list[str], window: str | None, segment: str | None) -> Iterator[str]:
