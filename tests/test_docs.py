@@ -44,6 +44,7 @@ def localised(broker, redis_server):
     return localise
 
 
+@pytest.mark.slow
 def test_the_readme(tmp_path, broker, redis_server, localised):
     check_console_block(*code_blocks("README.md", "console"), tmp_path)
     start_command, *questions = localised(code_blocks("README.md", "sh")[1]).splitlines()
@@ -57,6 +58,7 @@ def test_the_readme(tmp_path, broker, redis_server, localised):
             assert "bread" in shell(question.replace("redis-cli", f"redis-cli -p {redis_server.port}"), tmp_path)
 
 
+@pytest.mark.slow
 def test_getting_started_and_then_querying(tmp_path, localised):
     for block in code_blocks("docs/getting-started.md", "console"):
         check_console_block(localised(block), tmp_path)

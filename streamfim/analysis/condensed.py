@@ -31,6 +31,6 @@ def condensed_itemsets(
             default_algorithm = config.registry.algorithms[MiningSettings().algorithm]
             direct = default_algorithm.direct[kind]
     try:
-        return counter.run(direct, baskets, asked, Budget(mining.max_itemsets))
+        return counter.mine_with(direct, baskets, asked, Budget(mining.max_itemsets))
     except OverBudget:
         raise too_many_itemsets(baskets, counter, mining, asked) from None

@@ -6,22 +6,22 @@ from contextlib import contextmanager, suppress
 
 import numpy as np
 
-from streamfim.analysis.auto_support import AUTO_LIMIT, segment_limit
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.threshold_search import AUTO_LIMIT, segment_limit
 from streamfim.core.errors import PluginError
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Budget, Itemsets, OverBudget, Rows, Tracker
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.delta import Slide
 
-_revisions = itertools.count()
+_state_ids = itertools.count()
 
 
 class ItemsetCounter:
     """Counts the itemsets of one window and segment, with the configured algorithm."""
 
     def __init__(self, config: MiningConfig) -> None:
-        self.revision = next(_revisions)  # changes whenever the baskets do, and no other counter has it
+        self.state_id = next(_state_ids)  # changes whenever the baskets do, and no other counter has it
         self.auto_limit = AUTO_LIMIT  # the most itemsets and rules that automatic support may give
         self.last_threshold: int | None = None  # where the search for the next one starts
         self._config = config
@@ -34,7 +34,7 @@ class ItemsetCounter:
         if slide.deltas is None:
             self._tracker = None
         if slide.has_changed(segment):
-            self.revision = next(_revisions)
+            self.state_id = next(_state_ids)
             for delta in slide.deltas or ():
                 self._update(delta.added.of(segment), delta.removed.of(segment))
 
@@ -52,13 +52,13 @@ class ItemsetCounter:
         self._changes_left = len(baskets)
         if not len(baskets):
             return Itemsets.join([])
-        return self.run(self._track, baskets, min_count, budget)
+        return self.mine_with(self._track, baskets, min_count, budget)
 
     def _track(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
         self._tracker = self._tracker or self._config.algorithm.tracker()
         return self._tracker.mine(baskets, min_count, budget)
 
-    def run(
+    def mine_with(
         self, mine: Callable[[Baskets, int, Budget], Itemsets], baskets: Baskets, min_count: int, budget: Budget
     ) -> Itemsets:
         """Call one of the algorithm's functions, and hold it to its contract. Raises OverBudget and PluginError."""
@@ -105,7 +105,10 @@ class Counters:
         self._counters: dict[BasketIndex, dict[str | None, ItemsetCounter]] = {}
 
     def count(self, slides: Mapping[BasketIndex, Slide]) -> None:
-        """Pass each window's slide on to its counters, and drop those of segments that have left the window."""
+        """Pass each window's slide on to its counters, and drop those of segments that have left the window.
+
+        An incremental algorithm counts the baskets that came and went now. Any other counts when it is asked.
+        """
         for window, counters in self._counters.items():
             for segment in list(counters):
                 if segment is None or window.size_of(segment):

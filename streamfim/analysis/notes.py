@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from streamfim.analysis.auto_support import LADDER
 from streamfim.analysis.pruning import KeptRules
+from streamfim.analysis.threshold_search import LADDER
 from streamfim.config.settings import MiningSettings
 from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets

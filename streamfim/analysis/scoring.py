@@ -47,6 +47,7 @@ def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> T
     antecedent = counts[rules.antecedents]
     consequent = counts[rules.consequents]
 
+    # Two keys are packed into one number where they fit, because each key costs lexsort a pass.
     by_confidence = -both / antecedent
     by_lift_and_count = consequent * (baskets + 1) - both  # with equal confidence, the rarer consequent has more lift
     by_names = named.ranks[rules.antecedents] * len(counts) + named.ranks[rules.consequents]

@@ -4,10 +4,10 @@ from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 
-from streamfim.analysis.auto_support import AUTO_LIMIT, LADDER, Limits, fit_within, lowest_fitting, thresholds_from
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
+from streamfim.analysis.threshold_search import AUTO_LIMIT, LADDER, Limits, fit_within, lowest_fitting, thresholds_from
 from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import Budget, OverBudget
 from streamfim.core.errors import BudgetError
@@ -52,7 +52,8 @@ def _climb(
         just_below = bisect_left(thresholds[:-1], counter.last_threshold) - 1
         guess = thresholds[max(0, just_below)]
     elif lowest == LADDER[0]:
-        guess = int(baskets.item_counts.sum()) * 2 // room
+        purchases = int(baskets.item_counts.sum())
+        guess = 2 * purchases // room  # a rule of thumb: the count at which the purchases would half fill the room
     else:
         guess = lowest
     budget = Budget(room, mining.max_length)
@@ -70,17 +71,17 @@ def too_many_itemsets(baskets: Baskets, counter: ItemsetCounter, mining: MiningS
 def too_many_rules(frequent: Frequent, mining: MiningSettings) -> BudgetError:
     """The refusal of itemsets that give too many rules, with settings that would fit."""
     itemsets = frequent.itemsets
-    fitting = fit_within(itemsets, Limits.of(mining, AUTO_LIMIT), mining).min_count
+    fitting = fit_within(itemsets, Limits.of(mining, AUTO_LIMIT), mining).least_count
     advice = _advice(fitting, lambda length: itemsets.take(itemsets.rows.lengths <= length), mining)
     return _refusal("rules", mining.max_rules, frequent.min_count, advice)
 
 
 def _advice(fitting_count: int, itemsets_up_to: Callable[[int], Itemsets], mining: MiningSettings) -> str:
-    """Names only settings that were tried, and that give a result small enough to read."""
+    """Name the flags that give a result small enough to read. Only values that were tried are named."""
     fitting_length = None
     with suppress(OverBudget):
         for length in range(2, min(mining.max_length, _LONGEST_ADVISED + 1)):
-            if fit_within(itemsets_up_to(length), Limits.of(mining, AUTO_LIMIT), mining).min_count:
+            if fit_within(itemsets_up_to(length), Limits.of(mining, AUTO_LIMIT), mining).least_count > 0:
                 break
             fitting_length = length
     advice = f"--min-count {fitting_count}"

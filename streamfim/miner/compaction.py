@@ -91,7 +91,7 @@ class _Compaction:
         return replace(self._retention, deleted_before=max(deleted_before, self._retention.deleted_before or -FOREVER))
 
     def _groups(self, chunks: list[ChunkName]) -> list[_Group]:
-        """Neighbours join while they are of a size, so an event is rewritten only a few times in its life."""
+        """Group neighbours of similar size, so that an event is rewritten only a few times in its life."""
         groups: list[_Group] = []
         for chunk in chunks:
             group = _Group([chunk], self._live_events(chunk))

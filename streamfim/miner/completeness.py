@@ -45,11 +45,11 @@ def completeness_of(states: Mapping[Partition, PartitionState], start: int) -> C
 
 
 def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
-    """A file that gave only rejected rows is mended or put aside, and either way nobody reads on in it."""
+    """Whether unread records remain. Nobody reads on in a file that gave only rejected rows."""
     is_abandoned = not partition.origin.topic and cursor.rejected and not cursor.accepted
     return bool(cursor.lag) and not is_abandoned
 
 
 def _dropped_before(cursor: Cursor) -> int | None:
-    """Until an event follows a gap, all that is known of the lost ones is that they came before it was found."""
+    """The time before which Kafka dropped events. Until an event follows a gap, that is when the gap was found."""
     return cursor.gaps[-1].time if cursor.after_loss and cursor.gaps else cursor.missing_before

@@ -19,7 +19,7 @@ class _FirstReport(NamedTuple):
 
 
 class Drain:
-    """Holds the snapshots against what this worker's ingesters have reached."""
+    """Checks that the store and the snapshots cover what this worker's ingesters have read."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -47,7 +47,7 @@ class Drain:
         return all(report.positions.get(name, _NOTHING) >= goal for name, goal in goals.items())
 
     def _is_from_a_live_miner(self, report: Report) -> bool:
-        """A killed miner leaves its lease and its report behind. A live one reports again, or outlasts a lease."""
+        """Whether the miner has reported again or outlasted a lease. A killed one leaves both behind."""
         now = self._context.clock.monotonic()
         self._first_report = self._first_report or _FirstReport(now, report.checked)
         has_outlasted_a_lease = now - self._first_report.seen > 2 * self._context.settings.takeover / 1000

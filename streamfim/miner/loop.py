@@ -18,7 +18,6 @@ from streamfim.miner.refresh import Refresher
 from streamfim.miner.schedule import Schedule
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
-from streamfim.store.partition import partitions_of
 from streamfim.store.protocol import Lease
 from streamfim.store.stream import FencedError, Manifest
 
@@ -122,17 +121,15 @@ class Miner:
         """Refresh, compact the store, and report."""
         context = self._context
         started = context.clock.monotonic()
-        partitions = partitions_of(context.stream, generation, self._manifest(generation).partitions)
+        manifest = self._manifest(generation)
         try:
-            if refresher.refresh(partitions, is_last):
+            if refresher.refresh(manifest, is_last):
                 duration = context.clock.monotonic() - started
                 schedule.record(duration)
                 context.metrics("refresh_duration_seconds").observe(duration)
         finally:
             if refresher.loader.is_caught_up:  # even after a failure, since this is what frees a full store
                 self._compact(refresher, lease, generation)
-        if is_last:
-            self._drain.confirm(generation, refresher.loader.positions)
         self._report(refresher, lease)
         self._is_done = is_last
 

@@ -21,7 +21,7 @@ class _Task(NamedTuple):
 
 
 class PartnersJob:
-    """Runs at most one job at a time."""
+    """Computes and publishes the partners when they are due, one job at a time."""
 
     def __init__(self, builder: SnapshotBuilder, publisher: SnapshotPublisher, context: Context) -> None:
         self._builder = builder

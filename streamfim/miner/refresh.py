@@ -8,6 +8,7 @@ from streamfim.analysis.pruning import KeptRules, prune_rules
 from streamfim.analysis.rules import confident_rules
 from streamfim.analysis.scoring import score
 from streamfim.analysis.threshold import apply_threshold
+from streamfim.miner.drain import Drain
 from streamfim.miner.loader import Loader
 from streamfim.miner.partners import PartnersJob
 from streamfim.miner.publishing import SnapshotPublisher
@@ -15,8 +16,9 @@ from streamfim.miner.sink import Sink
 from streamfim.miner.snapshots import SnapshotBuilder
 from streamfim.miner.views import LiveView, current_views
 from streamfim.runtime.context import Context
-from streamfim.store.partition import Partition
+from streamfim.store.partition import partitions_of
 from streamfim.store.protocol import Lease
+from streamfim.store.stream import Manifest
 
 
 class Refresher:
@@ -47,31 +49,30 @@ class Refresher:
         """Stop the partners' thread."""
         self._partners.close()
 
-    def refresh(self, partitions: list[Partition], is_last: bool) -> bool:
-        """Bring the snapshots up to what the partitions hold, and return whether any had to change.
+    def refresh(self, manifest: Manifest, is_last: bool) -> bool:
+        """Bring the snapshots up to what the manifest's partitions hold, and return whether any had to change.
 
         With `is_last`, the partners too are up to date on return. Raises StoreRewoundError, FencedError,
         UnavailableError, DamageError and PluginError.
         """
         config = self._config
-        self.loader.read(partitions, self._check_stop)  # 1. read
+        self._read(manifest, is_last)  # 1. read
         slides = self.windows.slide(self._context.clock.now_ms())  # 2. slide
         self._counters.count(slides)  # 3. count
 
         views = self._current_views(is_last)
         stale = [view for view in views if self._publisher.is_stale("rules", view)]
-        compared = [period for view in stale for period in view.compares]  # changes need these two mined first
-        periods: dict[LiveView, KeptRules] = {}
-        for view in dict.fromkeys(compared + stale):
-            baskets = view.baskets()
-            frequent = apply_threshold(baskets, view.counter, config)  # 4. threshold
-            rules = confident_rules(frequent, config)  # 5. rules
-            kept = prune_rules(baskets, frequent, rules, config)  # 6. prune
-            if view in compared:
-                periods[view] = kept
-            if view in stale:
-                scored = score(kept, config)  # 7. score
-                self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, periods))  # 8. publish
+        mined: dict[LiveView, KeptRules] = {}
+        for view in stale:
+            for period in (view, *view.compares):  # a view that lists changes needs the rules of two more periods
+                if period not in mined:
+                    baskets = period.baskets()
+                    frequent = apply_threshold(baskets, period.counter, config)  # 4. threshold
+                    rules = confident_rules(frequent, config)  # 5. rules
+                    mined[period] = prune_rules(baskets, frequent, rules, config)  # 6. prune
+            kept = mined.pop(view)
+            scored = score(kept, config)  # 7. score
+            self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, mined))  # 8. publish
             self._check_stop()
 
         self._publisher.withdraw_others(views, self._partners.views_among(views))
@@ -79,6 +80,12 @@ class Refresher:
         if is_last:
             self._partners.collect(self._check_stop, block=True)
         return bool(stale)
+
+    def _read(self, manifest: Manifest, is_last: bool) -> None:
+        partitions = partitions_of(self._context.stream, manifest.generation, manifest.partitions)
+        self.loader.read(partitions, self._check_stop)
+        if is_last:  # no ingester is left to notice a loss, and nothing may be published without what was lost
+            Drain(self._context).confirm(manifest.generation, self.loader.positions)
 
     def _current_views(self, is_last: bool) -> list[LiveView]:
         """The views as they now stand, with the publisher ready to say which are out of date."""

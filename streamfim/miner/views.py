@@ -26,7 +26,7 @@ class WindowTotals(NamedTuple):
 class Fingerprint(NamedTuple):
     """All that a snapshot depends on. While it stays the same, the snapshot is not published again."""
 
-    revisions: tuple[int, ...]  # of the view's baskets, and of those of the periods that it compares
+    state_ids: tuple[int, ...]  # of the view's baskets, and of those of the periods that it compares
     auto_limit: int
     bounds: TimeRange | None
     completeness: Completeness
@@ -52,8 +52,8 @@ class LiveView:
 
     def fingerprint(self) -> Fingerprint:
         """What the view's snapshot would now be made from."""
-        revisions = tuple(view.counter.revision for view in (self, *self.compares))
-        return Fingerprint(revisions, self.counter.auto_limit, self.bounds, self.completeness, self.totals)
+        state_ids = tuple(view.counter.state_id for view in (self, *self.compares))
+        return Fingerprint(state_ids, self.counter.auto_limit, self.bounds, self.completeness, self.totals)
 
 
 def current_views(

@@ -96,6 +96,7 @@ def test_independent_items_give_no_rules():
     assert sum(not streamfim.mine(independent(seed), **DEFAULTS).rules for seed in SEEDS) >= 19
 
 
+@pytest.mark.slow
 def test_shuffled_groceries_give_no_rules(groceries):
     assert sum(not streamfim.mine(shuffled(groceries, seed), **DEFAULTS).rules for seed in SEEDS) >= 19
 
@@ -117,6 +118,7 @@ def test_planted_rules_are_found_and_no_bystander_joins_them():
 
 
 @pytest.mark.parametrize("source", ["generated", "groceries"])
+@pytest.mark.slow
 def test_a_stream_without_drift_gives_no_changes(source, request):
     def halves(seed):
         baskets = shop_baskets(seed, 10_000) if source == "generated" else request.getfixturevalue("groceries")

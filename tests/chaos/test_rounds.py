@@ -6,6 +6,8 @@ from tests.chaos import faults
 from tests.chaos.rounds import play
 from tests.support.topologies import BehindSentinel, Cluster, Single
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = {
     Single: [faults.lose_reply, faults.freeze_ingester, faults.freeze_miner, faults.kill_at_commit],
     BehindSentinel: [faults.fail_over_busy, faults.abort_transactions, faults.reset],

@@ -7,6 +7,8 @@ from tests.chaos.rounds import play
 from tests.chaos.witness import Objection
 from tests.support.topologies import Single
 
+pytestmark = pytest.mark.slow
+
 NO_COMPARE_AND_SET = """
 from streamfim.store.redis.store import RedisStore
 

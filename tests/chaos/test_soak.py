@@ -1,6 +1,10 @@
 """A short soak. `make chaos` runs a longer one, through Kafka."""
 
+import pytest
+
 from tests.chaos.soak import check_flat, soak
+
+pytestmark = pytest.mark.slow
 
 
 def test_memory_and_keys_stay_flat_over_twenty_one_turnovers(tmp_path):

@@ -23,6 +23,7 @@ from tests.cli.calling import as_lines, call
         ("as-saved/mercado_utf8_trailing_commas.csv", "10 baskets of 5 items."),
     ],
 )
+@pytest.mark.slow
 def test_public_data_needs_no_flag(data, name, said):
     assert said in call("mine --min-support 90%", data / name).stderr.splitlines()
 

@@ -49,6 +49,7 @@ def test_frames_have_the_same_types_when_a_measure_is_undefined_or_nothing_is_fo
     assert polars["chi2"].null_count() == len(rules) == (2 if min_count == 2 else 0)
 
 
+@pytest.mark.slow
 def test_pandas_is_optional():
     script = """
 import sys

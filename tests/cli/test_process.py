@@ -12,6 +12,8 @@ import pytest
 
 from tests.support.processes import STREAMFIM, environment, run
 
+pytestmark = pytest.mark.slow
+
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 

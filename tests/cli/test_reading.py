@@ -154,6 +154,7 @@ def test_the_catalogues_names_are_in_every_output(command, format):
     assert "Green tea" in call(command, "--output", format).stdout
 
 
+@pytest.mark.slow
 def test_the_help_and_the_readers_import_no_numba(folder):
     for command in ["--help", "mine --help", "status", *READERS[:-1]]:
         imported = run(*command.split(), cwd=folder, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr

@@ -11,6 +11,8 @@ from tests.cli.calling import as_lines, call
 from tests.support.processes import run
 from tests.support.servers import HOST, free_port, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def send(broker):

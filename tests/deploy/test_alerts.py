@@ -11,6 +11,8 @@ from tests.deploy.shipped import DEPLOY, ROOT, Program, Prometheus, alerts, load
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST, free_port, require, wait_until
 
+pytestmark = pytest.mark.slow
+
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
 BASKETS = '{"items": ["a", "b", "c"]}\n{"items": ["a", "d", "e"]}\n{"items": ["a"]}\n'
 

@@ -15,6 +15,8 @@ from tests.support.install import KAFKA_JARS
 from tests.support.processes import run
 from tests.support.servers import HOST, require, wait_until
 
+pytestmark = pytest.mark.slow
+
 SERVICES = load("compose.yaml")["services"]
 DASHBOARD = json.loads((DEPLOY / "grafana/dashboard.json").read_text())
 JAVA = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{KAFKA_JARS}/*"]

@@ -7,6 +7,8 @@ import yaml
 
 from tests.deploy.shipped import DEPLOY, IMAGE, TOKEN, Network, get, load
 
+pytestmark = pytest.mark.slow
+
 FOLDER = DEPLOY / "kubernetes"
 KUSTOMIZATION = load("kubernetes/kustomization.yaml")
 OBJECTS = [one for name in KUSTOMIZATION["resources"] for one in yaml.safe_load_all((FOLDER / name).read_text())]

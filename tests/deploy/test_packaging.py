@@ -12,6 +12,8 @@ from tests.deploy.shipped import BUILD, ROOT, Program, get
 from tests.support.processes import environment
 from tests.support.servers import HOST, free_port, require
 
+pytestmark = pytest.mark.slow
+
 UV = shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv")
 PACKAGES = [ROOT / "streamfim", ROOT / "plugins/streamfim_plugins"]
 

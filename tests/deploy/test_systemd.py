@@ -9,6 +9,8 @@ import pytest
 
 from tests.deploy.shipped import DEPLOY, Network, get
 
+pytestmark = pytest.mark.slow
+
 UNIT = DEPLOY / "systemd/streamfim.service"
 _parser = configparser.ConfigParser(interpolation=None)
 _parser.read(UNIT)

@@ -40,6 +40,7 @@ from tests.events.reading import Outcome, fields, read
         ("as-saved/mercado_utf8_trailing_commas.csv", 10, 5),
     ],
 )
+@pytest.mark.slow
 def test_public_data_needs_no_flags(data, name, baskets, items):
     outcome = read(data / name)
     found = outcome.baskets
@@ -182,6 +183,7 @@ def test_a_path_that_is_a_pipe(tmp_path):
     ("first", "second"),
     [(b"a,b\n", b"c\n"), (b'{"items": ["a", "b"]}\n{"ite', b'ms": ["c"]}\n'), (b"id,items\r1,a;b\r", b"\n2,c\r\n")],
 )
+@pytest.mark.slow
 def test_a_live_pipe_gives_each_line_as_it_comes(pipe, first, second):
     source, sink = pipe
     sink.write(first[:1])

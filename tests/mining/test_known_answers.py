@@ -62,6 +62,7 @@ def test_groceries_as_arules_counts_them(mine, data, support, rules):
         ("mushroom.dat", {"min_support": 0.1}, 574_431),
     ],
 )
+@pytest.mark.slow
 def test_published_counts(mine, data, file, settings, itemsets):
     assert len(mine(data / file, **settings).itemsets) == itemsets
 

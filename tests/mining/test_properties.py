@@ -50,6 +50,7 @@ def test_itemsets_and_rules_equal_brute_force(algorithm):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("items", [300, 70_000])
+@pytest.mark.slow
 def test_inputs_large_enough_for_threads_and_sparse_lists(algorithm, items):
     rng = random.Random(items)
     weights = [1 / (rank + 1) for rank in range(items)]

@@ -118,6 +118,7 @@ def test_a_decoder_that_raises_costs_only_that_record():
     assert "no row could be read" in call(command, input="secret\n", status=2).stderr
 
 
+@pytest.mark.slow
 def test_in_a_worker_a_failure_costs_a_refresh_and_never_the_stream(folder):
     preamble = """
 from pathlib import Path

@@ -8,9 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import streamfim
 from tests.cli.calling import call
 from tests.support.processes import TEXTBOOK, WorkerProcess, environment, run
+
+pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import replace
 from types import SimpleNamespace
 
+import pytest
 from kafka import KafkaConsumer, TopicPartition
 
 import streamfim
@@ -15,6 +16,8 @@ from streamfim.plugins import Publisher
 from streamfim.runtime.context import Context
 from streamfim.runtime.metrics import Metrics
 from streamfim.worker.lifecycle import Worker
+
+pytestmark = pytest.mark.slow
 
 FLAKY = """
 import pathlib

@@ -14,6 +14,8 @@ from streamfim.runtime.clock import Clock
 from streamfim.testing import oracle
 from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written
 
+pytestmark = pytest.mark.slow
+
 YEAR_2011 = 1_293_840_000
 YEAR_2021 = 1_609_459_200
 

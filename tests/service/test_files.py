@@ -16,6 +16,8 @@ from streamfim.store.protocol import CompareAndSet
 from tests.service.running import append, jsonl, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import WorkerProcess, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def db(tmp_path):

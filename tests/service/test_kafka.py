@@ -6,9 +6,13 @@ from collections import Counter
 from datetime import UTC, datetime
 from fractions import Fraction
 
+import pytest
+
 import streamfim
 from streamfim.testing import oracle
 from tests.support.processes import TEXTBOOK, WorkerProcess, run
+
+pytestmark = pytest.mark.slow
 
 HOUR = 3600
 

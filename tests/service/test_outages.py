@@ -16,6 +16,8 @@ from tests.service.running import append, jsonl, sales, to_end, written
 from tests.support.processes import TEXTBOOK, WorkerProcess
 from tests.support.servers import RedisServer
 
+pytestmark = pytest.mark.slow
+
 QUICK = [*TEXTBOOK, "--every", "200ms", "--takeover", "3s", "--role", "ingest,mine"]
 
 

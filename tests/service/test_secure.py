@@ -15,6 +15,8 @@ from tests.support.processes import WorkerProcess, run
 from tests.support.servers import HOST, KafkaBroker, RedisServer, free_port, wait_until
 from tests.support.topologies import Cluster
 
+pytestmark = pytest.mark.slow
+
 KAFKA_PASSWORD = "hunter2-kafka"
 REDIS_PASSWORD = "hunter2/@redis"
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()

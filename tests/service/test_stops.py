@@ -14,6 +14,8 @@ from streamfim.store.protocol import CompareAndSet
 from tests.service.running import DAY, new_worker, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def path(tmp_path):

@@ -8,6 +8,8 @@ from streamfim.core.errors import DamageError, InputError
 from tests.service.running import running, sales, stored_partitions, to_end
 from tests.support.processes import run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def db(tmp_path):

@@ -3,9 +3,12 @@
 import csv
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.shop import MARKUP, MARKUP_NAME, TOKEN, served
+
+pytestmark = pytest.mark.slow
 
 ROWS = "#table tbody tr"
 SELECTED = '#table tr[aria-selected="true"]'

@@ -1,8 +1,11 @@
 """The dashboard beside a worker that is publishing."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.web.shop import append, served
+
+pytestmark = pytest.mark.slow
 
 ZOOM = "document.getElementById('scatter').layout.xaxis.range"
 

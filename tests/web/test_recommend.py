@@ -13,6 +13,8 @@ from streamfim.cli.demo.shop import PRODUCTS
 from streamfim.web.api import create_api
 from tests.web.shop import FORMULA, append, http
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     "asked",

@@ -162,6 +162,7 @@ def feed(shop, events):
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize(("seed", "burst"), [(0, 6), (1, 25), (2, 25), (3, 25), (4, 600), (5, 600)])
+@pytest.mark.slow
 def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm, seed, burst):
     chance = random.Random(seed)
     events = []
@@ -184,6 +185,7 @@ def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm,
 
 
 @pytest.mark.parametrize("algorithm", ["incremental", "auto"])
+@pytest.mark.slow
 def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
     shop = streamfim.Window("3h", "1h", min_count=2, algorithm=algorithm)
     sizes = []

@@ -1,7 +1,13 @@
-"""Automatic support: the lowest threshold on the ladder ⌈2 · 1.25^k⌉ at which a result is small enough."""
+"""The search for the lowest threshold at which a result is small enough.
+
+Automatic support searches the whole ladder ⌈2 · 1.25^k⌉. A worker whose own threshold is over budget searches the part
+above it. To count a threshold's rules the search must derive them, so it hands them on with the itemsets.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable
+from fractions import Fraction
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +17,10 @@ from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import OverBudget
 from streamfim.core.rows import Itemsets
 from streamfim.mining.index import build_index
-from streamfim.mining.rules import derive_rules
+from streamfim.mining.rules import Rules, derive_rules
 
 AUTO_LIMIT = 100_000
-LADDER = sorted({-(-2 * 5**k // 4**k) for k in range(120)})
+LADDER = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(120)})
 
 
 class Limits(NamedTuple):
@@ -43,11 +49,24 @@ def thresholds_from(lowest: int, baskets: int) -> list[int]:
     return [lowest, *LADDER[first : last + 1]]
 
 
-def fit_within(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> Frequent:
-    """The itemsets and their rules, with the lowest count at which both are within the limits; 0 if all are.
+class Fit(NamedTuple):
+    """How much of a result is within some limits. The itemsets and rules are complete from `least_count` up."""
 
-    Below that count the itemsets and rules are incomplete, so `raised_to` must follow before they are used.
-    """
+    itemsets: Itemsets
+    rules: Rules
+    least_count: int  # 0 if nothing had to be left out
+
+    def at(self, min_count: int) -> Frequent:
+        """The result at a threshold of `least_count` or more."""
+        keep = self.itemsets.counts >= min_count
+        new_numbers = np.cumsum(keep, dtype=np.int32) - 1  # of the itemsets that are kept
+        kept_rules = self.rules.take(keep[self.rules.both])
+        renumbered = Rules(*(new_numbers[numbers] for numbers in kept_rules))
+        return Frequent(self.itemsets.take(keep), min_count, rules=renumbered)
+
+
+def fit_within(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> Fit:
+    """Derive the rules of some itemsets, and find the lowest count at which both are within the limits."""
     least = 0
     excess = itemsets.size - limits.itemsets
     if excess > 0:
@@ -55,7 +74,7 @@ def fit_within(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> Fr
         itemsets = itemsets.take(itemsets.counts >= least)
     index = build_index(itemsets.rows)
     rules, least_for_rules = derive_rules(itemsets, index, mining.min_confidence, mining.max_consequent, limits.rules)
-    return Frequent(itemsets, max(least, least_for_rules), rules=rules)
+    return Fit(itemsets, rules, max(least, least_for_rules))
 
 
 def lowest_fitting(
@@ -70,7 +89,7 @@ def lowest_fitting(
     # Both are positions in `thresholds`. No basket reaches the last one, so that fits without mining.
     too_low = -1
     fitting = len(thresholds) - 1
-    found: Frequent | None = None
+    found: Fit | None = None
     position = bisect_left(thresholds, guess)
     stride = 1
     while fitting - too_low > 1:
@@ -81,7 +100,7 @@ def lowest_fitting(
             too_low = position
             position += stride
         else:
-            fitting = max(position, bisect_left(thresholds, found.min_count))
+            fitting = max(position, bisect_left(thresholds, found.least_count))
             if fitting > position:  # too many, but few enough to show where the answer is
                 break
             position -= stride
@@ -90,4 +109,4 @@ def lowest_fitting(
             position = (too_low + fitting) // 2
     if found is None:
         return Frequent(Itemsets.join([]), thresholds[fitting])
-    return found.raised_to(thresholds[fitting])
+    return found.at(thresholds[fitting])
