@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from streamfim.analysis import arguments
+from streamfim.analysis.arguments import EventArguments, cancels, purchases
 from streamfim.analysis.config import GROUPS, MiningConfig
 from streamfim.analysis.counter import Counters
 from streamfim.analysis.result import Result
@@ -16,7 +16,7 @@ from streamfim.config.options import options_of, refuse_unknown
 from streamfim.config.settings import BasketSettings, WindowSettings
 from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, RowTally
-from streamfim.core.text import to_name
+from streamfim.core.text import one_or_many, to_name
 from streamfim.core.times import now_ms
 from streamfim.events.frames import frame_batches, is_frame
 from streamfim.formats.encoded_events import EncodedEvents
@@ -80,7 +80,7 @@ def _mine_lists(baskets: Iterable[Iterable[Any]], config: MiningConfig) -> Resul
         return Result(baskets if isinstance(baskets, Baskets) else Baskets(baskets), config)
     now = now_ms()
     window = _MinedWindow(config)
-    window.windows.add(arguments.purchases(baskets, now, None, None, config.fields.timezone), now)
+    window.windows.add(purchases(baskets, EventArguments(config.fields.timezone, now)), now)
     return window.result(None, now)
 
 
@@ -111,7 +111,6 @@ class Window:
     ) -> None:
         self._config = _config_of({"window": size, "slide": slide, **settings})
         self._window = _MinedWindow(self._config)
-        self._undated_cancels: list[EncodedEvents] = []
 
     def add(
         self,
@@ -119,41 +118,32 @@ class Window:
         time: Time | Iterable[Time] | None = None,
         ids: Iterable[Any] | None = None,
         segment: str | Iterable[str | None] | None = None,
+        version: Time | Iterable[Time | None] | None = None,
+        line: str | int | Iterable[str | int | None] | None = None,
     ) -> None:
         """Add all the baskets, or raise InputError and add none. Baskets with one id and segment are united.
 
-        `time` and `segment` are one value for all, or one for each basket. The default time is now.
+        `time`, `segment`, `version` and `line` are each one value for all, or one for each basket. The default time
+        is now. A higher version of an order, or of one of its lines, replaces the lower ones, and may be empty.
         """
         if is_frame(baskets):
             raise InputError("a window takes lists of items; `streamfim.mine` takes frames")
-        now = now_ms()
-        events = arguments.purchases(baskets, now if time is None else time, ids, segment, self._config.fields.timezone)
-        self._window.windows.add(events, now)
-        self._date_cancels()
+        arguments = EventArguments(self._config.fields.timezone, now_ms(), time, ids, segment, version, line)
+        self._window.windows.add(purchases(baskets, arguments), arguments.now)
 
     def cancel(
-        self, ids: Any, time: Time | Iterable[Time] | None = None, segment: str | Iterable[str | None] | None = None
+        self,
+        ids: Any,
+        time: Time | Iterable[Time] | None = None,
+        segment: str | Iterable[str | None] | None = None,
+        version: Time | Iterable[Time | None] | None = None,
     ) -> None:
-        """Take these ids out for as long as `time` is in the window. The default time is the window's clock."""
-        now = now_ms()
-        events = arguments.cancels(ids, now if time is None else time, segment, self._config.fields.timezone)
-        if time is None:
-            self._undated_cancels.append(events)
-        else:
-            self._window.windows.add(events, now)
-        self._date_cancels()
+        """Take these orders out until `time` leaves the window, or without one for as long as they are in it.
 
-    def _date_cancels(self) -> None:
-        """A cancel without a time must not move the clock, so before the first event it waits for one."""
-        while self._undated_cancels:
-            now = now_ms()
-            self._window.slide(now)
-            present = self._window.windows.clock.present()
-            if present is None:
-                return
-            events = self._undated_cancels.pop()
-            events.metadata.times[:] = min(present, now)
-            self._window.windows.add(events, now)
+        A cancel with a version gives way to a higher version of its order. One without is final.
+        """
+        arguments = EventArguments(self._config.fields.timezone, now_ms(), time, one_or_many(ids), segment, version)
+        self._window.windows.add(cancels(arguments), arguments.now)
 
     def result(self, segment: str | None = None) -> Result:
         """The itemsets and rules of the baskets now in the window. Later changes leave it as it is."""

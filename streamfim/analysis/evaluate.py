@@ -14,14 +14,15 @@ from streamfim.analysis.partners import PartnerLists
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted
 from streamfim.core.times import FOREVER, format_duration, parse_instant
-from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.formats.encoded_events import PURCHASE, EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.results.listing import Listing
 from streamfim.results.recommendations import recommend
 from streamfim.results.row_types import MethodScore
 from streamfim.window.basket_index import BasketIndex
-from streamfim.window.bounds import TimeRange
 from streamfim.window.event_log import EventLog
+from streamfim.window.orders import Reach
+from streamfim.window.sources import EventSource
 
 _RECOMMENDED = 10
 _SHOWN = 5  # the most items in a test cart
@@ -53,10 +54,10 @@ def evaluate(batches: Iterable[EncodedEvents], config: MiningConfig) -> Listing[
     """The hit rate and coverage of partners, and of best sellers alone. Raises InputError if nothing can be tested."""
     log = EventLog(config.item_mapper)
     for events in filter(len, batches):
-        log.append(events)
-    if not log.size:
+        log.append(events, EventSource())
+    times = log.times[: log.size][log.kinds[: log.size] == PURCHASE]
+    if not len(times):
         raise InputError("there are no baskets to evaluate on")
-    times = log.times[: log.size]
     days = _test_days(int(times.min()), int(times.max()), config)
 
     scores = {"partners": _Score(uses_partners=True), "best sellers": _Score(uses_partners=False)}
@@ -146,14 +147,14 @@ def _split_by_day(log: EventLog, days: list[datetime], config: MiningConfig) -> 
     for day in days:
         start = parse_instant(day)
         end = parse_instant(day + timedelta(1))
-        training.move(TimeRange(start - config.windows.sizes[0], start), cancels_until=start)
-        test.move(TimeRange(start, end), cancels_until=end)
+        training.move(Reach(start - config.windows.sizes[0], start, start, start))
+        test.move(Reach(start, end, end, end))
         yield _Split(training.baskets(), test.baskets())
 
 
 def _split_by_position(log: EventLog) -> _Split:
     index = BasketIndex(log)
-    index.move(TimeRange(-FOREVER, FOREVER), cancels_until=FOREVER)
+    index.move(Reach(-FOREVER, FOREVER, FOREVER, FOREVER))
     whole = index.baskets()
     rows = whole.rows.take(whole.rows.lengths > 0)
     cut = int(len(whole) * _TRAINING_SHARE)

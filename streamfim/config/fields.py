@@ -20,11 +20,19 @@ class Fields(SettingsGroup):
 
     title: ClassVar[str] = "Input"
 
+    preset: str | None = choice_setting(
+        "shopify|segment|ga4|debezium", "The fields of this source. Any other flag overrides its part."
+    )
     id_field: tuple[str, ...] = setting("FIELD", "The field that identifies a basket.", repeated=True)
     items_field: str | None = setting("FIELD", "The field that holds the item or items.")
     time_field: tuple[str, ...] = setting("FIELD", "The field that holds the time.", repeated=True)
     segment_field: str | None = setting("FIELD", "The field whose values each get their own rules.")
     quantity_field: str | None = setting("FIELD", "A line is a purchase only if this field is above zero.")
+    version_field: str | None = setting("FIELD", "A number or time. An order's or line's highest replaces the others.")
+    line_field: str | None = setting("FIELD", "The field that says which line of its order a record is.")
+    cancel_where: tuple[tuple[str, str], ...] = setting(
+        "FIELD=VALUE", "Such a record cancels its order; * is any value.", parsers.assignment, repeated=True
+    )
     where: tuple[tuple[str, str], ...] = setting(
         "FIELD=VALUE", "Read only the records with this value.", parsers.assignment, repeated=True
     )
@@ -42,3 +50,5 @@ class Fields(SettingsGroup):
     encoding: str | None = setting("NAME", "The file's text encoding, where it is not UTF-8.", parsers.encoding)
     timezone: ZoneInfo = setting("ZONE", "The zone of times without an offset.", parse_zone, default="UTC")
     decoder: str = setting("NAME", "The plugin that turns records into events.", default="json")
+    # Not a setting. A file's later content sets it, so that an order which it holds without any purchase is emptied.
+    emits_deletes: bool = False

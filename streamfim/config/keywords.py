@@ -37,11 +37,15 @@ class ConstraintKeywords(TypedDict, total=False):
 class FieldKeywords(TypedDict, total=False):
     """How the records of a file or a frame are read."""
 
+    preset: Literal["shopify", "segment", "ga4", "debezium"] | None
     id_field: OneOrMany[str]
     items_field: str | None
     time_field: OneOrMany[str]
     segment_field: str | None
     quantity_field: str | None
+    version_field: str | None
+    line_field: str | None
+    cancel_where: Mapping[str, object] | OneOrMany[str]
     where: Mapping[str, object] | OneOrMany[str]
     ignore_column: OneOrMany[str]
     layout: Literal["baskets", "lines", "onehot", "table"] | None

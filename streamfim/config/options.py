@@ -104,7 +104,7 @@ def switch(help: str) -> Any:
 
 def options_of(group: type[SettingsGroup]) -> list[Option]:
     """The declarations of a group's settings, in their order in the class."""
-    return [field.metadata["option"]._replace(name=field.name) for field in dataclasses.fields(group)]
+    return [field.metadata["option"]._replace(name=field.name) for field in dataclasses.fields(group) if field.metadata]
 
 
 def build(group: type[Group], raw: RawSettings) -> Group:

@@ -29,7 +29,11 @@ SERVICE_DEFAULTS = {
 }
 ROLES = ("ingest", "mine", "serve")
 DEFAULT_ADDRESS = ("127.0.0.1", 8377)
-_DEFAULT_SLIDES_MS = (3_600_000, 60_000, 1_000, 1)  # longest first
+_DEFAULT_SLIDES_MS = [
+    parse_duration(slide)
+    for slide in ("1h", "30m", "15m", "10m", "5m", "2m", "1m", "30s", "15s", "10s", "5s", "2s", "1s", "100ms", "10ms")
+]
+_PANES_A_WINDOW = 24  # at least, by default, so that a slide takes out no more than about 4% of a window
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,9 @@ class WindowSettings(SettingsGroup):
         repeated=True,
     )
     slide: int | None = setting(
-        "DURATION", "The step by which a window moves. Default: 1h, or less if a window needs it.", parse_duration
+        "DURATION",
+        "The step by which a window moves. Default: 1h, or at most a 24th of the shortest window.",
+        parse_duration,
     )
     clock: str = choice_setting("event|wall", "Whether windows end at the newest event or now.", default="event")
     from_: Any = setting("TIME", "Leave out events before this time.", parsers.instant)
@@ -85,11 +91,14 @@ class WindowSettings(SettingsGroup):
 
     @property
     def slide_ms(self) -> int:
-        """The slide in force: the one given, or else the longest default that divides every window."""
+        """The slide in force: the one given, or else the longest default that fits every window."""
         if self.slide:
             return self.slide
         finite_sizes = [size for size in self.window if size != FOREVER]
-        return next(slide for slide in _DEFAULT_SLIDES_MS if all(size % slide == 0 for size in finite_sizes))
+        for slide in _DEFAULT_SLIDES_MS:
+            if all(size % slide == 0 and size >= _PANES_A_WINDOW * slide for size in finite_sizes):
+                return slide
+        return 1
 
     def limits(self, zone: tzinfo) -> TimeLimits:
         """Read `--from` and `--to`, in `zone` unless they have an offset. Raises InputError for an empty period."""
@@ -295,6 +304,8 @@ class ServiceSettings(SettingsGroup):
     takeover: int = setting(
         "DURATION", "How long a silent worker keeps its partitions and the lease.", parse_duration, default="10s"
     )
+    replace: bool = switch("New content under a known file name takes the place of all the older content.")
+    append: bool = switch("New content under a known file name is added to the older content.")
     accept_gap: bool = switch("Go on although Kafka has lost records that were never read.")
     retry_rejected: bool = switch("Read again the run of rejected events at which the worker stopped.")
     skip_rejected: bool = switch("Go on past a long run of rejected events.")
@@ -302,5 +313,7 @@ class ServiceSettings(SettingsGroup):
     def __post_init__(self) -> None:
         if self.retry_rejected and self.skip_rejected:
             raise InputError("give --retry-rejected or --skip-rejected, not both")
+        if self.replace and self.append:
+            raise InputError("give --replace or --append, not both")
         if not self.role:
             raise InputError(f"--role: name at least one of {', '.join(ROLES)}")

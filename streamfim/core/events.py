@@ -31,7 +31,10 @@ class Records(NamedTuple):
 
 @dataclass(frozen=True)
 class Events:
-    """Events stored by column, in the order of their offsets. Every column but `names` has one entry an event."""
+    """Events stored by column, in the order of their offsets. Every column but `names` has one entry an event.
+
+    An event is a purchase, a cancel, or a delete: one without items, which empties its order or line.
+    """
 
     names: list[str]  # the items' names: distinct, and each as `to_name` gives it
     rows: Rows  # each event's items as indexes into `names`, in any order, repeats allowed
@@ -40,6 +43,10 @@ class Events:
     ids: list[str]  # "" for none
     segments: list[str]  # "" for none
     cancels: Array  # bool
+    # Each of these may be None, if no event has one.
+    versions: Array | None = None  # int64, as `to_version` gives them
+    lines: list[str] | None = None  # "" for a whole order
+    undated: Array | None = None  # bool: the record names no time, so `times` says only when it was sent or read
 
     def __len__(self) -> int:
         return len(self.offsets)
@@ -56,6 +63,9 @@ class Events:
             ids=list(compress(self.ids, keep)),
             segments=list(compress(self.segments, keep)),
             cancels=self.cancels[keep],
+            versions=None if self.versions is None else self.versions[keep],
+            lines=None if self.lines is None else list(compress(self.lines, keep)),
+            undated=None if self.undated is None else self.undated[keep],
         )
 
 
@@ -102,11 +112,13 @@ class Batch:
 
     def with_times(self, now_ms: int) -> "Batch":
         """Return the batch with `now_ms` for each missing time, and with the events too far ahead of it rejected."""
-        times = np.where(self.events.times == NO_TIME, now_ms, self.events.times)
+        has_no_time = self.events.times == NO_TIME
+        undated = has_no_time if self.events.undated is None else has_no_time | self.events.undated
+        times = np.where(has_no_time, now_ms, self.events.times)
         is_ahead = times > now_ms + MAX_AHEAD_MS
         reason = "the time is more than 26 hours ahead"
         newly_rejected = [DroppedRecord(offset, reason) for offset in self.events.offsets[is_ahead].tolist()]
-        events = replace(self.events, times=times).where(~is_ahead)
+        events = replace(self.events, times=times, undated=undated).where(~is_ahead)
         return Batch(events, self.end, sorted(self.rejected + newly_rejected), self.skipped)
 
     def left_out(self) -> Counter[str]:

@@ -12,6 +12,12 @@ from streamfim.core.limits import MAX_NAME_LENGTH
 
 # Control characters, line separators, and the marks that reorder text on screen.
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# What programs write where they have no value. As an id, it is none.
+NO_VALUE_WORDS = frozenset(
+    spelling
+    for word in ("null", "none", "nil", "undefined", "NaN", "n/a", "#N/A", "<NA>", "(not set)", "(null)", "\\N")
+    for spelling in (word, word.lower(), word.upper(), word.capitalize())
+)
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MATCHES_NOTHING = "(?!)"
 

@@ -3,7 +3,8 @@
     magic "SFIM" | version u16 | checksum u64 | zstd( header length u32 | header JSON | columns | ids )
 
 Numbers are little-endian. The checksum is XXH3-64 of the compressed part. The header lists the item
-and segment names and the lengths of the columns. Each column is stored byte plane by byte plane.
+and segment names, the lengths of the columns, and the optional columns that are there. Each column is
+stored byte plane by byte plane. Version 1 has no optional columns, and is otherwise the same.
 """
 
 import struct
@@ -15,12 +16,12 @@ import zstandard
 
 from streamfim.core.errors import DamageError, NewerFormatError
 from streamfim.core.rows import Array
-from streamfim.formats.encoded_events import EncodedEvents, EventMetadata
+from streamfim.formats.encoded_events import CANCEL, DELETE, PURCHASE, UNDATED, EncodedEvents, EventMetadata
 from streamfim.formats.state import ChunkName
 from streamfim.mining.baskets import count_items, ranks_of, sorted_rows
 from streamfim.mining.fptree import Tree, build_tree, paths_to
 
-VERSION = 1
+VERSION = 2
 MAX_CHUNK_BYTES = 2**30  # decompressed
 _MAGIC = b"SFIM"
 _PREFIX = struct.Struct("<4sHQ")
@@ -28,14 +29,25 @@ _HEADER_LENGTH = struct.Struct("<I")
 _ID_BYTES = 16
 # The columns in their stored order, with their types. A step is the difference from the previous event.
 _NODE_COLUMNS = {"link": "<i4", "item": "<i4"}
-_EVENT_COLUMNS = {"node_step": "<i4", "offset_step": "<i8", "time_step": "<i8", "segment": "<i4", "cancel": "u1"}
+_EVENT_COLUMNS = {"node_step": "<i4", "offset_step": "<i8", "time_step": "<i8", "segment": "<i4", "kind": "u1"}
+_OPTIONAL_COLUMNS = {"version": "<i8", "line": "<u8"}  # by event; left out where all are zero
+_KINDS = (PURCHASE, CANCEL, DELETE, CANCEL | UNDATED, DELETE | UNDATED)
 
 
-class _Header(msgspec.Struct):
+class _Header(msgspec.Struct, omit_defaults=True):
     names: list[str]
     segments: list[str]
     nodes: int
     events: int
+    optional: list[str] = []
+
+    def columns(self) -> list[tuple[str, np.dtype, int]]:
+        """The name, type and length of each stored column, in their order."""
+        if not set(self.optional) <= _OPTIONAL_COLUMNS.keys():
+            raise ValueError("it has an unknown column")
+        by_event = _EVENT_COLUMNS | {name: _OPTIONAL_COLUMNS[name] for name in self.optional}
+        columns = [(name, np.dtype(dtype), self.nodes) for name, dtype in _NODE_COLUMNS.items()]
+        return columns + [(name, np.dtype(dtype), self.events) for name, dtype in by_event.items()]
 
 
 def named_chunk(events: EncodedEvents, start: int, end: int) -> dict[ChunkName, bytes]:
@@ -66,15 +78,23 @@ def encode_chunk(events: EncodedEvents) -> bytes:
         "offset_step": np.diff(events.offsets, prepend=0),
         "time_step": np.diff(metadata.times, prepend=0),
         "segment": ranks_of(used_segments, len(events.segment_names))[metadata.segments],
-        "cancel": metadata.cancels,
+        "kind": metadata.kinds,
+        "version": metadata.versions,
+        "line": metadata.lines,
     }
+    header.optional = [name for name in _OPTIONAL_COLUMNS if columns[name].any()]
     encoded_header = msgspec.json.encode(header)
     parts = [_HEADER_LENGTH.pack(len(encoded_header)) + encoded_header]
-    for name, dtype in (_NODE_COLUMNS | _EVENT_COLUMNS).items():
-        parts += _byte_planes(columns[name], np.dtype(dtype))
+    for name, dtype, _ in header.columns():
+        parts += _byte_planes(columns[name], dtype)
     parts.append(metadata.ids.astype("<u8").tobytes())
     body = _compress(parts)
-    return _PREFIX.pack(_MAGIC, VERSION, xxhash.xxh3_64_intdigest(body)) + body
+    return _PREFIX.pack(_MAGIC, VERSION, _checksum(body, VERSION)) + body
+
+
+def _checksum(body: bytes, version: int) -> int:
+    """The seed makes a damaged version number show too."""
+    return xxhash.xxh3_64_intdigest(body, seed=version - 1)
 
 
 def _byte_planes(column: Array, dtype: np.dtype) -> list[bytes]:
@@ -97,10 +117,10 @@ def decode_chunk(stored: bytes) -> EncodedEvents:
     if len(stored) < _PREFIX.size or not stored.startswith(_MAGIC):
         raise DamageError("it is not a chunk")
     _, version, checksum = _PREFIX.unpack_from(stored)
-    if version != VERSION:
+    if version > VERSION:
         raise NewerFormatError("it", version)
     body = stored[_PREFIX.size :]
-    if xxhash.xxh3_64_intdigest(body) != checksum:
+    if not version or _checksum(body, version) != checksum:
         raise DamageError("its checksum is wrong")
     try:
         if not 0 < zstandard.frame_content_size(body) <= MAX_CHUNK_BYTES:
@@ -114,12 +134,11 @@ def decode_chunk(stored: bytes) -> EncodedEvents:
 def _read_columns(plain: bytes) -> tuple[_Header, dict[str, Array]]:
     position = _HEADER_LENGTH.size + _HEADER_LENGTH.unpack_from(plain)[0]
     header = msgspec.json.decode(plain[_HEADER_LENGTH.size : position], type=_Header)
-    layout = [(name, np.dtype(dtype), header.nodes) for name, dtype in _NODE_COLUMNS.items()]
-    layout += [(name, np.dtype(dtype), header.events) for name, dtype in _EVENT_COLUMNS.items()]
+    layout = header.columns()
     size = sum(dtype.itemsize * length for _, dtype, length in layout) + _ID_BYTES * header.events
     if header.nodes < 1 or header.events < 0 or position + size != len(plain):
         raise ValueError("the columns do not fit the header")
-    columns = {}
+    columns: dict[str, Array] = {name: np.zeros(header.events, dtype) for name, dtype in _OPTIONAL_COLUMNS.items()}
     for name, dtype, length in layout:
         planes = np.frombuffer(plain, np.uint8, dtype.itemsize * length, position).reshape(dtype.itemsize, length)
         columns[name] = np.stack(list(planes), axis=1).view(dtype)[:, 0]
@@ -137,11 +156,15 @@ def _events_of(header: _Header, columns: dict[str, Array]) -> EncodedEvents:
     _check_indexes(tree.items[1:], len(header.names))
     _check_indexes(nodes, header.nodes)
     _check_indexes(columns["segment"], len(header.segments))
+    if not np.isin(columns["kind"], _KINDS).all():
+        raise ValueError("an event is of an unknown kind")
     metadata = EventMetadata(
         times=np.cumsum(columns["time_step"]),
         ids=columns["id"],
         segments=columns["segment"],
-        cancels=columns["cancel"] != 0,
+        kinds=columns["kind"],
+        versions=columns["version"],
+        lines=columns["line"],
     )
     offsets = np.cumsum(columns["offset_step"])
     return EncodedEvents(header.names, header.segments, paths_to(tree, nodes), offsets, metadata)

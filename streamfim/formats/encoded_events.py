@@ -10,6 +10,14 @@ import xxhash
 from streamfim.core.events import Events
 from streamfim.core.rows import Array, Rows
 
+# The bits of an event's kind. A purchase has none, and any other event is a retraction.
+PURCHASE = 0
+CANCEL = 1
+DELETE = 2  # a version without items
+UNDATED = 4  # a cancel or delete that named no time; its time is then the latest at which its order may have begun
+
+# An undated retraction can overtake its order by this much. It is under a day, because many ids start again daily.
+UNDATED_REACH_MS = 12 * 3_600_000
 _NO_ID = bytes(16)
 
 
@@ -19,7 +27,9 @@ class EventMetadata(NamedTuple):
     times: Array  # int64 Unix milliseconds
     ids: Array  # uint64 [event, 2]: the id's XXH3-128, or zeros for none
     segments: Array  # int32 index into the segment names, where "" is none
-    cancels: Array  # bool
+    kinds: Array  # uint8
+    versions: Array  # int64, as `to_version` gives them
+    lines: Array  # uint64: the line's XXH3-64, or zero for none
 
     def take(self, which: Array | slice) -> "EventMetadata":
         """The metadata of some of the events."""
@@ -33,17 +43,24 @@ class EncodedEvents:
     names: Sequence[str]
     segment_names: Sequence[str]
     rows: Rows  # each event's items, as indexes into `names`
-    offsets: Array  # int64, rising
+    offsets: Array  # int64, never falling
     metadata: EventMetadata
 
     @classmethod
     def of_events(cls, events: Events, shift: int = 0) -> Self:
-        """Encode decoded events, and add `shift` to their offsets."""
+        """Encode events that all have a time, and add `shift` to their offsets."""
         size = len(events)
         segment_numbers = {"": 0}
-        ids = hash_ids(events.ids) if any(events.ids) else np.zeros((size, 2), np.uint64)
-        segments = numbered(events.segments, segment_numbers) if any(events.segments) else np.zeros(size, np.int32)
-        metadata = EventMetadata(events.times, ids, segments, events.cancels)
+        has_segments = any(events.segments)
+        kinds = _kinds_of(events)
+        metadata = EventMetadata(
+            times=np.where(kinds & UNDATED, events.times + UNDATED_REACH_MS, events.times),
+            ids=_hash_ids(events.ids) if any(events.ids) else np.zeros((size, 2), np.uint64),
+            segments=numbered(events.segments, segment_numbers) if has_segments else np.zeros(size, np.int32),
+            kinds=kinds,
+            versions=np.zeros(size, np.int64) if events.versions is None else events.versions,
+            lines=np.zeros(size, np.uint64) if events.lines is None else _hash_lines(events.lines),
+        )
         return cls(events.names, list(segment_numbers), events.rows, events.offsets + shift, metadata)
 
     @classmethod
@@ -71,11 +88,24 @@ class EncodedEvents:
         return replace(self, rows=self.rows.take(keep), offsets=self.offsets[keep], metadata=self.metadata.take(keep))
 
 
-def hash_ids(ids: list[str]) -> Array:
-    """Two 64-bit words for each id, which are zero for an empty one."""
+def _kinds_of(events: Events) -> Array:
+    kinds = np.full(len(events), PURCHASE, np.uint8)
+    kinds[events.rows.lengths == 0] = DELETE
+    kinds[events.cancels] = CANCEL
+    if events.undated is not None:
+        kinds[events.undated & (kinds != PURCHASE)] |= UNDATED
+    return kinds
+
+
+def _hash_ids(ids: list[str]) -> Array:
     digest = xxhash.xxh3_128_digest
     hashes = bytearray().join([digest(text.encode()) if text else _NO_ID for text in ids])
     return np.frombuffer(hashes, "<u8").reshape(-1, 2)
+
+
+def _hash_lines(lines: list[str]) -> Array:
+    digest = xxhash.xxh3_64_intdigest
+    return np.array([digest(text.encode()) if text else 0 for text in lines], np.uint64)
 
 
 def numbered(names: Iterable[str], numbers: dict[str, int]) -> Array:

@@ -8,7 +8,9 @@ from typing import NamedTuple, Self, TypedDict
 
 import msgspec
 
-VERSION = 1
+from streamfim.formats.id_history import IdHistory
+
+VERSION = 2
 MAX_KEPT_REJECTIONS = 100  # for each partition
 CHUNK_PREFIX = "chunk:"
 
@@ -65,6 +67,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     missing_before: int | None = None  # the time of the first event after such a loss
     size: int = 0  # a file is known by the digest of its first `size` bytes
     digest: str = ""
+    ids: IdHistory | None = None
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
 
 

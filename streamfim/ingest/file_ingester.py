@@ -190,11 +190,13 @@ class FileIngester:
         stream = self._context.stream
         window_clock = WindowClock(self._config.windows, self._config.fields.timezone)
         now_ms = self._context.clock.now_ms()
-        for partition in partitions_of(stream, generation, stream.open().partitions):
-            window_clock.expect(partition.state().chunks, now_ms)
-        bounds = window_clock.longest_bounds()
-        if bounds is None:
+        partitions = partitions_of(stream, generation, stream.open().partitions)
+        chunks = [chunk for partition in partitions for chunk in partition.state().chunks if chunk.events]
+        window_clock.tick(now_ms)
+        present = window_clock.present() or max((c.newest for c in chunks if c.newest <= now_ms), default=None)
+        if present is None:
             return
+        bounds = window_clock.bounds_at(present, window_clock.sizes[0])
 
         slide_ms = self._config.windows.slide_ms
         outside = 0

@@ -64,12 +64,11 @@ class _Compaction:
         return chunks[len(expired) :]
 
     def merge(self, chunks: list[ChunkName]) -> None:
-        """Merge the groups that hold an expired chunk, and all the others once that saves enough chunks."""
+        """Merge the groups that hold an overdue chunk, and all the others once that saves enough chunks."""
         groups = self._groups(chunks)
         is_worth_merging = len(chunks) - len(groups) >= _WORTH_MERGING
         for group in groups:
-            has_expired = any(chunk.events and chunk.newest < self._expiry for chunk in group.chunks)
-            if has_expired or (is_worth_merging and len(group.chunks) > 1):
+            if any(map(self._is_overdue, group.chunks)) or (is_worth_merging and len(group.chunks) > 1):
                 merged = self._merged(group.chunks)
                 if merged:
                     self._rewrite(self._after_deleting_from(group.chunks), group.chunks, merged)
@@ -78,6 +77,11 @@ class _Compaction:
         if not self._partition.rewrite(self._retention, retention, drop, put):
             raise _ConflictError
         self._retention = retention
+
+    def _is_overdue(self, chunk: ChunkName) -> bool:
+        """Whether all its events have expired, or some long ago: one late cancel or wrong date must not keep them."""
+        long_ago = self._expiry - (self._retention.duration or 0)
+        return chunk.events > 0 and (chunk.newest < self._expiry or chunk.oldest < long_ago)
 
     def _live_events(self, chunk: ChunkName) -> int:
         return chunk.events if chunk.newest >= self._expiry else 0

@@ -6,6 +6,7 @@ from contextlib import suppress
 from streamfim.miner.chunks import ChunkGoneError, read_chunks
 from streamfim.runtime.clock import Clock
 from streamfim.store.partition import Partition, PartitionState
+from streamfim.window.sources import EventSource
 from streamfim.window.window_set import WindowSet
 
 
@@ -30,8 +31,6 @@ class Loader:
         self.states = {partition: partition.state() for partition in partitions}
         if self.positions.keys() - {partition.name for partition in partitions}:
             raise StoreRewoundError
-        for state in self.states.values():
-            self._windows.clock.expect(state.chunks, self._clock.now_ms())
         for partition in partitions:
             self._read_partition(partition, check_stop)
         self.is_caught_up = True
@@ -57,7 +56,7 @@ class Loader:
         unread = [name for name in state.chunks if name.end > position and name.events]
         for name, events in read_chunks(partition, unread):
             new_events = events.where(events.offsets >= position)  # a merged chunk may begin with old ones
-            self._windows.add(new_events, self._clock.now_ms(), partition.origin.label)
+            self._windows.add(new_events, self._clock.now_ms(), EventSource(partition.origin.label))
             self.positions[partition.name] = (revision, name.end)
             check_stop()
         self.positions[partition.name] = (revision, cursor.covered)

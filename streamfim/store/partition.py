@@ -49,6 +49,7 @@ class Partition:
         self.origin = origin
         self._store = stream.store
         self._key = stream.keys.partition(generation, name)
+        self._last_seen: dict[str, tuple[Cursor | Retention, bytes]] = {}  # by field: its value, and its stored bytes
 
     def create(self, cursor: Cursor, turn: int | None = None) -> None:
         """Start the partition at a cursor, and list it in the manifest. A record that is already there stays.
@@ -87,6 +88,7 @@ class Partition:
         chunks = self._parse_chunk_names(fields)
         cursor = self._decode_cursor(stored_cursor)
         retention = decode_stored(stored_retention or b"", Retention, _RETENTION_FIELD)
+        self._last_seen[_RETENTION_FIELD] = (retention, stored_retention or b"")
 
         covered = retention.floor
         for chunk in chunks:
@@ -104,14 +106,11 @@ class Partition:
     ) -> bool:
         """Move the cursor and store the chunks in one step. This is what makes each event count exactly once.
 
-        Returns False, and changes nothing, if the stored cursor is not `old`.
+        Returns False, and changes nothing, if the stored cursor is not `old` or a chunk to drop is already gone.
         """
-        change = CompareAndSet(
-            expect={_CURSOR_FIELD: msgspec.json.encode(old)},
-            put={_CURSOR_FIELD: msgspec.json.encode(new), **_chunk_fields(put)},
-            drop=[chunk.field for chunk in drop],
-        )
-        return self._store.compare_and_set(self._key, change)
+        dropped_fields = [chunk.field for chunk in drop]
+        change = CompareAndSet(put=_chunk_fields(put), drop=dropped_fields, require=dropped_fields)
+        return self._replace(_CURSOR_FIELD, old, new, change)
 
     def rewrite(
         self, old: Retention, new: Retention, drop: Sequence[ChunkName] = (), put: Mapping[ChunkName, bytes] = {}
@@ -121,14 +120,23 @@ class Partition:
         Returns False, and changes nothing, if the stored retention is not `old` or a chunk to drop is already gone.
         """
         dropped_fields = [chunk.field for chunk in drop]
-        change = CompareAndSet(
-            expect={_RETENTION_FIELD: msgspec.json.encode(old)},
-            require=dropped_fields,
-            put={_RETENTION_FIELD: msgspec.json.encode(new), **_chunk_fields(put)},
-            drop=dropped_fields,
-            even_if_full=True,
-        )
-        return self._store.compare_and_set(self._key, change)
+        change = CompareAndSet(put=_chunk_fields(put), drop=dropped_fields, require=dropped_fields, even_if_full=True)
+        return self._replace(_RETENTION_FIELD, old, new, change)
+
+    def _replace(self, field: str, old: Cursor | Retention, new: Cursor | Retention, change: CompareAndSet) -> bool:
+        """Make a change, and with it set a field to `new`, if that field holds `old`.
+
+        The store compares bytes, and another release may encode the same value otherwise. So the bytes that are
+        expected are those that `old` was read from.
+        """
+        seen, seen_bytes = self._last_seen.get(field, (None, b""))
+        expected = seen_bytes if seen == old else msgspec.json.encode(old)
+        encoded = msgspec.json.encode(new)
+        change = change._replace(expect={field: expected}, put={field: encoded, **change.put})
+        is_done = self._store.compare_and_set(self._key, change)
+        if is_done:
+            self._last_seen[field] = (new, encoded)
+        return is_done
 
     def is_listed(self) -> bool:
         """Say whether the stream's present manifest lists this partition."""
@@ -144,7 +152,9 @@ class Partition:
     def _decode_cursor(self, stored: bytes | None) -> Cursor:
         """Decode the cursor. One that is absent means damage if the partition is listed, and else a reset."""
         if stored is not None:
-            return decode_stored(stored, Cursor)
+            cursor = decode_stored(stored, Cursor)
+            self._last_seen[_CURSOR_FIELD] = (cursor, stored)
+            return cursor
         if self.is_listed():
             raise self._damage("the store has lost this partition's events")
         raise FencedError

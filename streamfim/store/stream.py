@@ -43,6 +43,7 @@ class Manifest(NamedTuple):
     generation: str
     retention: int | None  # in milliseconds; None until a miner has run, and nothing is deleted meanwhile
     partitions: dict[str, Origin]  # by name, in sorted order
+    version: int
 
 
 def decode_stored(stored: bytes, kind: type[Decoded], name: str = "") -> Decoded:
@@ -82,13 +83,22 @@ class Stream:
         if RETENTION_FIELD in fields:
             retention = decode_stored(fields[RETENTION_FIELD], int)
         partitions = {name: decode_stored(fields[partition_field(name)], Origin) for name in listed_partitions(fields)}
-        return Manifest(fields[GENERATION_FIELD].decode(), retention, partitions)
+        return Manifest(fields[GENERATION_FIELD].decode(), retention, partitions, int(fields[VERSION_FIELD]))
 
     def open(self) -> Manifest:
-        """Read the manifest, and first create it if the stream does not exist. Workers that race get the same one."""
-        while (manifest := self.manifest()) is None:
-            fields = {VERSION_FIELD: b"%d" % VERSION, GENERATION_FIELD: secrets.token_hex(6).encode()}
-            self.store.compare_and_set(self.keys.manifest, CompareAndSet(expect={GENERATION_FIELD: None}, put=fields))
+        """Read the manifest in order to write to the stream, which is first created or brought to this format version.
+
+        Workers that race get the same one. Nothing else needs migrating: the records of older versions stay readable,
+        and the new number only keeps an older release from misreading what is written from now on.
+        """
+        version = {VERSION_FIELD: b"%d" % VERSION}
+        while (manifest := self.manifest()) is None or manifest.version < VERSION:
+            if manifest is None:
+                generation = {GENERATION_FIELD: secrets.token_hex(6).encode()}
+                change = CompareAndSet(expect={GENERATION_FIELD: None}, put=version | generation)
+            else:
+                change = CompareAndSet(expect={VERSION_FIELD: b"%d" % manifest.version}, put=version, even_if_full=True)
+            self.store.compare_and_set(self.keys.manifest, change)
         return manifest
 
     def register(self, generation: str, partition: str, origin: Origin) -> None:

@@ -1,39 +1,79 @@
 """The right answers, by brute force, in plain Python and exact fractions. It shares no code with the miner."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import combinations
 from math import inf
 from typing import Any
 
+Event = Mapping[str, Any]
 Itemset = frozenset[str]
 Rule = tuple[Itemset, Itemset]  # the antecedent and the consequent
 
 
 def baskets(
-    events: Iterable[Mapping[str, Any]], start: float = -inf, end: float = inf, segment: str | None = None
+    events: Iterable[Event], start: float = -inf, end: float = inf, segment: str | None = None, now: float = inf
 ) -> list[Itemset]:
-    """Return the baskets of the events whose `time`, a number, is from `start` up to `end`.
+    """Return the baskets of the window from `start` up to `end`, of one segment or of all.
 
-    Events with the same segment and id make one order, and an event without an id is an order by itself.
-    A cancel without a segment holds for its id in every segment.
+    An event is a dict with any of `id`, `time`, `items`, `segment`, `version`, `line` and `cancel`; times and versions
+    are numbers. One from a file may also have the `file` and the number of its `content`. Cancels and deletes count
+    up to `now`, and those without a time always do.
     """
-    in_window = [event for event in events if start <= event.get("time", 0) < end]
-    cancelled = {(event.get("segment"), event["id"]) for event in in_window if event.get("cancel")}
-    orders: dict[tuple[Any, Any], set[str]] = {}
-    for event in in_window:
-        order_id = event.get("id") or object()
-        items = orders.setdefault((event.get("segment"), order_id), set())
-        items.update(event.get("items", ()))
+    by_id: dict[Any, list[Event]] = {}
+    for event in events:
+        if event.get("items") and not event.get("cancel"):
+            counts = start <= event.get("time", 0) < end
+        else:
+            counts = "time" not in event or start <= event["time"] < now
+        if counts:
+            by_id.setdefault(event.get("id") or object(), []).append(event)
 
     found = []
-    for (order_segment, order_id), items in orders.items():
-        is_cancelled = (order_segment, order_id) in cancelled or (None, order_id) in cancelled
-        is_wanted = segment is None or segment == order_segment
-        if items and is_wanted and not is_cancelled:
-            found.append(frozenset(items))
+    for same_id in by_id.values():
+        orders = {name: _newest_contents(order) for name, order in _by_segment(same_id).items()}
+        cancels_everywhere = [event for event in orders.get(None, ()) if event.get("cancel")]
+        for name, order in orders.items():
+            items = _basket(order + cancels_everywhere)
+            if items and segment in (None, name):
+                found.append(items)
     return found
+
+
+def _by_segment(same_id: list[Event]) -> dict[str | None, list[Event]]:
+    segments = {event["segment"] for event in same_id if event.get("segment")}
+    default = min(segments) if len(segments) == 1 else None
+    orders: dict[str | None, list[Event]] = {}
+    for event in same_id:
+        orders.setdefault(event.get("segment") or default, []).append(event)
+    return orders
+
+
+def _newest_contents(order: list[Event]) -> list[Event]:
+    return _highest(order, lambda event: event.get("content", 0), "file")
+
+
+def _basket(order: list[Event]) -> Itemset:
+    cancels = [event for event in order if event.get("cancel")]
+    others = [event for event in order if not event.get("cancel")]
+    for cancel in cancels:
+        if cancel.get("version") is None or all(_version(event) <= cancel["version"] for event in others):
+            return frozenset()
+    return frozenset(item for event in _highest(others, _version, "line") for item in event.get("items", ()))
+
+
+def _version(event: Event) -> float:
+    version: float | None = event.get("version")
+    return -inf if version is None else version
+
+
+def _highest(events: list[Event], rank: Callable[[Event], float], key: str) -> list[Event]:
+    """Keep the events whose rank is the highest among those with the same value of a key."""
+    highest: dict[Any, float] = {}
+    for event in events:
+        highest[event.get(key)] = max(rank(event), highest.get(event.get(key), -inf))
+    return [event for event in events if rank(event) == highest[event.get(key)]]
 
 
 def itemsets(baskets: Iterable[Iterable[str]], min_count: int = 1, max_length: int | None = None) -> dict[Itemset, int]:

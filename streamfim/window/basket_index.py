@@ -4,6 +4,7 @@ Each event of the log has a slot here, and an order's basket lies in the slot of
 A move empties and fills only the slots of the ids that it touches, so it costs what has changed.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,11 +12,20 @@ import numpy as np
 
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
+from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
-from streamfim.window import orders
+from streamfim.window.baskets import (
+    FLAG_COMBINATIONS,
+    HAD_IGNORED_ITEMS,
+    ID_REUSED,
+    TOO_LARGE,
+    OrderBaskets,
+    baskets_of,
+)
 from streamfim.window.bounds import TimeRange
 from streamfim.window.delta import BasketDelta, SegmentedRows, Slide
 from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, grown
+from streamfim.window.orders import Reach, group_orders
 from streamfim.window.warnings import WindowWarning
 
 
@@ -52,43 +62,39 @@ class BasketIndex:
     def clear(self) -> None:
         """Forget the baskets, before the log is compacted. `rebuild` must follow."""
         self.size = 0
-        self._bounds = TimeRange(0, 0)
-        self._cancels_until = 0
+        self._reach = Reach(0, 0, 0, 0)
         self._seen = 0  # events of the log
         self._starts = np.zeros(0, np.int64)  # by slot: where its basket lies in the log's arena
         self._ends = np.zeros(0, np.int64)
+        self._segments = np.zeros(0, np.int32)
         self._flags = np.zeros(0, np.uint8)
-        self._flag_counts = np.zeros(orders.FLAG_COMBINATIONS, np.int64)
+        self._flag_counts = np.zeros(FLAG_COMBINATIONS, np.int64)
         self._item_counts = np.zeros(0, np.int64)
         self._segment_sizes = np.zeros(0, np.int64)
         self._by_segment: SegmentedRows | None = None
 
-    def rebuild(self, bounds: TimeRange, cancels_until: int, is_renumbered: bool) -> None:
+    def rebuild(self, reach: Reach, is_renumbered: bool) -> None:
         """Find the same baskets again in a compacted log. That is no change, so the slide does not show it."""
         slide = self.take_slide()
-        self.move(bounds, cancels_until)
+        self.move(reach)
         self._slide = slide
         if is_renumbered:
             slide.drop_deltas()
 
-    def move(self, bounds: TimeRange, cancels_until: int) -> None:
-        """Catch up with the log and take these bounds.
-
-        Cancels count up to `cancels_until`, which is after the end for a period that is only a part of a window.
-        """
+    def move(self, reach: Reach, retracted: Sequence[Array] = ()) -> None:
+        """Catch up with the log, in which some events may have been retracted, and take this reach."""
         log = self._log
-        bounds = TimeRange(bounds.start, max(bounds))
         self._make_room()
-        touched = self._touched_events(bounds, cancels_until)
-        self._bounds = bounds
-        self._cancels_until = cancels_until
+        touched = np.concatenate([*self._crossed(reach), self._arrived(reach)])
+        if retracted:
+            touched = np.unique(np.concatenate([touched, *retracted]))
+        self._reach = reach
         self._seen = log.size
         self._by_segment = None
         for first in range(0, len(touched), EVENTS_AT_ONCE):
-            candidates = log.with_same_ids(touched[first : first + EVENTS_AT_ONCE])
-            removed = self._empty_slots(candidates.events)
-            standing = orders.group_orders(log, candidates, bounds, cancels_until)
-            added = self._fill_slots(orders.baskets_of(log, standing))
+            same_ids = log.with_same_ids(touched[first : first + EVENTS_AT_ONCE])
+            removed = self._empty_slots(same_ids.events)
+            added = self._fill_slots(baskets_of(log, group_orders(log, same_ids, reach)))
             self._slide.record(BasketDelta(added, removed))
 
     def take_slide(self) -> Slide:
@@ -101,23 +107,28 @@ class BasketIndex:
         log = self._log
         self._starts = grown(self._starts, self._seen, log.size)
         self._ends = grown(self._ends, self._seen, log.size)
+        self._segments = grown(self._segments, self._seen, log.size)
         self._flags = grown(self._flags, self._seen, log.size)
         self._item_counts = _padded(self._item_counts, len(log.vocabulary.names))
         self._segment_sizes = _padded(self._segment_sizes, len(log.segment_numbers))
 
-    def _touched_events(self, new: TimeRange, cancels_until: int) -> Array:
-        """The events that start or stop counting with a move to the new bounds."""
-        log = self._log
-        old = self._bounds
-        known = range(self._seen)
-        arrived = range(self._seen, log.size)
-        crossed = [*_outside(old, new), *_outside(new, old)]
-        touched = [log.within(times, known) for times in crossed]
-        if cancels_until > new.end:
-            newly_due = log.within(TimeRange(max(new.end, self._cancels_until), cancels_until), known)
-            later = np.concatenate([newly_due, log.within(TimeRange(new.end, cancels_until), arrived)])
-            touched.append(later[log.cancels[later]])
-        return np.concatenate([*touched, log.within(new, arrived)])
+    def _crossed(self, new: Reach) -> list[Array]:
+        """The events seen so far whose time one of the bounds passes on its way to the new reach, each once."""
+        passed = sorted(TimeRange(min(pair), max(pair)) for pair in zip(self._reach, new, strict=True))
+        crossed = []
+        covered = passed[0].start
+        for start, end in passed:
+            if end > max(start, covered):
+                crossed.append(self._log.within(TimeRange(max(start, covered), end), self._seen))
+                covered = end
+        return crossed
+
+    def _arrived(self, reach: Reach) -> Array:
+        """The events that are new in the log, and may count."""
+        arrived = slice(self._seen, self._log.size)
+        times = self._log.times[arrived]
+        is_due = (times < reach.retractions_until) | (self._log.kinds[arrived] & UNDATED > 0)
+        return self._seen + np.flatnonzero((times >= reach.start) & is_due)
 
     def _empty_slots(self, slots: Array) -> SegmentedRows:
         removed = self._tally(slots, -1)
@@ -125,20 +136,22 @@ class BasketIndex:
         self._flags[slots] = 0
         return removed
 
-    def _fill_slots(self, baskets: orders.OrderBaskets) -> SegmentedRows:
+    def _fill_slots(self, baskets: OrderBaskets) -> SegmentedRows:
         slots = baskets.first_events
         self._starts[slots] = baskets.rows.starts
         self._ends[slots] = baskets.rows.ends
         self._flags[slots] = baskets.flags
+        if len(self._log.segment_numbers) > 1:  # without segments the column stays unwritten, and takes no memory
+            self._segments[slots] = baskets.segments
         return self._tally(slots, 1)
 
     def _tally(self, slots: Array, sign: int) -> SegmentedRows:
         """Add the slots' baskets to every count, or subtract them. Returns those baskets."""
         log = self._log
-        self._flag_counts += sign * np.bincount(self._flags[slots], minlength=orders.FLAG_COMBINATIONS)
+        self._flag_counts += sign * np.bincount(self._flags[slots], minlength=FLAG_COMBINATIONS)
         slots = slots[self._ends[slots] > self._starts[slots]]
         rows = Rows(self._starts[slots], self._ends[slots], log.arena)
-        segments = log.segments[slots]
+        segments = self._segments[slots]
         add_counts(rows, self._item_counts, sign)
         self._segment_sizes += sign * np.bincount(segments, minlength=len(self._segment_sizes))
         self.size += sign * len(slots)
@@ -159,10 +172,10 @@ class BasketIndex:
 
     def _slots(self) -> SegmentedRows:
         log = self._log
-        covering = log.covering(self._bounds)
+        covering = log.covering(TimeRange(self._reach.start, self._reach.end))
         slots = slice(covering.start, min(covering.stop, self._seen))
         rows = Rows(self._starts[slots], self._ends[slots], log.arena)
-        return SegmentedRows(rows, log.segments[slots], log.segment_numbers)
+        return SegmentedRows(rows, self._segments[slots], log.segment_numbers)
 
     def segment_sizes(self) -> dict[str, int]:
         """The number of baskets of each segment that has some, the largest first."""
@@ -177,11 +190,11 @@ class BasketIndex:
 
     def left_out(self) -> LeftOut:
         """What --ignore-item and --max-basket-size have done."""
-        return LeftOut(self._count_flag(orders.HAD_IGNORED_ITEMS), self._count_flag(orders.TOO_LARGE))
+        return LeftOut(self._count_flag(HAD_IGNORED_ITEMS), self._count_flag(TOO_LARGE))
 
     def warnings(self) -> list[WindowWarning]:
         """What is suspicious about the events' ids."""
-        reused = self._count_flag(orders.ID_REUSED)
+        reused = self._count_flag(ID_REUSED)
         if reused < max(10, self.size / 5):
             return []
         text = (
@@ -191,15 +204,8 @@ class BasketIndex:
         return [WindowWarning("reused ids", text)]
 
     def _count_flag(self, flag: int) -> int:
-        has_flag = np.arange(orders.FLAG_COMBINATIONS) & flag > 0
+        has_flag = np.arange(FLAG_COMBINATIONS) & flag > 0
         return int(self._flag_counts[has_flag].sum())
-
-
-def _outside(times: TimeRange, other: TimeRange) -> list[TimeRange]:
-    """The parts of `times` that lie before and after `other`."""
-    before = TimeRange(times.start, min(other.start, times.end))
-    after = TimeRange(max(other.end, times.start), times.end)
-    return [part for part in (before, after) if part.start < part.end]
 
 
 def _padded(counts: Array, size: int) -> Array:

@@ -1,15 +1,13 @@
 """Where each window starts and ends, from its settings and the clock."""
 
-from collections.abc import Iterable
 from datetime import tzinfo
 from typing import NamedTuple
 
 from streamfim.config.settings import WindowSettings
-from streamfim.core.rows import Array
 from streamfim.core.text import counted, printable
 from streamfim.core.times import FOREVER, format_duration, format_instant
-from streamfim.formats.state import ChunkName
-from streamfim.window.clock import ClockJump, EventClock
+from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.window.clock import ClockGap, EventClock
 from streamfim.window.warnings import WindowWarning
 
 
@@ -21,44 +19,43 @@ class TimeRange(NamedTuple):
 
 
 class WindowClock:
-    """Gives the bounds of the windows. They end with the pane that holds the present, and never move back."""
+    """Gives the bounds of the windows, which end with the pane that holds the present."""
 
     def __init__(self, settings: WindowSettings, zone: tzinfo) -> None:
         self.sizes = settings.sizes  # longest first
-        self.now = -FOREVER  # the wall clock, kept from going back
+        self._now = -FOREVER  # the wall clock, kept from going back
         self._slide = settings.slide_ms
-        self._follows_wall = settings.clock == "wall"
         self._from, self._to = settings.limits(zone)
-        self._events = EventClock()
+        self._follows_events = settings.clock == "event" and self._to is None
+        self._events = EventClock(self.sizes[0])
 
-    def expect(self, chunks: Iterable[ChunkName], now: int) -> None:
-        """Set the clock from the names of chunks, so that reading them keeps nothing that has already expired."""
-        self.now = max(self.now, now)
-        for chunk in chunks:
-            if chunk.events and chunk.newest <= now:
-                self._events.reach(chunk.newest)
-
-    def observe(self, times: Array, offsets: Array, source: str, now: int) -> None:
+    def observe(self, events: EncodedEvents, source: str, now: int) -> None:
         """Move the clock by the times of some events."""
-        self.now = max(self.now, now)
-        self._events.observe(times, offsets, source, self.now)
+        self._now = max(self._now, now)
+        self._events.observe(events, source, self._now)
 
     def tick(self, now: int) -> None:
         """Move the clock by the wall clock."""
-        self.now = max(self.now, now)
-        self._events.tick(self.now)
+        self._now = max(self._now, now)
+        self._events.tick(self._now)
 
     def present(self) -> int | None:
-        """The time that the windows' last pane holds, or None before the first event."""
-        if self._to is not None:
-            return self._to - 1
-        return self.now if self._follows_wall else self._events.time
+        """The time that the windows' last pane holds, or None before the first purchase."""
+        if self._follows_events:
+            return self._events.time
+        return self._now if self._to is None else self._to - 1
+
+    def horizon(self) -> int:
+        """The first time at which nothing counts yet: just after now, or --to."""
+        return self._now + 1 if self._to is None else min(self._now + 1, self._to)
 
     def bounds(self, size: int) -> TimeRange | None:
-        """The bounds of the window of this size, or None before the first event."""
+        """The bounds of the window of this size, or None before the first purchase."""
         present = self.present()
-        if present is None:
-            return None
+        return None if present is None else self.bounds_at(present, size)
+
+    def bounds_at(self, present: int, size: int) -> TimeRange:
+        """The bounds that the window of this size has when the clock shows `present`."""
         pane_end = (present // self._slide + 1) * self._slide
         start = self._from if size == FOREVER else max(self._from, pane_end - size)
         return TimeRange(start, pane_end if self._to is None else self._to)
@@ -74,9 +71,10 @@ class WindowClock:
         return TimeRange(longest.start, shortest.start) if longest and shortest else None
 
     def useful_times(self) -> TimeRange:
-        """The times of the events that are in a window now, or may be later."""
-        longest = self.longest_bounds()
-        return TimeRange(longest.start if longest else self._from, FOREVER if self._to is None else self._to)
+        """The times of the events that are in a window now, or may be later. The start never goes back."""
+        earliest_present = self._events.trusted_time if self._follows_events else self.present()
+        start = self._from if earliest_present is None else self.bounds_at(earliest_present, self.sizes[0]).start
+        return TimeRange(start, FOREVER if self._to is None else self._to)
 
     def expiry(self, retention: int) -> int | None:
         """The time before which stored events may be deleted, or None if none may."""
@@ -96,15 +94,28 @@ class WindowClock:
                 "If they are local times, give --timezone."
             )
             warnings.append(WindowWarning("future events", text))
-        jump = self._events.last_jump(self.sizes[0])
-        if jump and self._to is None and not self._follows_wall:
-            warnings.append(self._jump_warning(jump))
+        if self._follows_events:
+            waiting = self._events.waiting
+            jump = self._events.last_jump()
+            if waiting:
+                warnings.append(self._waiting_warning(waiting))
+            if jump:
+                warnings.append(self._jump_warning(jump))
         return warnings
 
-    def _jump_warning(self, jump: ClockJump) -> WindowWarning:
+    def _waiting_warning(self, gap: ClockGap) -> WindowWarning:
+        verb = "waits" if gap.orders_after == 1 else "wait"
         text = (
-            f"The event at offset {jump.offset} of {jump.source or 'the input'} moved the clock from "
-            f"{format_instant(jump.previous_time)} to {format_instant(jump.time)}, which emptied the window of "
+            f"{counted(gap.orders_after, 'order')} {verb} outside the window until more orders follow. The first, at "
+            f"offset {gap.offset} of {gap.source or 'the input'}, is dated {format_instant(gap.time)}, a whole window "
+            f"of {format_duration(self.sizes[0])} after the others end at {format_instant(gap.previous_time)}."
+        )
+        return WindowWarning(f"waiting at {gap.time}", printable(text))
+
+    def _jump_warning(self, gap: ClockGap) -> WindowWarning:
+        text = (
+            f"The event at offset {gap.offset} of {gap.source or 'the input'} moved the clock from "
+            f"{format_instant(gap.previous_time)} to {format_instant(gap.time)}, which emptied the window of "
             f"{format_duration(self.sizes[0])}. If its time is wrong, --to brings the earlier events back."
         )
-        return WindowWarning(f"jump to {jump.time}", printable(text))
+        return WindowWarning(f"jump to {gap.time}", printable(text))

@@ -1,4 +1,8 @@
-"""The event clock: what time it is for a stream, and how far back deletion may safely go."""
+"""The event clock: what time it is for a stream, and how far back deletion may safely go.
+
+Both follow the newest orders. An order counts once however many lines it has, and a cancel or delete does not count at
+all. Both depend only on which orders there are, and not on the sequence in which they arrived.
+"""
 
 from typing import NamedTuple
 
@@ -6,69 +10,72 @@ import numpy as np
 
 from streamfim.core.rows import Array
 from streamfim.core.times import FOREVER
+from streamfim.formats.encoded_events import PURCHASE, EncodedEvents
 
-TRUSTED_RANK = 1_000  # deletion follows this newest event, so that a few wrong dates erase nothing
-_EVENT = np.dtype([("time", np.int64), ("offset", np.int64), ("source", object)])
+TRUSTED_RANK = 1_000  # deletion follows this newest order, so that wrong dates erase nothing
+HANDFUL = 20  # the most orders that can wait beyond a gap
+_WELL_FILLED = 50  # the fewest orders in a window that keeps them waiting
+_OUTNUMBERED = 5  # and how many it must have for each of them
+_DAY_MS = 86_400_000
+_NO_KEY = 0
+_ORDER = np.dtype([("time", np.int64), ("key", np.uint64), ("offset", np.int64), ("source", object)])
 
 
-class ClockJump(NamedTuple):
-    """An event that lies a whole window after the one before it."""
+class ClockGap(NamedTuple):
+    """A whole window without an order, and the first order after it."""
 
     source: str
     offset: int
     time: int
     previous_time: int
+    orders_after: int
 
 
-class _FutureEvents(NamedTuple):
+class _Arrivals(NamedTuple):
+    """Purchases of one source. Those with the same key, other than _NO_KEY, are one order."""
+
     times: Array
+    keys: Array
     offsets: Array
     source: str
 
+    def take(self, which: Array) -> "_Arrivals":
+        return _Arrivals(self.times[which], self.keys[which], self.offsets[which], self.source)
+
 
 class EventClock:
-    """Follows the newest event time that is not in the future."""
+    """Follows the newest order that is not in the future, and that is not one of a handful beyond a gap.
 
-    def __init__(self) -> None:
+    A gap is as long as the longest window. `time` can go back, when the orders before a gap arrive after those beyond
+    it, but never behind `trusted_time`.
+    """
+
+    def __init__(self, window: int) -> None:
         self.time: int | None = None
-        self._newest = np.zeros(0, _EVENT)  # up to TRUSTED_RANK events, by rising time
-        self._future: list[_FutureEvents] = []
+        self.waiting: ClockGap | None = None  # the orders beyond it do not move the clock yet
+        self._window = window
+        self._newest = np.zeros(0, _ORDER)  # up to TRUSTED_RANK orders, by rising time
+        self._future: list[_Arrivals] = []
         self._next_due = FOREVER
 
     @property
     def future_events(self) -> int:
-        """The number of events whose time has not come."""
-        return sum(len(events.times) for events in self._future)
+        """The number of purchases whose time has not come."""
+        return sum(len(arrivals.times) for arrivals in self._future)
 
     @property
     def trusted_time(self) -> int | None:
-        """A time that so many events have reached that it cannot be a slip. None while there are too few."""
+        """A time that so many orders have reached that it cannot be a slip. None while there are too few."""
         return int(self._newest["time"][0]) if len(self._newest) == TRUSTED_RANK else None
 
-    def reach(self, time: int) -> None:
-        """Move on to the time of an event that is known not to be in the future."""
-        self.time = time if self.time is None else max(self.time, time)
-
-    def observe(self, times: Array, offsets: Array, source: str, now: int) -> None:
+    def observe(self, events: EncodedEvents, source: str, now: int) -> None:
         """Take note of some events. Those after `now` move the clock when `tick` reaches them."""
-        is_ahead = times > now
-        if is_ahead.any():
-            self._future.append(_FutureEvents(times[is_ahead], offsets[is_ahead], source))
-            self._next_due = min(self._next_due, int(times[is_ahead].min()))
-            times = times[~is_ahead]
-            offsets = offsets[~is_ahead]
-        if len(times) and (self.trusted_time is None or times.max() > self.trusted_time):
-            self._keep_newest(times, offsets, source)
-            self.reach(int(self._newest["time"][-1]))
-
-    def _keep_newest(self, times: Array, offsets: Array, source: str) -> None:
-        newest = np.argsort(times, kind="stable")[-TRUSTED_RANK:]
-        arrivals = np.zeros(len(newest), _EVENT)
-        arrivals["time"] = times[newest]
-        arrivals["offset"] = offsets[newest]
-        arrivals["source"] = source
-        events = np.concatenate([self._newest, arrivals])
-        self._newest = events[np.argsort(events["time"], kind="stable")[-TRUSTED_RANK:]]
+        metadata = events.metadata
+        id_hashes = metadata.ids[:, 0]
+        # An id that comes again on another day is another order, or ids that start again daily would stop deletion.
+        keys = np.where(id_hashes, id_hashes + (metadata.times // _DAY_MS).astype(np.uint64), _NO_KEY)
+        arrivals = _Arrivals(metadata.times, keys, events.offsets, source)
+        self._note(arrivals.take(metadata.kinds == PURCHASE), now)
 
     def tick(self, now: int) -> None:
         """Let the events whose time has come move the clock."""
@@ -77,16 +84,68 @@ class EventClock:
         future = self._future
         self._future = []
         self._next_due = FOREVER
-        for events in future:
-            self.observe(events.times, events.offsets, events.source, now)
+        for arrivals in future:
+            self._note(arrivals, now)
 
-    def last_jump(self, window: int) -> ClockJump | None:
-        """The event that took the clock a whole window on, while fewer events follow it than went before."""
-        gaps = np.flatnonzero(np.diff(self._newest["time"]) >= window)
-        if self.trusted_time is None:
-            gaps = gaps[gaps + 1 > len(self._newest) / 2]
-        if not len(gaps):
+    def _note(self, arrivals: _Arrivals, now: int) -> None:
+        is_ahead = arrivals.times > now
+        if is_ahead.any():
+            self._future.append(arrivals.take(is_ahead))
+            self._next_due = min(self._next_due, int(arrivals.times[is_ahead].min()))
+            arrivals = arrivals.take(~is_ahead)
+        if len(arrivals.times) and (self.trusted_time is None or arrivals.times.max() > self.trusted_time):
+            self._keep_newest(arrivals)
+            self.waiting = self._find_waiting()
+            self.time = self.waiting.previous_time if self.waiting else int(self._newest["time"][-1])
+
+    def _keep_newest(self, arrivals: _Arrivals) -> None:
+        newest = arrivals.take(_newest_orders(arrivals.times, arrivals.keys))
+        orders = np.zeros(len(newest.times), _ORDER)
+        orders["time"] = newest.times
+        orders["key"] = newest.keys
+        orders["offset"] = newest.offsets
+        orders["source"] = newest.source
+        orders = np.concatenate([self._newest, orders])
+        self._newest = orders[_newest_orders(orders["time"], orders["key"])]
+
+    def _find_waiting(self) -> ClockGap | None:
+        times = self._newest["time"]
+        for position in self._gaps():
+            waiting = len(times) - position
+            in_window = position - np.searchsorted(times, times[position - 1] - self._window, side="right")
+            if waiting <= HANDFUL and in_window >= max(_WELL_FILLED, _OUTNUMBERED * waiting):
+                return self._gap_before(position)
+        return None
+
+    def last_jump(self) -> ClockGap | None:
+        """The last gap that the clock has crossed, while fewer orders follow it than went before."""
+        positions = self._gaps()
+        if self.waiting or not positions:
             return None
-        before = self._newest[gaps[-1]]
-        after = self._newest[gaps[-1] + 1]
-        return ClockJump(after["source"], int(after["offset"]), int(after["time"]), int(before["time"]))
+        is_recent = self.trusted_time is not None or positions[-1] > len(self._newest) / 2
+        return self._gap_before(positions[-1]) if is_recent else None
+
+    def _gaps(self) -> list[int]:
+        """The position of the first order after each gap."""
+        positions: list[int] = (np.flatnonzero(np.diff(self._newest["time"]) >= self._window) + 1).tolist()
+        return positions
+
+    def _gap_before(self, position: int) -> ClockGap:
+        before = self._newest[position - 1]
+        after = self._newest[position]
+        orders_after = len(self._newest) - position
+        return ClockGap(after["source"], int(after["offset"]), int(after["time"]), int(before["time"]), orders_after)
+
+
+def _newest_orders(times: Array, keys: Array) -> Array:
+    """The position of the last event of each of the TRUSTED_RANK newest orders, by rising time."""
+    by_time = np.argsort(times, kind="stable")
+    searched = 2 * TRUSTED_RANK
+    while True:
+        newest_first = by_time[::-1][:searched]
+        is_last = keys[newest_first] == _NO_KEY
+        if not is_last.all():
+            is_last[np.unique(keys[newest_first], return_index=True)[1]] = True
+        if searched >= len(times) or np.count_nonzero(is_last) >= TRUSTED_RANK:
+            return np.flip(newest_first[is_last][:TRUSTED_RANK])
+        searched *= 16

@@ -10,16 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows, spread
-from streamfim.formats.encoded_events import EncodedEvents, numbered
+from streamfim.core.times import FOREVER
+from streamfim.formats.encoded_events import UNDATED, EncodedEvents, numbered
 from streamfim.mining.baskets import count_items
 from streamfim.window.bounds import TimeRange
 from streamfim.window.grouping import copy_rows, link_ids, list_same_ids
 from streamfim.window.item_mapper import ItemMapper
+from streamfim.window.sources import EventSource, SourceTable
 from streamfim.window.vocabulary import Vocabulary
 
 EVENTS_AT_ONCE = 1 << 19  # bounds temporary arrays
+RETRACTED = 8  # the kind of an event that the store no longer holds
 _BLOCK = 4096  # events that share an oldest and a newest time
-_COLUMNS = ("times", "segments", "cancels", "_ids", "_starts", "_lengths")
+_COLUMNS = ("times", "segments", "kinds", "versions", "lines", "sources", "_ids", "_starts", "_lengths")
 _SPARE_NAMES = 1_000  # unused items that are not worth renumbering for
 
 
@@ -35,7 +38,8 @@ def grown(array: Array, used: int, needed: int) -> Array:
     if needed <= len(array):
         return array
     larger = np.zeros((2 * needed, *array.shape[1:]), array.dtype)
-    larger[:used] = array[:used]
+    if array[:used].any():
+        larger[:used] = array[:used]
     return larger
 
 
@@ -46,10 +50,14 @@ class EventLog:
         self.item_mapper = item_mapper
         self.vocabulary = Vocabulary(item_mapper)
         self.segment_numbers = {"": 0}
+        self.source_table = SourceTable()
         self.size = 0
         self.times = np.zeros(0, np.int64)
         self.segments = np.zeros(0, np.int32)
-        self.cancels = np.zeros(0, bool)
+        self.kinds = np.zeros(0, np.uint8)
+        self.versions = np.zeros(0, np.int64)
+        self.lines = np.zeros(0, np.uint64)
+        self.sources = np.zeros(0, np.int32)
         self._ids = np.zeros((0, 2), np.uint64)
         self._starts = np.zeros(0, np.int64)
         self._lengths = np.zeros(0, np.int32)
@@ -68,25 +76,36 @@ class EventLog:
         self._next_with_id = np.zeros(0, np.int32)
         self._visited = np.zeros(0, bool)
 
-    def append(self, events: EncodedEvents) -> None:
+    def append(self, events: EncodedEvents, source: EventSource) -> None:
         """Add at least one event. A column that would get only zeros is left unwritten, and so takes no memory."""
         metadata = events.metadata
         first = self.size
         added = slice(first, first + len(events))
-        for column in _COLUMNS:
-            setattr(self, column, grown(getattr(self, column), first, added.stop))
-        self.times[added] = metadata.times
-        self.cancels[added] = metadata.cancels
-        if any(events.segment_names):
-            self.segments[added] = numbered(events.segment_names, self.segment_numbers)[metadata.segments]
-        has_ids = bool(metadata.ids.any())
-        if has_ids:
-            self._ids[added] = metadata.ids
+        columns: dict[str, Array] = {
+            "times": metadata.times,
+            "segments": numbered(events.segment_names, self.segment_numbers)[metadata.segments],
+            "kinds": metadata.kinds,
+            "versions": metadata.versions,
+            "lines": metadata.lines,
+            "sources": np.array(self.source_table.number_of(source)),
+            "_ids": metadata.ids,
+        }
+        for name in _COLUMNS:
+            setattr(self, name, grown(getattr(self, name), first, added.stop))
+        for name, values in columns.items():
+            if values.any():
+                getattr(self, name)[added] = values
         self._store_rows(first, events.rows, self.vocabulary.numbers_of(events.names))
         self.size = added.stop
         self._index_times(first)
-        if has_ids or len(self._id_table):
+        if len(self._id_table) or metadata.ids.any():
             self._index_ids(first)
+
+    def retract(self, source: EventSource) -> Array:
+        """Make the events of a file's source count for nothing, and return them."""
+        events = np.flatnonzero(self.sources[: self.size] == self.source_table.number_of(source))
+        self.kinds[events] = RETRACTED
+        return events
 
     def reserve(self, items: int) -> None:
         """Make room for so many more items in the arena."""
@@ -102,11 +121,15 @@ class EventLog:
         self.arena_end = int(bounds[-1])
 
     def _index_times(self, first: int) -> None:
+        """Leave out undated events, whose times lie far from their neighbours' and never make one start or stop."""
         block = first // _BLOCK
-        times = self.times[block * _BLOCK : self.size]
-        starts = np.arange(0, len(times), _BLOCK)
-        self._oldest = np.concatenate([self._oldest[:block], np.minimum.reduceat(times, starts)])
-        self._newest = np.concatenate([self._newest[:block], np.maximum.reduceat(times, starts)])
+        events = slice(block * _BLOCK, self.size)
+        is_undated = self.kinds[events] & UNDATED > 0
+        starts = np.arange(0, len(is_undated), _BLOCK)
+        oldest = np.minimum.reduceat(np.where(is_undated, FOREVER, self.times[events]), starts)
+        newest = np.maximum.reduceat(np.where(is_undated, -FOREVER, self.times[events]), starts)
+        self._oldest = np.concatenate([self._oldest[:block], oldest])
+        self._newest = np.concatenate([self._newest[:block], newest])
 
     def _index_ids(self, first: int) -> None:
         if len(self._id_table) < 1.5 * self.size:
@@ -128,11 +151,11 @@ class EventLog:
             return slice(0, 0)
         return slice(int(blocks[0]), min(int(blocks[-1]) + _BLOCK, self.size))
 
-    def within(self, times: TimeRange, among: range) -> Array:
-        """Those of a run of events whose time is in the range."""
+    def within(self, times: TimeRange, before: int) -> Array:
+        """The events before a position whose time is in the range. Undated ones may be missed."""
         blocks = self._blocks(times)
-        starts = blocks.clip(among.start, among.stop)
-        ends = (blocks + _BLOCK).clip(among.start, among.stop)
+        starts = np.minimum(blocks, before)
+        ends = np.minimum(blocks + _BLOCK, before)
         events = spread(starts, ends - starts)
         event_times = self.times[events]
         inside: Array = events[(event_times >= times.start) & (event_times < times.end)]
@@ -167,6 +190,9 @@ class EventLog:
             self._store_rows(first, rows.take(slice(first, first + EVENTS_AT_ONCE)), new_items)
         if len(self.segment_numbers) > 1:
             self._forget_unused_segments()
+        if len(self.source_table) > 1:
+            sources = self.sources[: self.size]
+            sources[:] = self.source_table.keep(np.flatnonzero(np.bincount(sources)))[sources]
         self._index_times(0)
         if has_ids:
             self._index_ids(0)

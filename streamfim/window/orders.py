@@ -1,90 +1,168 @@
-"""From the events of some ids to their baskets. This is the one definition of a basket:
+"""Which events of some ids count, and to which order each belongs. This is the one definition of a basket:
 
-take the events whose time is in the window, and group them into orders by id and segment;
-drop the orders that are cancelled; an order's basket is the union of its items; drop empty baskets
+    take the events whose time is in the window, and group them into orders by id and segment;
+    of an order's events from one file, keep those of the newest content;
+    drop the orders that are cancelled; of an order's events with the same line, keep those of the highest version;
+    an order's basket is the union of the items kept; drop empty baskets
+
+Highest-of and union ignore both sequence and repetition, so it does not matter how the events arrived.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.core.rows import Array, Rows
-from streamfim.window.bounds import TimeRange
-from streamfim.window.event_log import EventLog, SameIds
-from streamfim.window.grouping import Unions, unite
+from streamfim.core.rows import Array
+from streamfim.core.times import FOREVER
+from streamfim.core.versions import NO_VERSION
+from streamfim.formats.encoded_events import CANCEL, PURCHASE, UNDATED
+from streamfim.window.event_log import RETRACTED, EventLog, SameIds
 
-# Flags that an order can have.
-HAD_IGNORED_ITEMS = 1
-TOO_LARGE = 2
-ID_REUSED = 4
-FLAG_COMBINATIONS = 8
-
-_REUSE_MS = 12 * 3_600_000  # an order's lines come closer together than this
+_LOWEST = np.iinfo(np.int64).min
+_FINAL = np.iinfo(np.int64).max  # the rank of a cancel without a version
 _SEGMENT_BITS = 32  # an order's key is its id's number, and then its segment's
 
 
+class Reach(NamedTuple):
+    """Which times count for a window. Each is at least the one before it."""
+
+    start: int
+    end: int  # purchases up to here give items
+    versions_until: int  # up to here they still replace older ones; later than `end` for a part of a window
+    retractions_until: int  # cancels and deletes do not move the clock, so they count beyond the window's end
+
+
 class Orders(NamedTuple):
-    """The events that count, order by order."""
+    """The purchases that count, order by order."""
 
     events: Array
-    starts: Array  # where each order's events start
+    starts: Array  # by order: where its events start
+    segments: Array  # by order
+    durations: Array  # by order: the time between its first and last purchase without a version
 
 
-class OrderBaskets(NamedTuple):
-    """The basket of each order. One that is left out has an empty row."""
+class _Candidates(NamedTuple):
+    """Events that may count, sorted by their order's key."""
 
-    first_events: Array
-    rows: Rows
-    flags: Array
+    events: Array
+    keys: Array
 
-
-def group_orders(log: EventLog, candidates: SameIds, bounds: TimeRange, cancels_until: int) -> Orders:
-    """The orders that are not cancelled, with their events inside the bounds."""
-    times = log.times[candidates.events]
-    ends = np.where(log.cancels[candidates.events], max(cancels_until, bounds.end), bounds.end)
-    is_inside = (times >= bounds.start) & (times < ends)
-    events = candidates.events[is_inside]
-    keys = candidates.id_numbers[is_inside] << _SEGMENT_BITS | log.segments[events]
-    cancelled = keys[log.cancels[events]]
-    if len(cancelled):
-        keys_without_segment = keys >> _SEGMENT_BITS << _SEGMENT_BITS
-        stands = ~np.isin(keys, cancelled) & ~np.isin(keys_without_segment, cancelled)
-        events = events[stands]
-        keys = keys[stands]
-    by_order = np.argsort(keys, kind="stable")
-    return Orders(events[by_order], np.flatnonzero(np.diff(keys[by_order], prepend=-1)))
+    def where(self, keep: Array) -> "_Candidates":
+        return self if keep.all() else _Candidates(self.events[keep], self.keys[keep])
 
 
-def baskets_of(log: EventLog, orders: Orders) -> OrderBaskets:
-    """Each order's basket, as it is mined. A basket that differs from its first event is added to the log's arena."""
-    rows = log.rows(orders.events)
-    sizes = rows.lengths
-    flags = np.zeros(len(orders.starts), np.uint8)
-    if len(orders.starts) < len(orders.events) or log.item_mapper.changes_items:
-        unions = _unite(log, rows, orders)
-        rows = Rows(unions.starts, unions.ends, log.arena)
-        sizes = unions.kept
-        flags[unions.ignored > 0] |= HAD_IGNORED_ITEMS
-        flags[_durations(log, orders) > _REUSE_MS] |= ID_REUSED
-    max_size = log.item_mapper.settings.max_basket_size
-    if max_size:
-        is_too_large = sizes > max_size
-        flags[is_too_large] |= TOO_LARGE
-        rows.ends[is_too_large] = rows.starts[is_too_large]
-    return OrderBaskets(orders.events[orders.starts], rows, flags)
+def group_orders(log: EventLog, same_ids: SameIds, reach: Reach) -> Orders:
+    """Apply the definition to all the events of some ids."""
+    same_ids = _in_reach(log, same_ids, reach)
+    candidates = _by_order(log, same_ids)
+    if not len(candidates.events) or np.diff(same_ids.id_numbers).all():  # no event has another to reckon with
+        return _orders_of(log, candidates, reach, None)
+    counting = _of_newest_content(log, candidates)
+    counting = _not_cancelled(log, counting)
+    counting = _of_highest_version(log, counting)
+    return _orders_of(log, counting, reach, candidates)
 
 
-def _unite(log: EventLog, rows: Rows, orders: Orders) -> Unions:
-    mined_as = log.vocabulary.mined_as
-    log.reserve(int(rows.lengths.sum() * mined_as.lengths.max(initial=0)))
-    unions = Unions(*(np.empty(len(orders.starts), np.int64) for _ in Unions._fields))
-    order_bounds = np.append(orders.starts, len(orders.events))
-    last_order = np.full((mined_as.size, 2), -1)
-    log.arena_end = unite(rows._replace(items=log.arena), order_bounds, mined_as, last_order, log.arena_end, unions)
-    return unions
+def _in_reach(log: EventLog, same_ids: SameIds, reach: Reach) -> SameIds:
+    events, id_numbers = same_ids
+    times = log.times[events]
+    kinds = log.kinds[events]
+    is_purchase = kinds == PURCHASE
+    ends = np.where(is_purchase, reach.versions_until, reach.retractions_until)
+    counts = (times >= reach.start) & (times < ends)
+    is_undated = kinds & UNDATED > 0
+    if is_undated.any():  # it holds for as long as an order that had begun by its time is in the window
+        order_began = -_highest(np.where(counts & is_purchase, -times, -FOREVER), id_numbers)
+        counts = np.where(is_undated, order_began <= times, counts)
+    counts &= kinds != RETRACTED
+    return SameIds(events[counts], id_numbers[counts])
 
 
-def _durations(log: EventLog, orders: Orders) -> Array:
-    times = log.times[orders.events]
-    durations: Array = np.maximum.reduceat(times, orders.starts) - np.minimum.reduceat(times, orders.starts)
+def _by_order(log: EventLog, same_ids: SameIds) -> _Candidates:
+    """An event without a segment belongs to the order with its id, if just one segment has such an order."""
+    events, id_numbers = same_ids
+    keys = id_numbers << _SEGMENT_BITS
+    if len(log.segment_numbers) == 1:
+        return _Candidates(events, keys)
+    segments = log.segments[events].astype(np.int64)
+    if not segments.all():
+        highest = _highest(segments, id_numbers)
+        lowest = -_highest(np.where(segments, -segments, _LOWEST + 1), id_numbers)
+        segments = np.where(highest == lowest, highest, segments)
+    keys |= segments
+    by_key = np.argsort(keys, kind="stable")
+    return _Candidates(events[by_key], keys[by_key])
+
+
+def _of_newest_content(log: EventLog, candidates: _Candidates) -> _Candidates:
+    if not log.source_table.has_replacements:
+        return candidates
+    files, contents = log.source_table.files_and_contents(log.sources[candidates.events])
+    return candidates.where(_is_highest(contents, candidates.keys, files))
+
+
+def _not_cancelled(log: EventLog, candidates: _Candidates) -> _Candidates:
+    """Drop the cancels, and the orders that they hold for. One without a segment holds in every segment."""
+    events, keys = candidates
+    is_cancel = log.kinds[events] & CANCEL > 0
+    if not is_cancel.any():
+        return candidates
+    versions = log.versions[events]
+    cancel_ranks = np.where(is_cancel, np.where(versions == NO_VERSION, _FINAL, versions), _LOWEST)
+    in_all_segments = _highest(np.where(_segments_of(keys), _LOWEST, cancel_ranks), keys >> _SEGMENT_BITS)
+    cancelled_up_to = np.maximum(_highest(cancel_ranks, keys), in_all_segments)
+    newest_version = _highest(np.where(is_cancel, _LOWEST, versions), keys)
+    return candidates.where(~is_cancel & (newest_version > cancelled_up_to))
+
+
+def _of_highest_version(log: EventLog, candidates: _Candidates) -> _Candidates:
+    versions = log.versions[candidates.events]
+    if not versions.any():
+        return candidates
+    return candidates.where(_is_highest(versions, candidates.keys, log.lines[candidates.events]))
+
+
+def _orders_of(log: EventLog, counting: _Candidates, reach: Reach, everything: _Candidates | None) -> Orders:
+    """Keep what gives items. The durations are those in `everything`, or zero for orders of one event."""
+    is_purchase = log.kinds[counting.events] == PURCHASE
+    events, keys = counting.where(is_purchase & (log.times[counting.events] < reach.end))
+    starts = _run_starts(keys)
+    durations = np.zeros(len(starts), np.int64)
+    if everything is not None:
+        durations = _durations(log, everything)[np.searchsorted(everything.keys, keys[starts])]
+    return Orders(events, starts, _segments_of(keys[starts]), durations)
+
+
+def _durations(log: EventLog, candidates: _Candidates) -> Array:
+    """For each event, its order's duration. A later version is an edit, and no sign that the id was used again."""
+    events, keys = candidates
+    times = log.times[events]
+    is_plain = (log.kinds[events] == PURCHASE) & (log.versions[events] == NO_VERSION)
+    last = _highest(np.where(is_plain, times, -FOREVER), keys)
+    first = -_highest(np.where(is_plain, -times, -FOREVER), keys)
+    durations: Array = np.maximum(last - first, 0)
     return durations
+
+
+def _segments_of(keys: Array) -> Array:
+    return (keys & (1 << _SEGMENT_BITS) - 1).astype(np.int32)
+
+
+def _run_starts(keys: Array) -> Array:
+    return np.flatnonzero(np.diff(keys, prepend=-1))
+
+
+def _highest(values: Array, keys: Array) -> Array:
+    """For each value, the highest of those with its key. The keys are sorted."""
+    starts = _run_starts(keys)
+    return np.repeat(np.maximum.reduceat(values, starts), np.diff(starts, append=len(keys)))
+
+
+def _is_highest(values: Array, keys: Array, subkeys: Array) -> Array:
+    """Whether each value is the highest of those with its key and subkey. The keys are sorted."""
+    order = np.lexsort([subkeys, keys])
+    subkeys = subkeys[order]
+    begins_group = np.concatenate([[True], (np.diff(keys) != 0) | (subkeys[1:] != subkeys[:-1])])
+    is_highest = np.empty(len(values), bool)
+    is_highest[order] = values[order] == _highest(values[order], np.cumsum(begins_group))
+    return is_highest

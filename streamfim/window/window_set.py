@@ -6,15 +6,18 @@ import numpy as np
 
 from streamfim.config.settings import WindowSettings
 from streamfim.core.rows import Array
-from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.formats.encoded_events import UNDATED, EncodedEvents
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.bounds import TimeRange, WindowClock
 from streamfim.window.delta import Slide
 from streamfim.window.event_log import EventLog
 from streamfim.window.item_mapper import ItemMapper
+from streamfim.window.orders import Reach
+from streamfim.window.sources import EventSource
 from streamfim.window.warnings import WindowWarning
 
 _GROWTH_BETWEEN_CHECKS = 1.12  # the log is searched for expired events each time it has grown by this much
+_UNNAMED = EventSource()
 _SMALL_LOG = 5_000  # events
 _WORTH_COMPACTING = 0.05  # the share of the log that has expired
 
@@ -33,22 +36,28 @@ class WindowSet:
         self.shortest = self.by_size[settings.sizes[-1]]
         self.before = BasketIndex(self._log) if compare and len(self.by_size) > 1 else None
         self._size_to_check = _SMALL_LOG
+        self._retracted: list[Array] = []  # since the windows last moved
 
-    def add(self, events: EncodedEvents, now: int, source: str = "") -> None:
+    def add(self, events: EncodedEvents, now: int, source: EventSource = _UNNAMED) -> None:
         """Take in events, in any order of time. They are in the baskets after the next `slide`."""
-        times = events.metadata.times
-        self.clock.observe(times, events.offsets, source, now)
+        self.clock.observe(events, source.label, now)
         useful = self.clock.useful_times()
-        events = events.where((times >= useful.start) & (times < useful.end))
+        times = events.metadata.times
+        is_undated = events.metadata.kinds & UNDATED > 0
+        events = events.where((times >= useful.start) & ((times < useful.end) | is_undated))
         if len(events):
-            self._log.append(events)
+            self._log.append(events, source)
         if self._log.size >= self._size_to_check:  # so that a long replay holds little more than a window
             self._advance(now)
+
+    def retract(self, source: EventSource) -> None:
+        """Take back all the events that were added from one source, which must be a file. The clock stays."""
+        self._retracted.append(self._log.retract(source))
 
     def slide(self, now: int) -> dict[BasketIndex, Slide]:
         """Bring every window up to the clock and the events, and return what has changed since the last slide."""
         self._advance(now)
-        return {window: window.take_slide() for window in self._bounds()}
+        return {window: window.take_slide() for window in self._reaches()}
 
     def warnings(self) -> list[WindowWarning]:
         """What is suspicious about the events' ids and times."""
@@ -56,20 +65,24 @@ class WindowSet:
 
     def _advance(self, now: int) -> None:
         self.clock.tick(now)
-        bounds = self._bounds()
-        for window, its_bounds in bounds.items():
-            window.move(its_bounds, cancels_until=bounds[self.longest].end)
-        self._compact_if_due(len(bounds))
+        reaches = self._reaches()
+        for window, reach in reaches.items():
+            window.move(reach, self._retracted)
+        self._retracted = []
+        self._compact_if_due(len(reaches))
 
-    def _bounds(self) -> dict[BasketIndex, TimeRange]:
+    def _reaches(self) -> dict[BasketIndex, Reach]:
         """The times that count in each window. An event in the future does not, even if it is in the last pane."""
-        bounds = {}
+        horizon = self.clock.horizon()
+        reaches = {}
         for size, window in self.by_size.items():
-            start, end = self.clock.bounds(size) or (0, 0)
-            bounds[window] = TimeRange(start, min(end, self.clock.now + 1))
+            start, end = self.clock.bounds(size) or TimeRange(horizon, horizon)
+            end = max(start, min(end, horizon))
+            reaches[window] = Reach(start, end, versions_until=end, retractions_until=max(end, horizon))
         if self.before:
-            bounds[self.before] = TimeRange(bounds[self.longest].start, bounds[self.shortest].start)
-        return bounds
+            longest = reaches[self.longest]
+            reaches[self.before] = longest._replace(end=min(reaches[self.shortest].start, longest.end))
+        return reaches
 
     def _compact_if_due(self, windows: int) -> None:
         log = self._log
@@ -84,10 +97,10 @@ class WindowSet:
 
     def _compact(self, keep: Array) -> None:
         vocabulary = self._log.vocabulary
-        bounds = self._bounds()
-        for window in bounds:
+        reaches = self._reaches()
+        for window in reaches:
             window.clear()
         self._log.compact(keep)
         is_renumbered = self._log.vocabulary is not vocabulary
-        for window, its_bounds in bounds.items():
-            window.rebuild(its_bounds, bounds[self.longest].end, is_renumbered)
+        for window, reach in reaches.items():
+            window.rebuild(reach, is_renumbered)

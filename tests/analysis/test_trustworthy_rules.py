@@ -1,6 +1,7 @@
 """Pruning and changes: nothing is found in noise, and what was planted is found."""
 
 import random
+from datetime import UTC
 from fractions import Fraction
 from itertools import combinations
 
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import streamfim
+from streamfim.analysis.arguments import EventArguments, cancels, purchases
 from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import Counters
@@ -15,8 +17,6 @@ from streamfim.analysis.result import Result
 from streamfim.cli.demo.shop import HABITS, Shop
 from streamfim.config.settings import SERVICE_DEFAULTS
 from streamfim.core.times import now_ms
-from streamfim.formats.encoded_events import EncodedEvents, EventMetadata, hash_ids
-from streamfim.mining.encoding import encode
 from streamfim.testing import oracle
 
 DEFAULTS = {name: value for name, value in SERVICE_DEFAULTS.items() if name != "window"}
@@ -58,12 +58,7 @@ def changes(before, recent):
     config = MiningConfig(SERVICE_DEFAULTS | {"window": ["1d", "30d"]}, raises_threshold=True)
     windows = config.new_windows(compare=True)
     for baskets, day in ((before, 0), (recent, 10)):
-        (names, rows) = encode(baskets)
-        size = len(baskets)
-        metadata = EventMetadata(
-            np.full(size, day * DAY_MS), np.zeros((size, 2), np.uint64), np.zeros(size, int), np.zeros(size, bool)
-        )
-        windows.add(EncodedEvents(names, [""], rows, np.arange(size), metadata), now_ms())
+        windows.add(purchases(baskets, EventArguments(UTC, now_ms(), day * DAY_MS // 1000)), now_ms())
     windows.slide(now_ms())
     periods = [Result(window.baskets(), config).kept_rules() for window in (windows.shortest, windows.before)]
     found = find_changes(*periods, config)
@@ -165,11 +160,8 @@ def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_i
             : 1 + step % 2
         ]:
             events.append(event | {"time": time})
-            names, rows = encode([event.get("items", [])])
-            metadata = EventMetadata(
-                np.array([time]), hash_ids([event["id"]]), np.zeros(1, int), np.array(["cancel" in event])
-            )
-            windows.add(EncodedEvents(names, [""], rows, np.zeros(1, int), metadata), now_ms())
+            arguments = EventArguments(UTC, now_ms(), time / 1000, [event["id"]])
+            windows.add(cancels(arguments) if "cancel" in event else purchases([event["items"]], arguments), now_ms())
         counters.count(windows.slide(now_ms()))
         start, end = windows.clock.earlier_bounds()
         expected = oracle.baskets([event for event in events if event["time"] < end or "cancel" in event], start)

@@ -72,7 +72,8 @@ def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, mo
         for _, events in read_chunks(partition, chunks_in(store)):
             baskets = map(sorted, events.rows.lists(np.array(events.names, object)))
             segments = [events.segment_names[at] for at in events.metadata.segments]
-            columns = (events.offsets, events.metadata.times, events.metadata.ids, events.metadata.cancels)
+            metadata = events.metadata
+            columns = (events.offsets, metadata.times, metadata.ids, metadata.kinds, metadata.versions, metadata.lines)
             yield from zip(baskets, segments, *(column.tolist() for column in columns), strict=True)
 
     before = list(contents())

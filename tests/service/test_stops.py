@@ -27,7 +27,7 @@ def path(tmp_path):
     [
         (None, "offsets 1 to 4 is missing.*Restore a backup, or run `streamfim reset`"),
         (lambda chunk: chunk[:-1] + b"?", "offsets 1 to 4 cannot be read: its checksum is wrong.*streamfim reset"),
-        (lambda chunk: chunk[:4] + b"\2" + chunk[5:], "format version 2.*upgrade streamfim$"),
+        (lambda chunk: chunk[:4] + b"\3" + chunk[5:], "format version 3.*upgrade streamfim$"),
     ],
     ids=["missing", "damaged", "newer"],
 )

@@ -17,7 +17,7 @@ from tests.support.servers import KafkaBroker, RedisServer
 
 START = 1_700_006_400
 HOUR = 3_600
-SETTINGS = {"window": ["2h", "6h"], "max_length": 2}
+SETTINGS = {"window": ["2h", "6h"], "slide": "1h", "max_length": 2}
 _ITEMS = ["bread", "milk", "面包", "meta", "007"]
 
 

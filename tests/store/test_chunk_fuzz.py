@@ -13,7 +13,7 @@ from streamfim.core.errors import DamageError
 from streamfim.core.events import Events
 from streamfim.core.rows import Rows
 from streamfim.formats.chunk import decode_chunk, encode_chunk
-from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.formats.encoded_events import CANCEL, EncodedEvents
 
 NAMES = ["a", "面包", 'q"\n', "007", "meta", "x" * 300]
 HEADER_BYTES = 14  # the magic, the version and the checksum
@@ -29,6 +29,8 @@ def random_events(rng):
         rng.choices(["", "1", "2"], k=size),
         rng.choices(["", "UK", "FR"], k=size),
         np.array(rng.choices([False, True], k=size)),
+        rng.choice([None, np.array(rng.choices([0, 1, 2**63 - 1], k=size))]),
+        rng.choice([None, rng.choices(["", "1", "2"], k=size)]),
     )
 
 
@@ -38,7 +40,7 @@ def stored(events):
 
 def sealed(body):
     """Make a chunk with a right checksum, so that the parser behind it is reached."""
-    return struct.pack("<4sHQ", b"SFIM", 1, xxhash.xxh3_64_intdigest(body)) + body
+    return struct.pack("<4sHQ", b"SFIM", 2, xxhash.xxh3_64_intdigest(body, seed=1)) + body
 
 
 def mutated(data, rng):
@@ -78,8 +80,13 @@ def test_events_come_back_as_they_went_in():
         assert baskets_of(encoded) == baskets_of(events)
         assert [encoded.segment_names[segment] for segment in encoded.metadata.segments] == events.segments
         assert encoded.metadata.ids.any(axis=1).tolist() == list(map(bool, events.ids))
-        for name in ("times", "cancels"):
-            assert getattr(encoded.metadata, name).tolist() == getattr(events, name).tolist()
+        assert encoded.metadata.times.tolist() == events.times.tolist()
+        assert (encoded.metadata.kinds == CANCEL).tolist() == events.cancels.tolist()
+        for name in ("kinds", "versions", "lines"):
+            assert (
+                getattr(encoded.metadata, name).tolist()
+                == getattr(EncodedEvents.of_events(events).metadata, name).tolist()
+            )
         assert encoded.offsets.tolist() == events.offsets.tolist()
 
 
@@ -102,7 +109,16 @@ def test_damage_behind_a_right_checksum_cannot_crash_the_reader():
 
 @pytest.mark.parametrize(
     "change",
-    [{"nodes": 0}, {"nodes": 2**62}, {"events": -1}, {"events": 10**30}, {"names": []}, {"segments": []}, {"names": 1}],
+    [
+        {"nodes": 0},
+        {"nodes": 2**62},
+        {"events": -1},
+        {"events": 10**30},
+        {"names": []},
+        {"segments": []},
+        {"names": 1},
+        {"optional": ["colour"]},
+    ],
 )
 def test_a_header_that_lies(change):
     plain = zstandard.decompress(stored(random_events(random.Random(5)))[HEADER_BYTES:])

@@ -111,16 +111,6 @@ def test_a_clock_gone_wrong(window, monkeypatch):
     assert counts(shop.result().itemsets) == {"b": 1}
 
 
-def test_a_wrong_year_is_named_and_to_brings_the_rules_back(tmp_path):
-    rows = [f"{order},{item},2011-12-{order % 9 + 1:02}" for order in range(50) for item in "ab"]
-    rows.insert(40, "999,x,2021-12-05")
-    (file := tmp_path / "orders.csv").write_text("\n".join(["order,item,date", *rows]))
-    result = streamfim.mine(file, window="60d", min_count=1)
-    assert counts(result.itemsets) == {"x": 1}
-    assert "offset 42" in result.notes[0]
-    assert counts(streamfim.mine(file, window="60d", to="2012-01-01").itemsets) == {"a": 50, "b": 50, "ab": 50}
-
-
 def test_the_wall_clock_drains_a_quiet_window_and_the_event_clock_does_not():
     for clock, left in (("event", 1), ("wall", 0)):
         (shop := streamfim.Window("2h", clock=clock)).add(baskets("ab"), time=T0)
@@ -175,7 +165,7 @@ def test_late_repeated_amended_and_cancelled_events_equal_brute_force(algorithm,
         arriving += chance.sample(events, min(3, len(events)))
         events += arriving
         feed(shop, arriving)
-        end = (max(event["time"] for event in events) // HOUR + 1) * HOUR
+        end = (max(event["time"] for event in events if "items" in event) // HOUR + 1) * HOUR
         for segment in (None, "UK"):
             shaped = [basket - ignored for basket in oracle.baskets(events, end - 4 * HOUR, end, segment)]
             shaped = [basket for basket in shaped if 0 < len(basket) <= (largest or 99)]
