@@ -147,5 +147,6 @@ def _newest_orders(times: Array, keys: Array) -> Array:
         if not is_last.all():
             is_last[np.unique(keys[newest_first], return_index=True)[1]] = True
         if searched >= len(times) or np.count_nonzero(is_last) >= TRUSTED_RANK:
-            return np.flip(newest_first[is_last][:TRUSTED_RANK])
+            positions: Array = newest_first[is_last][:TRUSTED_RANK]
+            return positions[::-1]
         searched *= 16
