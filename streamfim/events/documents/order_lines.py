@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import compress, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,21 +11,11 @@ from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import to_name
 from streamfim.events.columns import Column
+from streamfim.events.documents.conditions import FieldFilter
 from streamfim.events.documents.paths import EACH, FieldPath, flatten, list_prefix, pluck
 from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections
-from streamfim.events.values import cell_items, cell_text, is_positive
+from streamfim.events.values import cell_items, is_positive
 from streamfim.mining.encoding import encode
-
-
-class FieldFilter(NamedTuple):
-    """What --where asks of one field: that its value is among the accepted ones."""
-
-    path: FieldPath
-    accepted: set[str]
-
-    def accepts(self, value: object) -> bool:
-        """Tell whether a value of the field passes. A list or an object never does."""
-        return not isinstance(value, tuple | dict) and cell_text(value) in self.accepted
 
 
 class OrderLines:
@@ -33,7 +23,7 @@ class OrderLines:
 
     A line is an element of the list that the items path goes through: an object for `lines[].sku`, and the item
     itself for `items`. A cancel has no lines. Documents that are malformed, or that a filter leaves without
-    lines, are noted in `rejections`.
+    lines, are noted in `rejections`. But one that `may_delete` is kept without lines, unless it is a return.
     """
 
     def __init__(
@@ -41,10 +31,12 @@ class OrderLines:
         documents: list[Any],
         items_path: FieldPath,
         cancels: Array,
+        may_delete: Array,
         separator: str | None,
         rejections: Rejections,
     ) -> None:
         self._documents = documents
+        self._may_delete = may_delete
         self._separator = separator
         self._rejections = rejections
         self._lines_path = list_prefix(items_path)
@@ -64,6 +56,9 @@ class OrderLines:
         with suppress(TypeError, InputError):  # a quantity is missing, or is no number
             if all(map(is_positive, set(quantities))):
                 return
+        if self._may_delete.any():
+            has_negative_line = self._count_by_document(self._test(quantity_path, quantities, _is_negative)) > 0
+            self._may_delete = self._may_delete & ~has_negative_line  # a return undoes no purchase
         self._keep(quantity_path, quantities, is_positive, NOT_A_PURCHASE)
 
     def encoded(self) -> tuple[list[str], Rows]:
@@ -111,20 +106,33 @@ class OrderLines:
 
     def _keep(self, path: FieldPath, values: list[Any], test: Callable[[Any], bool], reason: str) -> None:
         """Drop the lines whose value fails the test, and skip for `reason` each document that loses them all."""
-        lengths_before = self._lines_per_document
-        document_of_line = np.repeat(np.arange(len(lengths_before)), lengths_before)
-        column = Column.of(values)
-        if not list_prefix(path):  # the document's value holds for each of its lines
-            column = Column(column.values, column.codes[document_of_line])
-        passes = self._rejections.read_distinct(column, test, False, document_of_line)
-        is_kept = column.cells(passes, bool)
-
-        lengths = np.bincount(document_of_line[is_kept], minlength=len(lengths_before))
-        self._rejections.skip((lengths == 0) & (lengths_before > 0), reason)
+        is_kept = self._test(path, values, test)
+        lengths = self._count_by_document(is_kept)
+        is_emptied = (lengths == 0) & (self._lines_per_document > 0)
+        self._rejections.skip(is_emptied & ~self._may_delete, reason)
         selectors = is_kept.tobytes()  # far quicker to iterate over than the array
         self._lines = list(compress(self._lines, selectors))
         self._items = list(compress(self._items, selectors))
         self._lines_per_document = lengths
+
+    def _test(self, path: FieldPath, values: list[Any], test: Callable[[Any], bool]) -> Array:
+        """Return a mask of the lines whose value passes the test. If it raises, the line's document is rejected."""
+        document_of_line = self._document_of_line()
+        column = Column.of(values)
+        if not list_prefix(path):  # the document's value holds for each of its lines
+            column = Column(column.values, column.codes[document_of_line])
+        passes = self._rejections.read_distinct(column, test, False, document_of_line)
+        return column.cells(passes, bool)
+
+    def _count_by_document(self, is_counted: Array) -> Array:
+        return np.bincount(self._document_of_line()[is_counted], minlength=len(self._documents))
+
+    def _document_of_line(self) -> Array:
+        return np.repeat(np.arange(len(self._documents)), self._lines_per_document)
+
+
+def _is_negative(quantity: object) -> bool:
+    return not is_positive(quantity) and any(digit in "123456789" for digit in str(quantity))
 
 
 def _item_names(basket: list[Any]) -> list[str]:

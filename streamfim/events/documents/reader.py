@@ -17,11 +17,19 @@ from streamfim.core.events import NO_TIME, Batch, Decode, Events, Records
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.core.rows import Array, Rows
-from streamfim.events.columns import Column
+from streamfim.core.versions import NO_VERSION
 from streamfim.events.dates import TimeReader
-from streamfim.events.documents.order_lines import FieldFilter, OrderLines
+from streamfim.events.documents.conditions import ANY_VALUE, Conditions, FieldFilter
+from streamfim.events.documents.order_lines import OrderLines
 from streamfim.events.documents.paths import FieldPath, TypedPath, document_type, list_prefix, parse_path, pluck
-from streamfim.events.documents.scalars import read_cancels, read_ids, read_names, read_times
+from streamfim.events.documents.scalars import (
+    read_cancels,
+    read_ids,
+    read_names,
+    read_times,
+    read_versions,
+    reject_malformed_cancels,
+)
 from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections
 from streamfim.events.values import accepted_values
 
@@ -61,6 +69,8 @@ class DocumentReader:
         self._id_paths = _single_value_paths("--id-field", fields.id_field or ["id"])
         self._time_paths = _single_value_paths("--time-field", fields.time_field or ["time"])
         self._segment_paths = _single_value_paths("--segment-field", [fields.segment_field or "segment"])
+        self._version_paths = _single_value_paths("--version-field", [fields.version_field or NONE])
+        self._line_paths = _single_value_paths("--line-field", [fields.line_field or NONE])
         self._quantity_path: FieldPath | None = None
         if fields.quantity_field is not None and fields.quantity_field != NONE:
             self._quantity_path = self._line_or_document_path("--quantity-field", fields.quantity_field)
@@ -70,13 +80,21 @@ class DocumentReader:
             for text, accepted in accepted_values(fields.where).items()
         ]
         self._line_filters = [field_filter for field_filter in filters if list_prefix(field_filter.path)]
-        self._document_filters = [field_filter for field_filter in filters if not list_prefix(field_filter.path)]
+        document_filters = [field_filter for field_filter in filters if not list_prefix(field_filter.path)]
+        cancel_filters = [
+            FieldFilter(path, accepted, ANY_VALUE in accepted)
+            for text, accepted in accepted_values(fields.cancel_where).items()
+            for path in _single_value_paths("--cancel-where", [text])
+        ]
+        self._conditions = Conditions(document_filters, cancel_filters)
 
+        self._zone = fields.timezone
+        self._emits_deletes = fields.emits_deletes
         self._separator = None if fields.item_separator == NONE else fields.item_separator
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=False)
         self._unparsable = unparsable
-        self._load = loader(document_type(self._typed_paths(filters)))
-        filtered_fields = [TypedPath(field_filter.path, Any) for field_filter in self._document_filters]
+        self._load = loader(document_type(self._typed_paths()))
+        filtered_fields = [TypedPath(path, Any) for path in (*self._conditions.paths, _CANCEL_PATH)]
         self._load_filtered_fields = loader(document_type(filtered_fields))
 
     @collector_paused()
@@ -84,25 +102,43 @@ class DocumentReader:
         """Turn records into a batch. A malformed record is rejected, and never costs its neighbours."""
         rejections = Rejections(records.offsets)
         documents = self._parse(records.payloads, rejections)
-        rejections.skip(~self._is_wanted(documents), NOT_WANTED)
-
-        cancels = read_cancels(pluck(documents, _CANCEL_PATH), rejections)
-        names, rows = self._read_items(documents, cancels, rejections)
-        rejections.skip((rows.lengths == 0) & ~cancels, NO_ITEM)
+        cancel_flags = pluck(documents, _CANCEL_PATH)
+        is_wanted, cancels = self._conditions.judge(documents, read_cancels(cancel_flags))
+        rejections.skip(~is_wanted, NOT_WANTED)
+        reject_malformed_cancels(cancel_flags, rejections)
 
         ids = read_ids(_pluck_fields(documents, self._id_paths), rejections)
         if cancels.any():
-            has_no_id = np.array(ids, object) == ""
-            rejections.reject(cancels & has_no_id, "a cancel has no id")
+            rejections.reject(cancels & ~_is_filled(ids), "a cancel has no id")
+        versions = None
+        if self._version_paths:
+            versions = read_versions(pluck(documents, self._version_paths[0]), self._zone, rejections)
+        lines = None
+        if self._line_paths:
+            lines = read_names(pluck(documents, self._line_paths[0]), rejections)
+
+        may_delete = self._may_delete(ids, versions)
+        names, rows = self._read_items(documents, cancels, may_delete, rejections)
+        rejections.skip((rows.lengths == 0) & ~cancels & ~may_delete, NO_ITEM)
 
         (segment_values,) = _pluck_fields(documents, self._segment_paths)
         segments = read_names(segment_values, rejections)
 
         own_times = read_times(_pluck_fields(documents, self._time_paths), self._time_reader, rejections)
-        times = np.where(own_times == NO_TIME, records.times, own_times)
+        undated = own_times == NO_TIME
+        times = np.where(undated, records.times, own_times)
 
-        events = Events(names, rows, records.offsets, times, ids, segments, cancels)
+        events = Events(names, rows, records.offsets, times, ids, segments, cancels, versions, lines, undated)
         return rejections.batch(events, records.end)
+
+    def _may_delete(self, ids: list[str], versions: Array | None) -> Array:
+        """Return a mask of the documents that are deletes if they hold no purchase."""
+        if self._emits_deletes:
+            return _is_filled(ids)
+        if versions is None:
+            return np.zeros(len(ids), bool)
+        has_version: Array = versions != NO_VERSION
+        return has_version & _is_filled(ids)
 
     def _line_or_document_path(self, flag: str, text: str) -> FieldPath:
         """Parse a path that leads to one value for each order line, or to one for the whole document."""
@@ -111,11 +147,18 @@ class DocumentReader:
             raise InputError(f"{flag}: a path with [] must go through the same list as --items-field")
         return path
 
-    def _typed_paths(self, filters: list[FieldFilter]) -> list[TypedPath]:
+    def _typed_paths(self) -> list[TypedPath]:
         """Return every path that is read. The parser checks the items' type, and later steps check the rest."""
         items_type = _Item if list_prefix(self._items_path) else list[_Item] | _Item
-        other_paths = [*self._id_paths, *self._time_paths, *self._segment_paths]
-        other_paths += [field_filter.path for field_filter in filters]
+        other_paths = [
+            *self._id_paths,
+            *self._time_paths,
+            *self._segment_paths,
+            *self._version_paths,
+            *self._line_paths,
+        ]
+        other_paths += [field_filter.path for field_filter in self._line_filters]
+        other_paths += self._conditions.paths
         if self._quantity_path:
             other_paths.append(self._quantity_path)
         other_paths.append(_CANCEL_PATH)
@@ -146,10 +189,11 @@ class DocumentReader:
 
     def _is_filtered_out(self, payload: bytes) -> bool:
         """Tell whether --where rules out a payload, judged by the filtered fields alone."""
-        if self._document_filters:
+        if self._conditions.where:
             with suppress(Exception):
-                document = self._load_filtered_fields(payload)
-                return not self._is_wanted([document])[0]
+                documents = [self._load_filtered_fields(payload)]
+                verdicts = self._conditions.judge(documents, read_cancels(pluck(documents, _CANCEL_PATH)))
+                return not verdicts.is_wanted[0]
         return False
 
     def _reason_for(self, error: Exception) -> str:
@@ -164,16 +208,10 @@ class DocumentReader:
             return "not UTF-8 text"
         return self._unparsable
 
-    def _is_wanted(self, documents: list[Any]) -> Array:
-        """Return a mask of the documents that pass every --where condition on a field outside the lines."""
-        is_wanted = np.ones(len(documents), bool)
-        for field_filter in self._document_filters:
-            column = Column.of(pluck(documents, field_filter.path))
-            is_wanted &= column.cells(map(field_filter.accepts, column.values), bool)
-        return is_wanted
-
-    def _read_items(self, documents: list[Any], cancels: Array, rejections: Rejections) -> tuple[list[str], Rows]:
-        lines = OrderLines(documents, self._items_path, cancels, self._separator, rejections)
+    def _read_items(
+        self, documents: list[Any], cancels: Array, may_delete: Array, rejections: Rejections
+    ) -> tuple[list[str], Rows]:
+        lines = OrderLines(documents, self._items_path, cancels, may_delete, self._separator, rejections)
         for field_filter in self._line_filters:
             lines.keep_matching(field_filter)
         if self._quantity_path:
@@ -187,6 +225,10 @@ def _single_value_paths(flag: str, texts: Sequence[str]) -> list[FieldPath]:
     if any(map(list_prefix, paths)):
         raise InputError(f"{flag}: the path must lead to one value; write [0] in place of []")
     return paths
+
+
+def _is_filled(names: list[str]) -> Array:
+    return np.fromiter(map(bool, names), bool, len(names))
 
 
 def _pluck_fields(documents: list[Any], paths: list[FieldPath]) -> list[list[Any]]:

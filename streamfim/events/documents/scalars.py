@@ -1,4 +1,4 @@
-"""Reading the ids, segments, times and cancel flags of a batch of documents.
+"""Reading the ids, segments, times, versions and cancel flags of a batch of documents.
 
 Each reader takes a field's values, one for each document. It first tries to read them all at once, which works if
 all are of an ordinary kind. Otherwise it reads them one by one, and rejects the records whose value is malformed.
@@ -6,7 +6,7 @@ all are of an ordinary kind. Otherwise it reads them one by one, and rejects the
 
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from itertools import repeat
 from operator import sub
 from types import NoneType
@@ -18,7 +18,9 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME
 from streamfim.core.limits import MAX_NAME_LENGTH
 from streamfim.core.rows import Array
+from streamfim.core.text import NO_VALUE_WORDS
 from streamfim.core.times import LATEST_MS, SECONDS_BELOW
+from streamfim.core.versions import NO_VERSION, to_version, whole_versions
 from streamfim.events.dates import TimeReader
 from streamfim.events.rejections import Rejections
 from streamfim.events.values import cell_name, joined_id
@@ -50,19 +52,39 @@ def _read_name(value: object) -> str:
 
 def read_ids(fields: Sequence[list[Any]], rejections: Rejections) -> list[str]:
     """Return each document's id, joined from the values of one or more fields, or "" where there is none."""
-    parts = [read_names(values, rejections) for values in fields]
+    parts = [_without_no_value_words(read_names(values, rejections)) for values in fields]
     if len(parts) == 1:
         return parts[0]
     return rejections.read_each(zip(*parts, strict=True), joined_id, "")
 
 
-def read_cancels(values: list[Any], rejections: Rejections) -> Array:
+def _without_no_value_words(names: list[str]) -> list[str]:
+    if NO_VALUE_WORDS.isdisjoint(names):
+        return names
+    return ["" if name in NO_VALUE_WORDS else name for name in names]
+
+
+def read_versions(values: list[Any], zone: tzinfo, rejections: Rejections) -> Array:
+    """Return each document's version as `to_version` encodes it. A time without an offset is in `zone`."""
+    if set(map(type, values)) == {int}:
+        with suppress(InputError, OverflowError):
+            return whole_versions(np.array(values, np.int64))
+    versions = rejections.read_each(values, lambda value: to_version(value, zone), NO_VERSION)
+    return np.array(versions, np.int64)
+
+
+def read_cancels(values: list[Any]) -> Array:
     """Return a mask of the documents whose `cancel` field is true."""
     if not any(values):
         return np.zeros(len(values), bool)
-    is_malformed = np.array([bool(value) and value is not True for value in values])
-    rejections.reject(is_malformed, "cancel is not true or false")
     return np.array([value is True for value in values])
+
+
+def reject_malformed_cancels(values: list[Any], rejections: Rejections) -> None:
+    """Reject the documents whose `cancel` field holds something other than a boolean."""
+    if any(values):
+        is_malformed = np.array([bool(value) and value is not True for value in values])
+        rejections.reject(is_malformed, "cancel is not true or false")
 
 
 def read_times(fields: Sequence[list[Any]], reader: TimeReader, rejections: Rejections) -> Array:

@@ -1,0 +1,67 @@
+"""Judging a batch of documents by --where and --cancel-where: which are read, and which cancel their order."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfim.core.rows import Array
+from streamfim.events.columns import Column
+from streamfim.events.documents.paths import FieldPath, pluck
+from streamfim.events.values import cell_text
+
+ANY_VALUE = "*"
+
+
+class FieldFilter(NamedTuple):
+    """What a condition asks of one field: that its value is among the accepted ones."""
+
+    path: FieldPath
+    accepted: set[str]
+    accepts_any: bool = False  # then any value that is not null or empty will do
+
+    def accepts(self, value: object) -> bool:
+        """Tell whether a value of the field passes. A list or an object never equals an accepted value."""
+        if isinstance(value, tuple | dict):
+            return self.accepts_any and bool(value)
+        text = cell_text(value)
+        return text in self.accepted or (self.accepts_any and text != "")
+
+    def matches(self, documents: list[Any]) -> Array:
+        """Return a mask of the documents that pass."""
+        column = Column.of(pluck(documents, self.path))
+        return column.cells(map(self.accepts, column.values), bool)
+
+
+class Verdicts(NamedTuple):
+    """What the conditions make of each document."""
+
+    is_wanted: Array
+    is_cancel: Array
+
+
+class Conditions(NamedTuple):
+    """The conditions on fields outside the order lines."""
+
+    where: list[FieldFilter]  # all must match
+    cancel_where: list[FieldFilter]  # one match is enough
+
+    @property
+    def paths(self) -> list[FieldPath]:
+        """The fields that the conditions look at."""
+        return [condition.path for condition in (*self.where, *self.cancel_where)]
+
+    def judge(self, documents: list[Any], is_plain_cancel: Array) -> Verdicts:
+        """Tell which documents are to be read, and which are cancels.
+
+        A cancel is not held to a --where on a field that it lacks, nor on the field that makes it a cancel.
+        """
+        cancels_by_path = {condition.path: condition.matches(documents) for condition in self.cancel_where}
+        is_cancel = np.logical_or.reduce([is_plain_cancel, *cancels_by_path.values()])
+        is_wanted = np.ones(len(documents), bool)
+        for condition in self.where:
+            passes = condition.matches(documents) | cancels_by_path.get(condition.path, False)
+            if (is_cancel & ~passes).any():
+                lacks_field = np.array([value is None for value in pluck(documents, condition.path)])
+                passes |= is_cancel & lacks_field
+            is_wanted &= passes
+        return Verdicts(is_wanted, is_cancel)
