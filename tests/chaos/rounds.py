@@ -53,6 +53,7 @@ def play(folder, broker, topology, round_faults, seed, plugins=(), figures=None,
             {
                 "events": len(ledger),
                 "events without an id": sum("id" not in sent.event for sent in ledger),
+                "events with a version": sum("version" in sent.event for sent in ledger),
                 "reads of the snapshot": arena.witness.reads,
                 "snapshots equal to the oracle's": arena.witness.judged,
             }

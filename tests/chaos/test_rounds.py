@@ -19,4 +19,5 @@ ROUNDS = {
 def test_the_counts_equal_the_oracles(topology, broker, tmp_path):
     figures = play(tmp_path, broker, topology, ROUNDS[topology], seed=list(ROUNDS).index(topology))
     assert figures.counts["snapshots equal to the oracle's"] > len(ROUNDS[topology])
+    assert figures.counts["events with a version"] > 400
     assert len(figures.codecs) == 5

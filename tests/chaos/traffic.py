@@ -8,10 +8,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from tests.support.histories import order_history
+
 CODECS = (None, "gzip", "snappy", "lz4", "zstd")
 _ITEMS = [f"item-{number}" for number in range(12)]
 _START = 1_700_000_000
 _HISTORY = 2_400  # events a second apart: enough for chunks to expire from the first fault on
+WRONG_YEAR = _START + 365 * 86_400
+_WRONGLY_DATED = (_HISTORY + 10, _HISTORY + 300, _HISTORY + 900)  # the numbers of those events
 
 
 class SentEvent(NamedTuple):
@@ -36,6 +40,7 @@ class Traffic(ExitStack):
         self.by_codec = Counter()
         self._producers = {}
         self._event_count = 0
+        self._untold = []  # the events of edited orders that are still to be sent
         self.failure = None
         self._lock = threading.RLock()
         self._done = threading.Event()
@@ -70,8 +75,12 @@ class Traffic(ExitStack):
             self.failure = error
 
     def _event(self):
-        """Make an event. Half have no id, so that counting them twice shows. The rest are order lines and cancels."""
+        """Make an event. Many have no id, so that counting them twice shows. The rest are lines, edits and cancels."""
         self._event_count += 1
+        if self._event_count in _WRONGLY_DATED:
+            return {"id": f"typo-{self._event_count}", "time": WRONG_YEAR, "items": _ITEMS[:1]}
+        if self._random.random() < 0.3:
+            return self._edit()
         chance = self._random.random()
         late = self._random.choice([0, 0, 0, 30, 900, 5_000])
         event = {
@@ -83,6 +92,14 @@ class Traffic(ExitStack):
         if chance < 0.03:
             return {"id": event["id"], "time": event["time"], "cancel": True}
         return event
+
+    def _edit(self):
+        """Tell one event of an order's history of versions, deletes and cancels: out of order, and some twice."""
+        while len(self._untold) < 50:
+            order_id = f"edited-{self._event_count}-{len(self._untold)}"
+            history = order_history(self._random, order_id, _START + self._event_count - 90, _ITEMS, longest_delay=90)
+            self._untold += history + self._random.sample(history, 1)
+        return self._untold.pop(self._random.randrange(len(self._untold)))
 
     def _produce(self, producer, count):
         events = [self._event() for _ in range(count)]

@@ -12,6 +12,7 @@ import redis
 from streamfim.formats.snapshot import View
 from streamfim.store.keys import Keys
 from streamfim.testing import oracle
+from tests.chaos.traffic import WRONG_YEAR
 
 WINDOW_S = 1_200
 SLIDE_S = 60
@@ -34,8 +35,9 @@ class Sighting(NamedTuple):
 
 
 def window_of(events):
-    """Return the start and the end, in seconds, of the window that the newest of the events is in."""
-    end = (max((event["time"] for event in events), default=0) // SLIDE_S + 1) * SLIDE_S
+    """Return the start and the end, in seconds, of the window that the newest rightly dated purchase is in."""
+    times = [event["time"] for event in events if event.get("items") and event["time"] != WRONG_YEAR]
+    end = (max(times, default=0) // SLIDE_S + 1) * SLIDE_S
     return end - WINDOW_S, end
 
 

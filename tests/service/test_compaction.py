@@ -1,5 +1,6 @@
 """Time and the store: merging and expiry keep the counts, and a wrong date deletes nothing."""
 
+import gzip
 import random
 from collections import Counter
 
@@ -96,17 +97,53 @@ def test_expired_events_between_live_ones_leave_no_damage(tmp_path):
     assert sum(chunk.events for chunk in chunks_in(store)) == 1_200
 
 
-def test_a_wrong_year_in_a_replay_deletes_nothing(store, tmp_path):
+@pytest.mark.parametrize(("typos", "warning"), [(1, "1 order waits"), (30, "--to brings the earlier events back")])
+def test_a_wrong_year_in_a_replay_deletes_nothing(store, tmp_path, typos, warning):
     events = list(orders(10, 300))
-    events.insert(1_500, {"time": YEAR_2021, "items": ["typo"]})
+    rightly_dated = expected(events, YEAR_2011 + 20 * DAY, 30)
+    events[1_500:1_500] = [{"time": YEAR_2021, "items": ["typo"]}] * typos
     in_small_chunks(store, tmp_path / "orders.jsonl", events, 500)
     client = to_end(store)
-    assert client.item_counts() == {"typo": 1}
-    assert any("offset 1501 of" in warning and "--to" in warning for warning in client.status()["warnings"])
+    assert oracle.listed_itemsets(client.itemsets()) == (rightly_dated if typos == 1 else {frozenset(["typo"]): 30})
+    assert any("offset 1501 of" in text and warning in text for text in client.status()["warnings"])
     assert sum(chunk.events for chunk in chunks_in(store)) == len(events)
+    assert oracle.listed_rules(to_end(store, to="2011-01-21").rules()) == oracle.rules(rightly_dated, 0, 1)
 
-    rules = oracle.rules(expected(events, YEAR_2011 + 20 * DAY, 30), 0, 1)
-    assert oracle.listed_rules(to_end(store, to="2011-01-21").rules()) == rules
+
+def test_online_retail_outlasts_its_largest_invoice_in_the_wrong_year(data, tmp_path):
+    store = tmp_path / "store.db"
+    settings = {"min_count": 50, "max_length": 2}
+    before = to_end(store, data / "online_retail.csv.gz", **settings).meta()
+    with gzip.open(data / "online_retail.csv.gz", "rt", encoding="utf-8") as file:
+        header = next(file)
+        lines = [line.replace("2011-", "2012-") for line in file if line.lstrip('"').startswith("573585")]
+    assert len(lines) == 1_114
+    (tmp_path / "typo.csv").write_text("".join([header, *lines]))
+    for sources in ([tmp_path / "typo.csv"], []):  # the second miner has only what the first has left
+        client = to_end(store, *sources, **settings)
+        assert [client.meta()[fact] for fact in ("end", "baskets", "itemsets")] == [
+            before[fact] for fact in ("end", "baskets", "itemsets")
+        ]
+        assert "1 order waits" in client.status()["warnings"][0]
+
+
+def test_cancels_that_give_only_an_id_neither_empty_a_replay_nor_delete_it(store, tmp_path):
+    events = [{"id": number, "time": YEAR_2011 + number * 60, "items": ["a"]} for number in range(3_000)]
+    to_end(store, written(tmp_path / "orders.jsonl", events))
+    cancels = [{"id": number, "cancel": True} for number in range(1_200)]
+    assert to_end(store, written(tmp_path / "cancels.jsonl", cancels)).item_counts() == {"a": 1_800}
+    assert to_end(store).item_counts() == {"a": 1_800}
+    assert to_end(store, to="2011-01-02").item_counts() == {"a": 1_440 - 1_200}
+
+
+def test_a_cancel_without_a_time_does_not_keep_its_neighbours_stored(tmp_path):
+    store = tmp_path / "store.db"
+    old = [*sales("old", 600, time=YEAR_2011), {"id": "late", "cancel": True}]
+    new = [*sales("new", 1_000, time=YEAR_2021), {"id": "late", "time": YEAR_2021, "items": ["cancelled"]}]
+    in_small_chunks(store, tmp_path / "orders.jsonl", old + new, len(old))
+    for _ in range(2):
+        assert to_end(store).item_counts() == {"new": 1_000}
+    assert sum(chunk.events for chunk in chunks_in(store)) == len(new) + 1
 
 
 class AdjustableClock(Clock):

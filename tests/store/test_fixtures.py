@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import streamfim
+from streamfim.formats.state import VERSION
+from streamfim.store.protocol import CompareAndSet
 from streamfim.testing import oracle
-from tests.service.running import stored_partitions, to_end
+from tests.service.running import stored_partitions, stream_of, to_end, written
 from tests.store.specimen import HOUR, IN_FILE, ON_TOPIC, SETTINGS, START, WHOLE_FILE
 from tests.support.servers import RedisServer
 
@@ -48,11 +50,34 @@ def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
     published = client.meta()["id"]
     assert_holds(to_end(old_store, **SETTINGS), stored)
     assert client.meta()["id"] != published
-    for partition in stored_partitions(old_store):  # a compare-and-set compares bytes, so these must encode as before
-        cursor, retention, _ = partition.state()
-        assert partition.commit(cursor, cursor)
-        assert partition.rewrite(retention, retention)
+    assert stream_of(old_store).manifest().version == VERSION  # so that an older release stops, and misreads nothing
 
     (tmp_path / "orders.jsonl").write_text(WHOLE_FILE)
     assert_holds(to_end(old_store, tmp_path / "orders.jsonl", **SETTINGS), IN_FILE + ON_TOPIC)
     assert client.status()["events"]["rejected"] == 1
+
+
+def test_an_old_stores_orders_can_be_edited_and_cancelled(old_store, tmp_path):
+    edits = [
+        {"id": "order-252", "time": START + 9 * HOUR, "items": ["jam"], "version": 1},
+        {"id": "order-251", "cancel": True},
+    ]
+    stored = IN_FILE[:-1] + ON_TOPIC
+    client = to_end(old_store, written(tmp_path / "edits.jsonl", edits), version_field="version", **SETTINGS)
+    assert_holds(client, stored + edits)
+    assert client.item_counts(segment="UK")["jam"] == 1
+
+
+def test_a_compare_and_set_expects_the_bytes_that_were_read(old_store):
+    for partition in stored_partitions(old_store):
+        store = partition.stream.store
+        key = partition.stream.keys.partition(partition.generation, partition.name)
+        fields = ["cursor", "keeping"]
+        respelt = {field: b" " + value for field, value in zip(fields, store.get(key, fields), strict=True)}
+        store.compare_and_set(key, CompareAndSet(put=respelt))
+        cursor, retention, _ = partition.state()
+        for _ in range(2):
+            assert partition.commit(cursor, cursor)
+            assert partition.rewrite(retention, retention)
+        store.compare_and_set(key, CompareAndSet(put=respelt))
+        assert not partition.commit(cursor, cursor)

@@ -3,7 +3,7 @@
 import random
 
 
-def order_history(chance: random.Random, order_id, time, items="abcdefg"):
+def order_history(chance: random.Random, order_id, time, items="abcdefg", longest_delay=9_000):
     """The events of an order that is placed at `time`, in seconds, and may be edited, cancelled and reinstated.
 
     They have the keys that the oracle takes. Some cancels and deletes have no time.
@@ -14,7 +14,10 @@ def order_history(chance: random.Random, order_id, time, items="abcdefg"):
     if chance.random() < 0.3:  # a backfill
         events.append({"time": time, "items": chance.sample(items, 2)})
     for version in range(chance.randint(1, 5)):
-        event = {"time": time + chance.choice([0, 0, 600, 9_000]), **chance.choice([segment, segment, {}])}
+        event = {
+            "time": time + chance.choice([0, 0, longest_delay // 15, longest_delay]),
+            **chance.choice([segment, segment, {}]),
+        }
         if chance.random() < 0.9:
             event["version"] = version - (version > 0 and chance.random() < 0.2)
         if chance.random() < 0.12:
