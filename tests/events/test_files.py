@@ -74,6 +74,12 @@ def test_text_formats(name, text):
     assert read(text, name).baskets == [["1", "2"], ["02", "3"]]
 
 
+@pytest.mark.parametrize("first_rows", [2, 30])
+def test_files_with_byte_order_marks_that_were_joined_lose_no_row(first_rows):
+    text = "\ufefforder,sku\n" + "1,a\n" * first_rows + "\ufefforder,sku\n2,b\n2,c\n"
+    assert read(text).baskets == [["a"], ["b", "c"]]
+
+
 def test_a_path_that_no_record_has_is_refused(tmp_path):
     path = tmp_path / "a.jsonl"
     path.write_text('{"order": 1, "items": ["a"]}\n')

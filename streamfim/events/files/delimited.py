@@ -8,7 +8,7 @@ import codecs
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
@@ -17,11 +17,10 @@ from streamfim.core.events import DroppedRecord
 from streamfim.core.garbage import collector_paused
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock, RowBlock
-from streamfim.events.files.source import ASK_ENCODING, LINE_END
+from streamfim.events.files.source import ASK_ENCODING, HEAD_BYTES, LINE_END
 from streamfim.events.values import cell_items, is_positive
 
 _MIN_ARROW_BYTES = 2**20  # below this, importing Arrow costs more than it saves
-_HEAD_BYTES = 2**17
 _CODE_FENCE = re.compile(r"^```\w*(?=\r?$)", re.MULTILINE)
 _FIMI_COMMENT_MARKS = "#%@"
 _ORANGE_QUOTE_OR_COMMENT = re.compile(r'(?P<quoted>"[^"\r\n]*")|#[^\r\n]*')
@@ -44,25 +43,28 @@ class DelimitedParser:
     Rows are numbered from 1 as a spreadsheet would: a line break within quotes does not start a new row.
     """
 
-    def __init__(self, format: str, delimiter: str) -> None:
+    def __init__(self, format: str, delimiter: str, first_row: int = 1) -> None:
         self.cut_short = False  # whether the text ended inside a quoted cell or a character
+        self.lines_in_open_row = 0  # how many of the last whole lines belong to a row that no line end has closed
         self.is_rectangular = False  # the caller sets this on finding a header; until then all blocks are RowBlocks
         self._format = format
         self._delimiter = delimiter
-        self._next_row = 1
-        self._unfinished_row = ""  # the text of a row whose quoted cell goes on in the next piece
+        self._next_row = first_row
+        self._unfinished_row: list[str] = []  # the lines of a row whose quoted cell goes on in the next piece
 
     def blocks(self, pieces: Iterator[bytes]) -> Iterator[Block]:
         """Parse pieces of whole lines as they come. If the text is cut short, its last row is rejected.
 
         Raises InputError if the text is not UTF-8, or a row or a cell is beyond its limit.
         """
-        for piece in _with_short_first_piece(pieces):
+        for piece in pieces:
             if len(piece) > MAX_EVENT_BYTES and not LINE_END.search(piece, 0, MAX_EVENT_BYTES):
                 raise InputError(f"row {self._next_row:,} is longer than {MAX_EVENT_BYTES >> 20} MiB")
             for block in self._parse_with_arrow(piece) or self._parse_in_python(piece):
                 self._next_row += block.size
                 yield block
+            if piece.endswith((b"\r", b"\n")):
+                self.lines_in_open_row = len(self._unfinished_row)
         if self._unfinished_row:
             self.cut_short = True
             yield self._rejected_row("a quote is never closed, and takes in the rest of the text")
@@ -75,27 +77,30 @@ class DelimitedParser:
     @collector_paused()
     def _parse_in_python(self, piece: bytes) -> list[Block]:
         text = self._decode(piece)
+        if self.cut_short:
+            return []
         if "```" in text:  # pasted from a chat or a README
             text = _CODE_FENCE.sub("", text)
         if self._format == "basket":
             text = _ORANGE_QUOTE_OR_COMMENT.sub(r"\g<quoted>", text)
+        text = text or "\n"  # a last line that was all comment is still a row
         rows = _fimi_rows(text) if self._format == "fimi" else self._csv_rows(text)
         starts = range(0, len(rows), BATCH_ROWS)
         return [RowBlock(self._next_row + start, rows[start : start + BATCH_ROWS]) for start in starts]
 
     def _decode(self, piece: bytes) -> str:
-        """Decode a piece. One that ends inside a character is an unfinished last line: it gives "" and is noted."""
+        """Decode a piece. One that ends inside a character is an unfinished last line, and is noted."""
         try:
             text, bytes_used = codecs.utf_8_decode(piece, "strict", False)
         except UnicodeDecodeError as error:
             row = self._next_row + piece.count(b"\n", 0, error.start)
             raise InputError(f"the text is not UTF-8, near row {row:,}; {ASK_ENCODING}") from None
         self.cut_short = bytes_used < len(piece)
-        return "" if self.cut_short else text
+        return text
 
     def _csv_rows(self, text: str) -> list[list[str]]:
         """Split text into rows of cells. A last row with a quote still open is kept back for the next piece."""
-        lines = io.StringIO(self._unfinished_row + text, newline="").readlines()
+        lines = self._unfinished_row + io.StringIO(text, newline="").readlines()
         # The added line comes out as an empty row, unless a quoted cell is still open and swallows it.
         reader = csv.reader(chain(lines, ["\n"]), delimiter=self._delimiter, skipinitialspace=True)
         rows: list[list[str]] = []
@@ -112,7 +117,7 @@ class DelimitedParser:
                 "is a quote left open?"
             ) from None
         last_row = rows.pop()
-        self._unfinished_row = "".join(lines[last_row_start:]) if last_row else ""
+        self._unfinished_row = lines[last_row_start:] if last_row else []
         return rows
 
     def _parse_with_arrow(self, piece: bytes) -> list[Block]:
@@ -126,14 +131,6 @@ class DelimitedParser:
             return []
         starts = range(0, table.num_rows, BATCH_ROWS)
         return [ColumnBlock.of_arrow(self._next_row + start, table.slice(start, BATCH_ROWS)) for start in starts]
-
-
-def _with_short_first_piece(pieces: Iterator[bytes]) -> Iterable[bytes]:
-    """Split off the first rows as a piece of their own, so that the header is known before the bulk is parsed."""
-    first = next(pieces, b"")
-    line_end = first.find(b"\n", _HEAD_BYTES)
-    split = len(first) if line_end == -1 else line_end + 1
-    return chain(filter(None, [first[:split], first[split:]]), pieces)
 
 
 def _fimi_rows(text: str) -> list[list[str]]:
@@ -156,7 +153,7 @@ def _read_arrow_table(piece: bytes, delimiter: str) -> Any | None:
     import pyarrow as pa
     import pyarrow.csv
 
-    first_line = LINE_END.split(piece[:_HEAD_BYTES], maxsplit=1)[0].decode(errors="replace")
+    first_line = LINE_END.split(piece[:HEAD_BYTES], maxsplit=1)[0].decode(errors="replace")
     first_row = next(csv.reader([first_line], delimiter=delimiter))
     names = [str(index) for index in range(len(first_row))]
     try:

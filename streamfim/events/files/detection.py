@@ -4,7 +4,7 @@ import re
 
 from streamfim.core.errors import InputError
 from streamfim.events.files.errors import AmbiguousTableError
-from streamfim.events.files.source import ASK_ENCODING
+from streamfim.events.files.source import ASK_ENCODING, HEAD_BYTES
 from streamfim.events.tables.heuristics import most
 
 _FORMAT_BY_MAGIC = {
@@ -29,7 +29,6 @@ _JSON_ARRAY_ON_LATER_LINE = re.compile(rb'[\r\n]\[\s*[\r\n]\s*[\[{]\s*"')
 _JSON_OBJECT_ON_LATER_LINE = re.compile(rb'[\r\n] *\{ *"[^"\r\n]*" *:')
 
 _DELIMITERS = "\t,;|"  # in the order of preference
-_DELIMITER_SAMPLE_BYTES = 2**17
 _DELIMITER_SAMPLE_LINES = 300
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\r\n])"?[\r\n]')  # a first line that Excel obeys
 _QUOTED_CELL = re.compile(r'"[^"]*("|$)')
@@ -70,7 +69,7 @@ def detect_delimiter(head: bytes, suffix: str) -> str:
 
     Raises AmbiguousTableError if two are equally likely.
     """
-    text = head[:_DELIMITER_SAMPLE_BYTES].decode(errors="replace")
+    text = head[:HEAD_BYTES].decode(errors="replace")
     if declared := _DECLARED_DELIMITER.match(text):
         return declared[1]
 

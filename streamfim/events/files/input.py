@@ -10,14 +10,15 @@ from typing import BinaryIO, NamedTuple
 
 from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch, Decode, Records
+from streamfim.core.events import Batch, Decode
 from streamfim.core.text import printable
 from streamfim.events.columns import Block
 from streamfim.events.files.delimited import orange_items
 from streamfim.events.files.errors import naming_file_in_errors
 from streamfim.events.files.opening import FileTable, open_contents
-from streamfim.events.files.records import refuse_misspelt_fields
-from streamfim.events.files.source import ByteSource
+from streamfim.events.files.records import checked_for_misspelt_fields
+from streamfim.events.files.resuming import ResumePoint
+from streamfim.events.files.source import REWRITTEN, ByteSource
 from streamfim.events.files.table_start import find_table_start
 from streamfim.events.tables.heuristics import TextRow, filled_rows, looks_one_hot
 from streamfim.events.tables.inference import infer_roles
@@ -26,29 +27,54 @@ from streamfim.events.tables.roles import Flag
 
 _WHITE_SPACE_NAMES = {"\t": "tab", " ": "space"}
 _ONE_HOT_CHECK_ROWS = 20
+_LINE_FORMATS = ("csv", "fimi", "basket", "jsonl")
+_DATE_ORDER_FLAG = "--date-order"
 
 
 class Input:
     """One open file or pipe, whose events can be read once. `open_input` makes it.
 
     `description` is a line for the user, with the flags that the input is read with, whether given or detected.
+
+    `resume_point` is where a later read can go on once the file has grown. It is known when the batches are exhausted,
+    and lies before a last row that may be half written. It stays None for an input that can only be read from its
+    start: anything but a plain file of lines, and a file so short that more rows could still change its layout.
     """
 
-    def __init__(self, source: ByteSource, name: str, fields: Fields, decoder: Callable[[Fields], Decode]) -> None:
+    def __init__(
+        self,
+        source: ByteSource,
+        name: str,
+        fields: Fields,
+        decoder: Callable[[Fields], Decode],
+        resume: ResumePoint | None,
+    ) -> None:
+        self.resume_point: ResumePoint | None = None
         self._source = source
         self._name = name
         self._table: FileTable | None = None
-        self._rows_read = 0
+        self._table_reader: TableReader | None = None
+        self._rows_read = resume.offset - 1 if resume else 0
+        if resume:
+            fields = replace(fields, date_order=fields.date_order or dict(resume.flags).get(_DATE_ORDER_FLAG))
 
-        contents = open_contents(source, fields, find_table_start)
+        contents = open_contents(source, fields, find_table_start, resume)
+        self._head_end = source.position  # nothing beyond this has a say in the format or the layout
+        self._can_resume = contents.format in _LINE_FORMATS and source.can_resume(fields.encoding)
+        if resume and not self._can_resume:
+            raise InputError(REWRITTEN)
+
         flags = [Flag("--format", contents.format)]
         if isinstance(contents, FileTable):
             self._table = contents
             table_events = _read_table(contents, source, fields)
             self._batches = table_events.batches
-            flags += table_events.flags
+            self._table_reader = table_events.reader
+            flags += [*contents.flags, *table_events.reader.flags()]
         else:
-            self._batches = _decode_records(contents.records, decoder(fields), source, fields)
+            self._batches = map(decoder(fields), contents.records)
+            if source.size is not None and not resume:  # what a pipe or an append brings may be too little to judge by
+                self._batches = checked_for_misspelt_fields(self._batches, fields)
             flags.append(Flag("--decoder", fields.decoder))
         if fields.encoding:
             flags.append(Flag("--encoding", fields.encoding))
@@ -63,6 +89,7 @@ class Input:
             for batch in self._batches:
                 self._rows_read = batch.end - 1
                 yield batch
+            self.resume_point = self._find_resume_point()
 
     def progress(self) -> float | None:
         """Return the share of the input that has been read, or None if its size is unknown."""
@@ -75,6 +102,18 @@ class Input:
         """Whether the last row may be half written. Known once the batches are exhausted."""
         return self._source.last_line_open or (self._table is not None and self._table.cut_short)
 
+    def _find_resume_point(self) -> ResumePoint | None:
+        if not self._can_resume or self._source.position <= self._head_end:
+            return None
+        parser = self._table.parser if self._table else None
+        byte = self._source.end_of_whole_lines(parser.lines_in_open_row if parser else 0)
+        if byte <= self._head_end:
+            return None
+        whole_rows = self._rows_read - 1 if self.last_row_open else self._rows_read
+        flags = self._table_reader.flags() if self._table_reader else ()
+        learnt_flags = tuple((flag.name, flag.value) for flag in flags if flag.name == _DATE_ORDER_FLAG)
+        return ResumePoint(byte, whole_rows + 1, learnt_flags)
+
 
 @contextmanager
 def open_input(
@@ -84,11 +123,15 @@ def open_input(
     *,
     name: str | None = None,
     byte_limit: int | None = None,
+    resume: ResumePoint | None = None,
 ) -> Iterator[Input]:
     """Open a file or a stream of orders, and work out its format and layout. A stream is left open afterwards.
 
     `decoder` builds the function that reads records, and is not called for a table. `name` is what messages call the
     input, and its ending hints at the format. `byte_limit` makes a growing file end at that size.
+
+    `resume` is the `resume_point` of an earlier read of this file, which has only grown since. Just the file's head and
+    the rows from that point on are read, and those rows give the same offsets and events as in a read of the whole.
 
     Blocks until the first line has come. Raises InputError if the input cannot be read, or can be read in several
     ways. The message then names the flag that settles it.
@@ -97,15 +140,15 @@ def open_input(
         name = str(source) if isinstance(source, Path) else "standard input"
     with ExitStack() as stack:
         with naming_file_in_errors(name):
-            opened = Input(ByteSource(source, name, byte_limit, stack), name, fields, decoder)
+            opened = Input(ByteSource(source, name, byte_limit, stack), name, fields, decoder, resume)
         yield opened
 
 
 class _TableEvents(NamedTuple):
-    """The events of a table, and the flags that they are read with."""
+    """The events of a table, and the reader that makes them."""
 
     batches: Iterator[Batch]
-    flags: list[Flag]
+    reader: TableReader
 
 
 def _read_table(table: FileTable, source: ByteSource, fields: Fields) -> _TableEvents:
@@ -125,7 +168,7 @@ def _read_table(table: FileTable, source: ByteSource, fields: Fields) -> _TableE
     blocks = reader.resolve_date_order(blocks, source.timeout)
     first_blocks = list(islice(blocks, 1))  # taken now, because its dates may add `--date-order` to the flags
     batches = map(reader.read, chain(first_blocks, blocks))
-    return _TableEvents(batches, [*table.flags, *reader.flags()])
+    return _TableEvents(batches, reader)
 
 
 def _refuse_missed_one_hot_header(first_row: TextRow, blocks: Iterator[Block]) -> Iterator[Block]:
@@ -137,14 +180,6 @@ def _refuse_missed_one_hot_header(first_row: TextRow, blocks: Iterator[Block]) -
         if position == 1 and looks_one_hot(first_row, filled_rows(block.head(_ONE_HOT_CHECK_ROWS))):
             raise InputError("the first line, read as a basket, heads a one-hot table; give --layout onehot")
         yield block
-
-
-def _decode_records(records: Iterator[Records], decode: Decode, source: ByteSource, fields: Fields) -> Iterator[Batch]:
-    is_regular_file = source.size is not None  # the first batch from a pipe may be too small to judge by
-    for position, batch in enumerate(map(decode, records)):
-        if position == 0 and is_regular_file:
-            refuse_misspelt_fields(batch, fields)
-        yield batch
 
 
 def _as_command_line(flags: list[Flag]) -> str:

@@ -15,6 +15,7 @@ from streamfim.events.files.delimited import DelimitedParser
 from streamfim.events.files.detection import detect_binary_format, detect_delimiter, detect_text_format
 from streamfim.events.files.parquet import ParquetReader
 from streamfim.events.files.records import array_records, line_records
+from streamfim.events.files.resuming import ResumePoint
 from streamfim.events.files.source import ByteSource, Utf8Text, read_whole
 from streamfim.events.files.table_start import TableStart
 from streamfim.events.files.workbook import SheetReader
@@ -52,11 +53,15 @@ class FileRecords(NamedTuple):
     records: Iterator[Records]
 
 
-def open_contents(source: ByteSource, fields: Fields, find_start: FindTableStart) -> FileTable | FileRecords:
+def open_contents(
+    source: ByteSource, fields: Fields, find_start: FindTableStart, resume: ResumePoint | None = None
+) -> FileTable | FileRecords:
     """Open a file in the format that the flags give, or else in the one that its content shows.
 
-    `find_start` tells where the table of a CSV file or a sheet starts. Blocks until the first line has come.
-    Raises InputError if the file cannot be read, or can be read in several ways.
+    `find_start` tells where the table of a CSV file or a sheet starts. With `resume`, a text file's rows or lines
+    begin at that point, though its header and sample still come from its head.
+
+    Blocks until the first line has come. Raises InputError if the file cannot be read, or can be read in several ways.
     """
     if fields.format:
         format: str | None = fields.format
@@ -73,9 +78,12 @@ def open_contents(source: ByteSource, fields: Fields, find_start: FindTableStart
     format = format or detect_text_format(text.head, source.suffix)
     if format == "json":
         return FileRecords(format, array_records(read_whole(text.pieces), fields))
+    if format == "jsonl" and resume:
+        lines = source.whole_lines_from(resume.byte, fields.encoding)
+        return FileRecords(format, line_records(lines, fields, resume.offset))
     if format == "jsonl":
         return FileRecords(format, line_records(source.whole_lines(text.pieces), fields))
-    return _open_delimited(source, text, format, fields, find_start)
+    return _open_delimited(source, text, format, fields, find_start, resume)
 
 
 def _open_parquet(source: ByteSource) -> FileTable:
@@ -98,7 +106,12 @@ def _open_sheet(source: ByteSource, fields: Fields, find_start: FindTableStart) 
 
 
 def _open_delimited(
-    source: ByteSource, text: Utf8Text, format: str, fields: Fields, find_start: FindTableStart
+    source: ByteSource,
+    text: Utf8Text,
+    format: str,
+    fields: Fields,
+    find_start: FindTableStart,
+    resume: ResumePoint | None,
 ) -> FileTable:
     delimiter = fields.delimiter or _DELIMITER_BY_FORMAT.get(format) or detect_delimiter(text.head, source.suffix)
     is_detected = not fields.delimiter and not fields.format
@@ -109,9 +122,12 @@ def _open_delimited(
     if format == "csv":
         table.flags.append(Flag("--delimiter", delimiter))
         _take_title_and_header(table, source, fields, find_start)
-        parser.is_rectangular = bool(table.header)
     else:
         _take_title_and_header(table, source, fields, _start_from_flags)
+    if resume:
+        parser = table.parser = DelimitedParser(format, delimiter, resume.offset)
+        table.blocks = parser.blocks(source.whole_lines_from(resume.byte, fields.encoding))
+    parser.is_rectangular = format == "csv" and bool(table.header)
     return table
 
 
@@ -125,6 +141,8 @@ def _take_title_and_header(table: FileTable, source: ByteSource, fields: Fields,
     rows_to_skip = fields.skip_rows or 0
     top = _take_top_rows(table.blocks, source, rows_to_skip)
     text_rows = top.head(rows_to_skip + SAMPLE_ROWS)
+    for row in filter(None, text_rows):  # where files were joined end to end, each header has a byte-order mark
+        row[0] = row[0].removeprefix("\ufeff")
     start = find_start(text_rows, fields)
 
     if start.skip_rows:

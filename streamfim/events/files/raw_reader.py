@@ -13,13 +13,13 @@ _READ_TIMEOUT_S = 2.0
 
 
 class RawReader(io.RawIOBase):
-    """Reads from a stream, counts the bytes read, and stops after `byte_limit` of them.
+    """Reads from a stream, keeps count of its position, and stops at `byte_limit`. `position` is where it stands now.
 
     A read from a pipe blocks for the first byte, and then gathers only what else arrives within a moment.
     """
 
-    def __init__(self, stream: BinaryIO, byte_limit: int | None) -> None:
-        self.position = 0
+    def __init__(self, stream: BinaryIO, byte_limit: int | None, position: int = 0) -> None:
+        self.position = position
         self.may_block = not stream.seekable()  # true for a pipe until its writer closes it
         self._stream = stream
         self._read_available = getattr(stream, "read1", stream.read)
