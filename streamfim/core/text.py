@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
+from decimal import Decimal
 from fnmatch import translate
 from numbers import Integral, Real
 from typing import Any
@@ -20,13 +21,14 @@ NO_VALUE_WORDS = frozenset(
 )
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MATCHES_NOTHING = "(?!)"
+_TOO_LONG = f"a name is longer than {MAX_NAME_LENGTH:,} characters"
 
 
 def to_name(value: object) -> str:
     """Turn a value into the name of an item, an id or a segment. A blank gives "".
 
-    `7`, `7.0` and `" 7"` give the same name, and so do the Unicode forms of one text. Raises InputError for a value
-    that is neither text nor a number, and for a name that is too long or is not valid Unicode.
+    `7`, `7.0`, `Decimal("7.00")` and `" 7"` give the same name, and so do the Unicode forms of one text. Raises
+    InputError for a value that is neither text nor a number, and for a name that is too long or is not valid Unicode.
     """
     if isinstance(value, str):
         name = str(value).strip()
@@ -36,6 +38,8 @@ def to_name(value: object) -> str:
             name = unicodedata.normalize("NFC", name)
     elif value is None or type(value).__name__ == "NAType":  # pandas' blank
         name = ""
+    elif isinstance(value, Decimal):
+        name = _decimal_name(value)
     elif isinstance(value, bool) or not isinstance(value, Real):
         raise InputError(f"a name must be text or a number, not {type(value).__name__}")
     elif isinstance(value, Integral) or float(value).is_integer():
@@ -43,8 +47,20 @@ def to_name(value: object) -> str:
     else:
         name = str(value) if value == value else ""  # NaN, which differs from itself, pads ragged frames
     if len(name) > MAX_NAME_LENGTH:
-        raise InputError(f"a name is longer than {MAX_NAME_LENGTH:,} characters")
+        raise InputError(_TOO_LONG)
     return name
+
+
+def _decimal_name(number: Decimal) -> str:
+    """Name a decimal as the same number in JSON is named, but keep every digit that a float would lose."""
+    if number.is_nan():
+        return ""
+    if number and abs(number.adjusted()) > MAX_NAME_LENGTH:  # before its digits are written out
+        raise InputError(_TOO_LONG)
+    if number.is_finite() and number == number.to_integral_value():
+        return str(int(number))
+    as_float = str(float(number))
+    return as_float if Decimal(as_float) == number else f"{number:f}".rstrip("0")
 
 
 def one_or_many(value: object) -> list[Any]:

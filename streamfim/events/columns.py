@@ -59,8 +59,11 @@ class Column(NamedTuple):
             encoded = array.dictionary_encode(null_encoding="encode")
         except pa.ArrowNotImplementedError:  # lists, above all
             return cls.of(array.to_pylist())
+        values = encoded.dictionary.to_pylist()
+        if pa.types.is_float32(array.type):
+            values = as_float32(values)
         # `to_numpy` would import pandas, which takes longer than reading most files.
-        return cls(encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices))
+        return cls(values, np.from_dlpack(encoded.indices))
 
     @classmethod
     def zipped(cls, columns: Sequence["Column"]) -> Self:
@@ -80,9 +83,18 @@ class Column(NamedTuple):
         cells: Array = np.fromiter(values, dtype, len(self.values))[self.codes]
         return cells
 
+    def where(self, test: Callable[[Any], bool]) -> Array:
+        """Return a mask of the cells that pass the test."""
+        return self.cells(map(test, self.values), bool)
+
     def where_text(self, test: Callable[[str], bool]) -> Array:
         """Return a mask of the cells whose text passes the test."""
         return self.cells(map(test, map(cell_text, self.values)), bool)
+
+
+def as_float32(values: list[float | None]) -> list[Any]:
+    """Undo the widening of 32-bit floats to Python's, after which 7.1 would be named 7.099999904632568."""
+    return [value if value is None else np.float32(value) for value in values]
 
 
 def _tuple_if_collection(cell: Any) -> Any:
@@ -96,6 +108,13 @@ class CellGroup(NamedTuple):
 
     cells: Column
     row_indexes: Array  # for each cell, its row within the block
+
+    def in_rows(self, is_selected: Array) -> "CellGroup":
+        """Return the cells of the rows that a mask selects. The column keeps all its values."""
+        if is_selected.all():
+            return self
+        keep = is_selected[self.row_indexes]
+        return CellGroup(Column(self.cells.values, self.cells.codes[keep]), self.row_indexes[keep])
 
 
 class Block(Protocol):

@@ -16,7 +16,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
-from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock
+from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock, as_float32
 from streamfim.events.rejections import NO_ITEM, Rejections
 from streamfim.events.tables.headers import matching_columns, recognise_columns
 from streamfim.events.tables.inference import infer_roles, sample_rows
@@ -31,6 +31,7 @@ _FRAME_TYPES = {
     "scipy": {"sparray", "spmatrix"},
 }
 _PANDAS_BOOLEAN_DTYPES = ("bool", "boolean", "Sparse[bool, False]")
+_PANDAS_FLOAT32_DTYPES = ("float32", "Float32", "float[pyarrow]")
 
 
 class _FrameTable(NamedTuple):
@@ -52,6 +53,8 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     """
     library = _library_of(data)
     if library in ("numpy", "scipy"):
+        if fields.preset or fields.version_field or fields.line_field or fields.cancel_where:
+            raise InputError("a matrix holds only items, so it takes no preset, version, line or cancel; give a frame")
         return _matrix_batches(data, columns)
     if columns is not None:
         raise InputError("columns names the items of a matrix; a frame has names of its own")
@@ -137,7 +140,9 @@ def _pandas_column(frame: Any, index: int) -> Column:
         blanks = series.isna().tolist()
         cells = (cell.tolist() if hasattr(cell, "tolist") else cell for cell in series.tolist())
         return Column.of([None if is_blank else cell for cell, is_blank in zip(cells, blanks, strict=True)])
-    distinct = Column.of([*values.tolist(), None])  # a missing value has the code -1, which picks the None
+    is_float32 = str(values.dtype) in _PANDAS_FLOAT32_DTYPES
+    cell_values = as_float32(values.tolist()) if is_float32 else values.tolist()
+    distinct = Column.of([*cell_values, None])  # a missing value has the code -1, which picks the None
     return Column(distinct.values, distinct.codes[codes])
 
 

@@ -57,13 +57,13 @@ _QUANTITY = re.compile(
 def cell_name(value: object) -> str:
     """Return the item, id or segment that a cell stands for, or "" for a blank.
 
-    This is `to_name`, extended to the booleans, dates, decimals, UUIDs and bytes that a typed table can hold.
+    This is `to_name`, extended to the booleans, dates, UUIDs and bytes that a typed table can hold.
     """
     if isinstance(value, str):
         return to_name(value)
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    if isinstance(value, date | time | timedelta | Decimal | UUID):
+    if isinstance(value, date | time | timedelta | UUID):
         return str(value)
     if isinstance(value, bytes):
         return to_name(value.decode(errors="surrogateescape"))
@@ -107,15 +107,30 @@ def is_positive(quantity: object) -> bool:
 
     Raises InputError if the quantity is blank or is not a number.
     """
+    return _sign(quantity) > 0
+
+
+def is_negative(quantity: object) -> bool:
+    """Tell whether a quantity is below zero, as that of a return is. What is not a number is not, so nothing raises."""
+    try:
+        return _sign(quantity) < 0
+    except InputError:
+        return False
+
+
+def _sign(quantity: object) -> int:
     if isinstance(quantity, str):
         text = unicodedata.normalize("NFKC", quantity).strip().replace("−", "-")
         if match := _QUANTITY.fullmatch(text):
-            is_negative = match["prefix"] in ("-", "(") or match["suffix"] == "-"
-            return not is_negative and any(digit.isdecimal() and int(digit) for digit in match["digits"])
+            if not any(digit.isdecimal() and int(digit) for digit in match["digits"]):
+                return 0
+            return -1 if match["prefix"] in ("-", "(") or match["suffix"] == "-" else 1
     elif isinstance(quantity, Real | Decimal) and not isinstance(quantity, bool):
+        if quantity == 0:
+            return 0
         is_nan = quantity != quantity
         if not is_nan:
-            return not quantity <= 0  # `Real` does not promise `>`
+            return -1 if quantity < 0 else 1
     raise InputError("the quantity is not a number; see --quantity-field")
 
 

@@ -11,6 +11,7 @@ from streamfim.config.fields import Fields
 from streamfim.config.options import build as build_settings
 from streamfim.core.events import NO_TIME, Records
 from streamfim.core.times import format_instant
+from streamfim.core.versions import NO_VERSION, version_number
 from streamfim.events.files import open_input
 from streamfim_plugins import json_decoder
 
@@ -25,6 +26,8 @@ class Outcome:
         self.ids = []
         self.segments = []
         self.cancels = []
+        self.versions = []
+        self.lines = []
         self.milliseconds = []
         self.rejected = {}
         self.skipped = {}
@@ -36,6 +39,9 @@ class Outcome:
             self.ids += events.ids
             self.segments += events.segments
             self.cancels += events.cancels.tolist()
+            versions = [NO_VERSION] * len(events) if events.versions is None else events.versions.tolist()
+            self.versions += [None if version == NO_VERSION else version_number(version) for version in versions]
+            self.lines += events.lines or [""] * len(events)
             self.milliseconds += events.times.tolist()
             self.rejected.update(batch.rejected)
             self.skipped.update(batch.skipped)

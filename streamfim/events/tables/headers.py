@@ -56,6 +56,7 @@ _KNOWN_NAMES: dict[Role, list[str]] = {
     "customer": _compounds(["customer", "member", "user", "client"], _ID_SUFFIXES),
 }
 _ROW_NUMBER_NAMES = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
+_POSITION_NAMES = set(_compounds(["item"], _ID_SUFFIXES))
 _NUMBERED_NAME = re.compile(r"(?:item|items|product|article|column|col|field|v|)(?P<number>\d{1,6})")
 _COLUMN_NUMBER = re.compile(r"[1-9]\d{0,5}")
 
@@ -84,6 +85,11 @@ def recognise_columns(header: Sequence[str], excluded: Iterable[int] = ()) -> Re
 def is_row_number_name(name: str) -> bool:
     """Tell whether this is a usual name for a column that numbers the rows. A blank name is one."""
     return name in ("", "#") or folded(name) in _ROW_NUMBER_NAMES
+
+
+def may_number_lines(name: str) -> bool:
+    """Tell whether a known name for an item, such as `Item No`, may as well mean the place of a line in its order."""
+    return folded(name) in _POSITION_NAMES
 
 
 def are_numbered_names(names: Sequence[str]) -> bool:

@@ -75,9 +75,9 @@ def is_boolean_column(rows: Sample, index: int) -> bool:
     return mostly_booleans(cells) and not counts_rows
 
 
-def looks_one_hot(header: TextRow, rows: Sample) -> bool:
-    """Tell whether the header seems to name items, and the rows to say true or false for each."""
-    other_columns = {0, *recognise_columns(header).values()}  # the first column may name the row
+def looks_one_hot(header: TextRow, rows: Sample, excluded: Iterable[int] = ()) -> bool:
+    """Tell whether the header seems to name items, outside the excluded columns, and the rows to say true or false."""
+    other_columns = {0, *excluded, *recognise_columns(header).values()}  # the first column may name the row
     cells = [cell for row in rows for index, cell in enumerate(row) if index not in other_columns]
     items = [name for index, name in enumerate(header) if name and index not in other_columns]
     header_width = width_of(header)

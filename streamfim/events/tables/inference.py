@@ -12,14 +12,16 @@ from streamfim.core.errors import InputError
 from streamfim.core.text import folded
 from streamfim.events.columns import Block
 from streamfim.events.tables import heuristics
+from streamfim.events.tables.cells import has_value, is_cancel_mark
 from streamfim.events.tables.headers import (
     RecognisedColumns,
     are_numbered_names,
     is_row_number_name,
+    may_number_lines,
     quote_names,
     recognise_columns,
 )
-from streamfim.events.tables.heuristics import Sample, filled_cells, filled_rows, has_repeats, most, width_of
+from streamfim.events.tables.heuristics import Sample, TextRow, filled_cells, filled_rows, has_repeats, most, width_of
 from streamfim.events.tables.roles import ColumnRoles, roles_from_flags
 
 SAMPLE_ROWS = 300
@@ -47,6 +49,7 @@ def infer_roles(header: Sequence[str], sample: Sample, fields: Fields) -> Column
     """
     # 1. What the flags and the column names say.
     roles = roles_from_flags(header, fields)
+    sample = _without_cancels(roles, sample)
     recognised = _recognise_other_columns(roles, sample)
 
     # 2. The layout, and the main columns.
@@ -70,6 +73,8 @@ def infer_roles(header: Sequence[str], sample: Sample, fields: Fields) -> Column
         _refuse_non_boolean_columns(roles, sample, fields)
     if roles.layout == "lines" and not roles.ids:
         raise InputError(f"it is not clear which lines make one basket; give --id-field{_columns_hint(roles)}")
+    if roles.corrections and not roles.ids and not fields.id_field:
+        raise InputError(f"versions, lines and cancels need the order's id; give --id-field{_columns_hint(roles)}")
     return roles
 
 
@@ -80,9 +85,30 @@ def _columns_hint(roles: ColumnRoles) -> str:
     return " with a column's number"
 
 
+def _cell(row: TextRow, index: int) -> str:
+    return row[index] if index < len(row) else ""
+
+
+def _without_cancels(roles: ColumnRoles, sample: Sample) -> Sample:
+    """Leave out the rows that cancel an order, since they need not look like the others. If all do, keep them."""
+
+    def is_cancel(row: TextRow) -> bool:
+        return any(is_cancel_mark(accepted, _cell(row, index)) for index, accepted in roles.cancel_where.items())
+
+    return [row for row in sample if not is_cancel(row)] or sample
+
+
 def _recognise_other_columns(roles: ColumnRoles, sample: Sample) -> RecognisedColumns:
-    """Recognise columns by name, apart from those that the flags give as the item, as the quantity or to ignore."""
+    """Recognise columns by name, apart from those to which the flags give a role that rules the name out.
+
+    A column may have two roles: the time may be the version too, and the SKU may tell an order's lines apart.
+    """
     excluded = [index for index in (roles.item, roles.quantity, *roles.ignored) if index is not None]
+    for index in (roles.version, roles.line):
+        if index is not None:
+            name = roles.column_name(index)
+            if "order" in recognise_columns([name]) or may_number_lines(name):
+                excluded.append(index)
     recognised = recognise_columns(roles.header, excluded)
     if "order" in recognised and heuristics.mostly_lists(filled_cells(sample, recognised["order"])):
         del recognised["order"]  # a column named `cart` that holds the cart itself, not its number
@@ -95,7 +121,7 @@ def _infer_layout(roles: ColumnRoles, recognised: RecognisedColumns, sample: Sam
     if roles.item is not None or "item" in recognised:
         roles.layout = "lines"
         return
-    if header and heuristics.looks_one_hot(header, sample):
+    if header and heuristics.looks_one_hot(header, sample, roles.corrections):
         roles.layout = "onehot"
         return
 
@@ -204,7 +230,10 @@ def _infer_items_per_row(roles: ColumnRoles, item_column: int, sample: Sample, f
         roles.item_separator = ","
         return
 
-    is_order_lines = fields.layout == "lines" if fields.layout else _ids_repeat(roles, sample)
+    # Rows with one id are not the lines of one order if they are its versions, or are in different segments.
+    whole_order_version = roles.version if roles.line is None else None
+    has_several_lines = _ids_repeat(roles, sample, whole_order_version, roles.segment)
+    is_order_lines = fields.layout == "lines" if fields.layout else has_several_lines
     if is_order_lines:
         return
 
@@ -214,16 +243,18 @@ def _infer_items_per_row(roles: ColumnRoles, item_column: int, sample: Sample, f
         roles.not_items = set(range(item_column))
     elif not fields.item_separator:
         _infer_separator_in_item_column(roles, roles.column_name(item_column), cells, fields)
+        if roles.item_separator is None and len(cells) >= 5:
+            _refuse_row_numbers_as_ids(roles, sample, fields)
     elif fields.item_separator != NONE:
         roles.layout = "baskets"
 
 
-def _ids_repeat(roles: ColumnRoles, sample: Sample) -> bool:
-    """Tell whether some rows share an id, as the lines of one order do."""
-    if not roles.ids:
-        return False
-    distinct_ids = {tuple(row[index] for index in roles.ids if index < len(row)) for row in sample}
-    return len(distinct_ids) < len(sample)
+def _ids_repeat(roles: ColumnRoles, sample: Sample, *other_columns: int | None) -> bool:
+    """Tell whether some rows share an id, as the lines of one order do, and also their cells in the other columns."""
+    columns = [index for index in (*roles.ids, *other_columns) if index is not None]
+    rows_with_id = [row for row in sample if any(has_value(_cell(row, index)) for index in roles.ids)]
+    distinct_keys = {tuple(_cell(row, index) for index in columns) for row in rows_with_id}
+    return len(distinct_keys) < len(rows_with_id)
 
 
 def _items_overflow_header(roles: ColumnRoles, sample: Sample) -> bool:
@@ -254,8 +285,11 @@ def _infer_separator_in_item_column(roles: ColumnRoles, column_name: str, cells:
             f"give --item-separator {suggestion} or --item-separator none"
         )
 
+
+def _refuse_row_numbers_as_ids(roles: ColumnRoles, sample: Sample, fields: Fields) -> None:
+    """Raise InputError if the id was only recognised, is called no more than `id`, and never repeats."""
     id_names = [folded(roles.column_name(index)) for index in roles.ids]
-    if len(cells) >= 5 and not fields.id_field and id_names == ["id"]:
+    if not fields.id_field and id_names == ["id"] and not _ids_repeat(roles, sample):
         raise InputError(f"the column 'id' seems to number the rows; give --id-field{_columns_hint(roles)}")
 
 

@@ -7,13 +7,13 @@ What a row holds depends on the table's layout:
 - `onehot`: a basket, with a true or false for each item;
 - `table`: a basket of `column=value` items.
 
+A row is a cancel if it meets `--cancel-where`, and a delete if it is a version of its order or line without a purchase.
 Each step works on whole columns, and reads each distinct value once.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -21,15 +21,25 @@ from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.garbage import collector_paused
-from streamfim.core.rows import Array, Rows
-from streamfim.core.text import to_name
-from streamfim.events.columns import Block, CellGroup, Column
+from streamfim.core.rows import Array
+from streamfim.core.versions import NO_VERSION
+from streamfim.events.columns import Block, Column
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_order_evidence
 from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Rejections
+from streamfim.events.tables.cells import (
+    cell_key,
+    cell_time,
+    cell_version,
+    has_value,
+    is_among,
+    is_blank_text,
+    is_cancel_mark,
+    joined_key,
+)
+from streamfim.events.tables.items import ItemReader, ReadItems, RowItems
 from streamfim.events.tables.roles import ColumnRoles, Flag
-from streamfim.events.values import cell_items, cell_name, is_item_present, is_positive, joined_id
+from streamfim.events.values import cell_name
 
-ReadItems = Callable[[Any], list[str]]  # from a cell to its items; raises InputError to reject the row
 ReadTimeout = Callable[[], AbstractContextManager[None]]
 
 WIDER_THAN_HEADER = "more cells than the header has"
@@ -48,7 +58,10 @@ class TableReader:
     def __init__(self, roles: ColumnRoles, fields: Fields, read_items: ReadItems | None = None) -> None:
         self._roles = roles
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=True)
-        self._read_cell_items = read_items or partial(cell_items, separator=roles.item_separator)
+        self._item_reader = ItemReader(roles, read_items)
+        self._zone = fields.timezone
+        self._emits_deletes = fields.emits_deletes
+        self._date_columns = [index for index in (*roles.times[:1], roles.version) if index is not None]
 
     def flags(self) -> Iterator[Flag]:
         """Yield the flags that describe how the table is read, with the date order if it is known by now."""
@@ -65,15 +78,15 @@ class TableReader:
         for block in blocks:
             blocks_ahead: list[Block] = []
             if not self._learn_date_order(block):
-                blocks_ahead = self._look_ahead_for_date_order(block.start, blocks, timeout)
+                blocks_ahead = self._look_ahead_for_date_order(block, blocks, timeout)
             yield block
             yield from blocks_ahead
 
     def _learn_date_order(self, block: Block) -> bool:
         """Adopt the date order that the block proves, if any. Return whether its dates can now be read."""
-        if self._time_reader.date_order or not self._roles.times:
+        if self._time_reader.date_order:
             return True
-        evidence = date_order_evidence(block.column(self._roles.times[0]).values)
+        evidence = date_order_evidence(value for index in self._date_columns for value in block.column(index).values)
         if len(evidence.proven_orders) > 1:
             raise InputError(f"some dates have the day first and some the month; {ASK_DATE_ORDER}")
         if evidence.proven_orders:
@@ -81,17 +94,20 @@ class TableReader:
             return True
         return not evidence.order_matters
 
-    def _look_ahead_for_date_order(self, start: int, blocks: Iterator[Block], timeout: ReadTimeout) -> list[Block]:
-        """Take blocks until one proves the date order, and return those taken. `start` is the row to count from."""
+    def _look_ahead_for_date_order(self, unclear: Block, blocks: Iterator[Block], timeout: ReadTimeout) -> list[Block]:
+        """Take the blocks after an unclear one until one proves the date order, and return those taken."""
         taken = []
         with suppress(TimeoutError), timeout():
             for block in blocks:
                 taken.append(block)
                 self._learn_date_order(block)
-                if self._time_reader.date_order or block.start - start > _LOOK_AHEAD_ROWS:
+                if self._time_reader.date_order or block.start - unclear.start > _LOOK_AHEAD_ROWS:
                     break
         if not self._time_reader.date_order:
-            column_name = self._roles.column_name(self._roles.times[0])
+            index = next(
+                index for index in self._date_columns if date_order_evidence(unclear.column(index).values).order_matters
+            )
+            column_name = self._roles.column_name(index)
             raise InputError(f"{column_name!r} may have the day or the month first; {ASK_DATE_ORDER}")
         return taken
 
@@ -106,15 +122,15 @@ class TableReader:
         rejections = Rejections(offsets)
 
         self._drop_rows_that_are_not_data(block, rejections)
-        self._skip_unwanted_rows(block, rejections)
-        names, baskets = self._read_items(block, rejections)
-        rejections.skip(baskets.lengths == 0, NO_ITEM)
-        self._skip_returns(block, rejections)
-        ids = self._read_ids(block, rejections)
-        times = self._read_times(block, rejections)
-        segments = self._read_segments(block, rejections)
+        cancels = self._apply_conditions(block, rejections)
+        names, baskets = self._read_purchases(block, cancels, rejections)
+        ids = self._read_ids(block, cancels, rejections)
+        times = self._read_times(block, baskets.lengths > 0, rejections)
+        segments = _read_names(block, self._roles.segment, cell_name, rejections) or [""] * block.size
+        versions = self._read_versions(block, rejections)
+        lines = _read_names(block, self._roles.line, cell_key, rejections)
 
-        events = Events(names, baskets, offsets, times, ids, segments, cancels=np.zeros(block.size, bool))
+        events = Events(names, baskets, offsets, times, ids, segments, cancels, versions, lines)
         return rejections.batch(events, end)
 
     def _drop_rows_that_are_not_data(self, block: Block, rejections: Rejections) -> None:
@@ -148,97 +164,89 @@ class TableReader:
             is_header &= block.column(index).where_text(with_or_without_bom.__contains__)
         return is_header
 
-    def _skip_unwanted_rows(self, block: Block, rejections: Rejections) -> None:
+    def _apply_conditions(self, block: Block, rejections: Rejections) -> Array:
+        """Skip the rows that --where rules out, and return a mask of those that --cancel-where makes cancels.
+
+        A cancel is not held to a --where on a column in which it is blank, nor on the column that makes it a cancel.
+        """
+        cancels = np.zeros(block.size, bool)
+        cancels_by_column = {}
+        for index, accepted in self._roles.cancel_where.items():
+            cancels_by_column[index] = block.column(index).where(partial(is_cancel_mark, accepted))
+            cancels |= cancels_by_column[index]
         for index, accepted in self._roles.where.items():
-            is_wanted = block.column(index).where_text(accepted.__contains__)
+            column = block.column(index)
+            is_wanted = column.where(partial(is_among, accepted)) | cancels_by_column.get(index, False)
+            if cancels.any():
+                is_wanted |= cancels & column.where_text(is_blank_text)
             rejections.skip(~is_wanted, NOT_WANTED)
+        return cancels
 
-    def _read_items(self, block: Block, rejections: Rejections) -> tuple[list[str], Rows]:
-        """Return the distinct item names, and each row's items as indexes into them."""
-        item_numbers: dict[str, int] = {}
-        # Every occurrence of an item, and the row that it is in. The empty arrays let a block have no item cells.
-        item_parts = [np.zeros(0, np.int32)]
-        row_parts = [np.zeros(0, np.int64)]
-        for (cells, row_indexes), read_items in self._item_cells(block):
-            names_by_value: list[list[str]] = rejections.read_distinct(cells, read_items, [], row_indexes)
-            items_by_value = Rows.from_lists(
-                [[item_numbers.setdefault(name, len(item_numbers)) for name in names] for names in names_by_value]
-            )
-            value_has_items = items_by_value.lengths > 0
-            cells_with_items = np.flatnonzero(value_has_items[cells.codes])
-            items_by_cell = items_by_value.take(cells.codes[cells_with_items])
-            item_parts.append(items_by_cell.flat())
-            row_parts.append(np.repeat(row_indexes[cells_with_items], items_by_cell.lengths))
+    def _read_purchases(self, block: Block, cancels: Array, rejections: Rejections) -> RowItems:
+        """Return what each row bought. Skip the rows that bought nothing, unless they are cancels or deletes."""
+        names, baskets = self._item_reader.items(block, ~cancels, rejections)
+        has_items = baskets.lengths > 0
+        is_purchase = self._item_reader.purchases(block, has_items, rejections)
+        is_skipped = ~is_purchase & ~cancels
+        if is_skipped.any():
+            is_skipped &= ~self._may_delete(block)
+        rejections.skip(is_skipped & ~has_items, NO_ITEM)
+        rejections.skip(is_skipped, NOT_A_PURCHASE)
+        return RowItems(names, baskets._replace(ends=np.where(is_purchase, baskets.ends, baskets.starts)))
 
-        item_rows = np.concatenate(row_parts)
-        items_in_row_order = np.concatenate(item_parts)[np.argsort(item_rows, kind="stable")]
-        row_lengths = np.bincount(item_rows, minlength=block.size)
-        return list(item_numbers), Rows.from_lengths(row_lengths, items_in_row_order)
-
-    def _item_cells(self, block: Block) -> Iterator[tuple[CellGroup, ReadItems]]:
-        """Yield each group of cells that holds items, with the function that reads one of its cells."""
+    def _may_delete(self, block: Block) -> Array:
+        """Return a mask of the rows that are deletes if they bought nothing. A return undoes no purchase."""
         roles = self._roles
-        every_row = np.arange(block.size)
-        if roles.item is not None:
-            yield CellGroup(block.column(roles.item), every_row), self._read_cell_items
-        elif roles.layout == "baskets":
-            for group in block.cells_except(roles.assigned):
-                yield group, self._read_cell_items
-        else:
-            read_items = _one_hot_items if roles.layout == "onehot" else _attribute_items
-            for index in roles.unassigned:
-                yield CellGroup(block.column(index), every_row), partial(read_items, roles.column_name(index))
+        if not roles.ids or (roles.version is None and not self._emits_deletes):
+            return np.zeros(block.size, bool)
+        may_delete = ~self._item_reader.negatives(block)
+        for index in roles.ids:
+            column = block.column(index)
+            may_delete &= column.where(has_value) if len(roles.ids) == 1 else ~column.where_text(is_blank_text)
+        if roles.version is not None and not self._emits_deletes:
+            may_delete &= block.column(roles.version).where(has_value)
+        return may_delete
 
-    def _skip_returns(self, block: Block, rejections: Rejections) -> None:
-        """Skip the rows whose quantity is zero or less, and reject those whose quantity is not a number."""
-        if self._roles.quantity is None:
-            return
-        quantities = block.column(self._roles.quantity)
-        is_purchase = quantities.cells(rejections.read_distinct(quantities, is_positive, False), bool)
-        rejections.skip(~is_purchase, NOT_A_PURCHASE)
-
-    def _read_ids(self, block: Block, rejections: Rejections) -> list[str]:
+    def _read_ids(self, block: Block, cancels: Array, rejections: Rejections) -> list[str]:
         columns = [block.column(index) for index in self._roles.ids]
         if not columns:
-            return [""] * block.size
-        if len(columns) == 1:
-            ids = _read_names(columns[0], rejections)
+            ids = np.full(block.size, "", object)
+        elif len(columns) == 1:
+            ids = columns[0].cells(rejections.read_distinct(columns[0], cell_key, ""))
         else:
             id_parts = Column.zipped(columns)
-            ids = id_parts.cells(rejections.read_distinct(id_parts, _id_from_cells, ""))
+            ids = id_parts.cells(rejections.read_distinct(id_parts, joined_key, ""))
+        if cancels.any():
+            rejections.reject(cancels & (ids == ""), "a cancel has no id")
         if self._roles.layout == "lines":
             rejections.reject(ids == "", "the id is missing")
         id_list: list[str] = ids.tolist()
         return id_list
 
-    def _read_times(self, block: Block, rejections: Rejections) -> Array:
+    def _read_times(self, block: Block, is_purchase: Array, rejections: Rejections) -> Array:
         if not self._roles.times:
             return np.full(block.size, NO_TIME)
         time_parts = Column.zipped([block.column(index) for index in self._roles.times])
-        distinct_times = rejections.read_distinct(time_parts, lambda cells: self._time_reader.read(*cells), NO_TIME)
+        distinct_times = rejections.read_distinct(time_parts, partial(cell_time, self._time_reader), NO_TIME)
         times = time_parts.cells(distinct_times, np.int64)
-        # Among old orders, one row given the present time would move the clock and empty the window.
-        rejections.reject(times == NO_TIME, "the time is missing")
+        # Among old orders, one purchase given the present time would move the clock and empty the window.
+        rejections.reject(is_purchase & (times == NO_TIME), "the time is missing")
         return times
 
-    def _read_segments(self, block: Block, rejections: Rejections) -> list[str]:
-        if self._roles.segment is None:
-            return [""] * block.size
-        segments: list[str] = _read_names(block.column(self._roles.segment), rejections).tolist()
-        return segments
+    def _read_versions(self, block: Block, rejections: Rejections) -> Array | None:
+        if self._roles.version is None:
+            return None
+        column = block.column(self._roles.version)
+        read_version = partial(cell_version, self._time_reader, self._zone)
+        return column.cells(rejections.read_distinct(column, read_version, NO_VERSION), np.int64)
 
 
-def _read_names(column: Column, rejections: Rejections) -> Array:
-    return column.cells(rejections.read_distinct(column, cell_name, ""))
-
-
-def _id_from_cells(cells: tuple[object, ...]) -> str:
-    return joined_id(list(map(cell_name, cells)))
-
-
-def _one_hot_items(column_name: str, cell: object) -> list[str]:
-    return [to_name(column_name)] if is_item_present(cell) else []
-
-
-def _attribute_items(column_name: str, cell: object) -> list[str]:
-    return [to_name(f"{column_name}={value}") for value in cell_items(cell, None)]
+def _read_names(
+    block: Block, index: int | None, read: Callable[[object], str], rejections: Rejections
+) -> list[str] | None:
+    """Return a name for each row, or None if the table has no such column."""
+    if index is None:
+        return None
+    column = block.column(index)
+    names: list[str] = column.cells(rejections.read_distinct(column, read, "")).tolist()
+    return names

@@ -31,15 +31,23 @@ class ColumnRoles:
     times: list[int] = field(default_factory=list)  # an instant, or a date and then a time of day
     segment: int | None = None
     quantity: int | None = None
+    version: int | None = None
+    line: int | None = None
     where: dict[int, set[str]] = field(default_factory=dict)  # the values that `--where` accepts in a column
+    cancel_where: dict[int, set[str]] = field(default_factory=dict)  # the same for `--cancel-where`
     ignored: list[int] = field(default_factory=list)  # named by `--ignore-column`
     not_items: set[int] = field(default_factory=set)  # inferred to hold something else, such as a row number
     item_separator: str | None = None
 
     @property
+    def corrections(self) -> set[int]:
+        """The columns that say what a row replaces or cancels."""
+        return {index for index in (self.version, self.line, *self.cancel_where) if index is not None}
+
+    @property
     def assigned(self) -> set[int]:
         """The columns that have a role, or that are left out."""
-        columns = {*self.ids, *self.times, *self.where, *self.ignored, *self.not_items}
+        columns = {*self.ids, *self.times, *self.where, *self.corrections, *self.ignored, *self.not_items}
         columns.update(index for index in (self.item, self.segment, self.quantity) if index is not None)
         return columns
 
@@ -64,12 +72,18 @@ class ColumnRoles:
             "--quantity-field": [self.quantity],
             "--time-field": self.times,
             "--segment-field": [self.segment],
+            "--version-field": [self.version],
+            "--line-field": [self.line],
             "--ignore-column": self.ignored,
         }
         for flag, indexes in columns_by_flag.items():
             for index in indexes:
                 if index is not None:
                     yield Flag(flag, self.column_name(index))
+        for flag, conditions in (("--where", self.where), ("--cancel-where", self.cancel_where)):
+            for index, values in conditions.items():
+                for value in sorted(values):
+                    yield Flag(flag, f"{self.column_name(index)}={value}")
         if self.item_separator:
             yield Flag("--item-separator", self.item_separator)
 
@@ -77,7 +91,7 @@ class ColumnRoles:
 def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
     """Give roles to the columns that the flags name, and to no others.
 
-    Raises InputError if a flag names a column that the table does not have.
+    Raises InputError if a flag names a column that the table does not have, and for a preset.
     """
 
     def find_one(flag: str, name: str | None) -> int | None:
@@ -86,9 +100,19 @@ def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
     def find_each(flag: str, names: Sequence[str]) -> list[int]:
         return [find_column(flag, name, header) for name in names if name and name != NONE]
 
+    def find_conditions(flag: str, conditions: Sequence[tuple[str, str]]) -> dict[int, set[str]]:
+        values_by_column: dict[int, set[str]] = {}
+        for name, values in accepted_values(conditions).items():
+            values_by_column.setdefault(find_column(flag, name, header), set()).update(values)
+        return values_by_column
+
+    if fields.preset:
+        raise InputError(
+            f"--preset {fields.preset} reads that source's nested records, and this is a flat table; leave the preset "
+            "out, and name any column that is not recognised with --id-field, --items-field and the other field flags"
+        )
     if len(fields.time_field) > 2:
         raise InputError("--time-field: give one field, or a date and then a time of day")
-    where = accepted_values(fields.where)
     return ColumnRoles(
         header,
         item=find_one("--items-field", fields.items_field),
@@ -96,21 +120,26 @@ def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
         times=find_each("--time-field", fields.time_field),
         segment=find_one("--segment-field", fields.segment_field),
         quantity=find_one("--quantity-field", fields.quantity_field),
-        where={find_column("--where", name, header): values for name, values in where.items()},
+        version=find_one("--version-field", fields.version_field),
+        line=find_one("--line-field", fields.line_field),
+        where=find_conditions("--where", fields.where),
+        cancel_where=find_conditions("--cancel-where", fields.cancel_where),
         ignored=find_each("--ignore-column", fields.ignore_column),
     )
 
 
 def columns_named_by_flags(fields: Fields) -> list[str]:
     """List every column name or number that the flags mention."""
-    where_columns = [name for name, _ in fields.where]
+    condition_columns = [name for name, _ in (*fields.where, *fields.cancel_where)]
     names = [
         *fields.id_field,
         fields.items_field,
         *fields.time_field,
         fields.segment_field,
         fields.quantity_field,
-        *where_columns,
+        fields.version_field,
+        fields.line_field,
+        *condition_columns,
         *fields.ignore_column,
     ]
     return [name for name in names if name and name != NONE]

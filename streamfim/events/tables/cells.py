@@ -1,0 +1,80 @@
+"""Reads the cells that say which order, line and version a row is, where exports have many words for a blank."""
+
+import re
+from contextlib import suppress
+from datetime import tzinfo
+from decimal import Decimal
+
+from streamfim.core.errors import InputError
+from streamfim.core.events import NO_TIME
+from streamfim.core.text import NO_VALUE_WORDS
+from streamfim.core.versions import NO_VERSION, to_version
+from streamfim.events.dates import TimeReader
+from streamfim.events.values import cell_name, cell_text, joined_id
+
+_ANY_VALUE = "*"  # as the value of --cancel-where
+
+# Besides the usual words: R's blank, the blank times of pandas and MySQL, and an empty list or object.
+_BLANK_CELLS = NO_VALUE_WORDS | {"", "NA", "NaT", "0000-00-00", "0000-00-00 00:00:00", "[]", "{}"}
+
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?")
+
+
+def has_value(cell: object) -> bool:
+    """Tell whether a cell is neither blank nor a word for no value. Never raises."""
+    return cell_text(cell) not in _BLANK_CELLS
+
+
+def is_blank_text(text: str) -> bool:
+    """Tell whether a cell's text is blank or a word for no value. Here `NA` is a value, since it may be a region."""
+    return not text or text in NO_VALUE_WORDS
+
+
+def is_among(accepted: set[str], cell: object) -> bool:
+    """Tell whether a cell holds one of a condition's values. A decimal fits with or without its final zeros."""
+    return cell_text(cell) in accepted or (isinstance(cell, Decimal) and f"{cell:f}" in accepted)
+
+
+def is_cancel_mark(accepted: set[str], cell: object) -> bool:
+    """Tell whether a cell meets --cancel-where, given the values that the flag has for the cell's column."""
+    return is_among(accepted, cell) or (_ANY_VALUE in accepted and has_value(cell))
+
+
+def cell_key(cell: object) -> str:
+    """Return the id or the line that a cell stands for, or "" if it has no value. Raises InputError."""
+    name = cell_name(cell)
+    return "" if name in _BLANK_CELLS else name
+
+
+def joined_key(cells: tuple[object, ...]) -> str:
+    """Join several cells into one id, as `joined_id` does. A word for no value is a blank part."""
+    return joined_id(["" if is_blank_text(name) else name for name in map(cell_name, cells)])
+
+
+def cell_time(time_reader: TimeReader, cells: tuple[object, ...]) -> int:
+    """Read an instant, or a date and a time of day, as Unix milliseconds. Returns NO_TIME if there is no value."""
+    if isinstance(cells[0], str) and cells[0].strip() in _BLANK_CELLS:
+        return NO_TIME
+    return time_reader.read(*cells)
+
+
+def cell_version(time_reader: TimeReader, zone: tzinfo, cell: object) -> int:
+    """Encode a number, or a time in any spelling that a table may have, as `to_version` does. Raises InputError.
+
+    A number always stands for itself, even one that a time column would take for a date.
+    """
+    if isinstance(cell, str | bytes):
+        return _text_version(cell_text(cell), time_reader, zone)
+    return to_version(cell, zone)
+
+
+def _text_version(text: str, time_reader: TimeReader, zone: tzinfo) -> int:
+    if text in _BLANK_CELLS:
+        return NO_VERSION
+    if _NUMBER.fullmatch(text):
+        return to_version(Decimal(text))
+    with suppress(InputError):
+        return to_version(text, zone)  # ISO 8601, which keeps its microseconds here
+    with suppress(InputError):
+        return to_version(time_reader.read(text))
+    raise InputError("the version is neither a number nor a time")
