@@ -61,6 +61,7 @@ class BasketIndex:
 
     def clear(self) -> None:
         """Forget the baskets, before the log is compacted. `rebuild` must follow."""
+        self._slide.copy_items()
         self.size = 0
         self._reach = Reach(0, 0, 0, 0)
         self._seen = 0  # events of the log

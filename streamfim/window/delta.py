@@ -73,6 +73,12 @@ class Slide:
         if self.deltas is not None:
             self.deltas.append(delta)
 
+    def copy_items(self) -> None:
+        """Give the steps their own copy of their items, so that they do not keep a whole arena alive."""
+        for delta in self.deltas or ():
+            for baskets in delta:
+                baskets.rows = Rows.join([baskets.rows])
+
     def drop_deltas(self) -> None:
         """Give up the steps, and keep only which segments have changed."""
         self.deltas = None

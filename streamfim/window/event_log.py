@@ -19,7 +19,7 @@ from streamfim.window.item_mapper import ItemMapper
 from streamfim.window.sources import EventSource, SourceTable
 from streamfim.window.vocabulary import Vocabulary
 
-EVENTS_AT_ONCE = 1 << 19  # bounds temporary arrays
+EVENTS_AT_ONCE = 1 << 17  # bounds temporary arrays
 RETRACTED = 8  # the kind of an event that the store no longer holds
 _BLOCK = 4096  # events that share an oldest and a newest time
 _COLUMNS = ("times", "segments", "kinds", "versions", "lines", "sources", "_ids", "_starts", "_lengths")

@@ -55,12 +55,17 @@ def group_orders(log: EventLog, same_ids: SameIds, reach: Reach) -> Orders:
     """Apply the definition to all the events of some ids."""
     same_ids = _in_reach(log, same_ids, reach)
     candidates = _by_order(log, same_ids)
-    if not len(candidates.events) or np.diff(same_ids.id_numbers).all():  # no event has another to reckon with
-        return _orders_of(log, candidates, reach, None)
-    counting = _of_newest_content(log, candidates)
-    counting = _not_cancelled(log, counting)
-    counting = _of_highest_version(log, counting)
-    return _orders_of(log, counting, reach, candidates)
+    counting = candidates
+    shares_ids = not np.diff(same_ids.id_numbers).all()
+    if shares_ids:
+        counting = _of_newest_content(log, counting)
+        counting = _not_cancelled(log, counting)
+        counting = _of_highest_version(log, counting)
+    gives_items = (log.kinds[counting.events] == PURCHASE) & (log.times[counting.events] < reach.end)
+    events, keys = counting.where(gives_items)
+    starts = _run_starts(keys)
+    durations = _durations(log, candidates, keys[starts]) if shares_ids else np.zeros(len(starts), np.int64)
+    return Orders(events, starts, _segments_of(keys[starts]), durations)
 
 
 def _in_reach(log: EventLog, same_ids: SameIds, reach: Reach) -> SameIds:
@@ -75,7 +80,7 @@ def _in_reach(log: EventLog, same_ids: SameIds, reach: Reach) -> SameIds:
         order_began = -_highest(np.where(counts & is_purchase, -times, -FOREVER), id_numbers)
         counts = np.where(is_undated, order_began <= times, counts)
     counts &= kinds != RETRACTED
-    return SameIds(events[counts], id_numbers[counts])
+    return same_ids if counts.all() else SameIds(events[counts], id_numbers[counts])
 
 
 def _by_order(log: EventLog, same_ids: SameIds) -> _Candidates:
@@ -122,25 +127,15 @@ def _of_highest_version(log: EventLog, candidates: _Candidates) -> _Candidates:
     return candidates.where(_is_highest(versions, candidates.keys, log.lines[candidates.events]))
 
 
-def _orders_of(log: EventLog, counting: _Candidates, reach: Reach, everything: _Candidates | None) -> Orders:
-    """Keep what gives items. The durations are those in `everything`, or zero for orders of one event."""
-    is_purchase = log.kinds[counting.events] == PURCHASE
-    events, keys = counting.where(is_purchase & (log.times[counting.events] < reach.end))
-    starts = _run_starts(keys)
-    durations = np.zeros(len(starts), np.int64)
-    if everything is not None:
-        durations = _durations(log, everything)[np.searchsorted(everything.keys, keys[starts])]
-    return Orders(events, starts, _segments_of(keys[starts]), durations)
-
-
-def _durations(log: EventLog, candidates: _Candidates) -> Array:
-    """For each event, its order's duration. A later version is an edit, and no sign that the id was used again."""
+def _durations(log: EventLog, candidates: _Candidates, order_keys: Array) -> Array:
+    """The duration of each of these orders. A later version is an edit, and no sign that the id was used again."""
     events, keys = candidates
     times = log.times[events]
     is_plain = (log.kinds[events] == PURCHASE) & (log.versions[events] == NO_VERSION)
-    last = _highest(np.where(is_plain, times, -FOREVER), keys)
-    first = -_highest(np.where(is_plain, -times, -FOREVER), keys)
-    durations: Array = np.maximum(last - first, 0)
+    starts = _run_starts(keys)
+    last = np.maximum.reduceat(np.where(is_plain, times, -FOREVER), starts)
+    first = np.minimum.reduceat(np.where(is_plain, times, FOREVER), starts)
+    durations: Array = np.maximum(last - first, 0)[np.searchsorted(keys[starts], order_keys)]
     return durations
 
 
@@ -149,7 +144,9 @@ def _segments_of(keys: Array) -> Array:
 
 
 def _run_starts(keys: Array) -> Array:
-    return np.flatnonzero(np.diff(keys, prepend=-1))
+    is_start = np.ones(len(keys), bool)
+    is_start[1:] = keys[1:] != keys[:-1]
+    return np.flatnonzero(is_start)
 
 
 def _highest(values: Array, keys: Array) -> Array:
@@ -160,6 +157,8 @@ def _highest(values: Array, keys: Array) -> Array:
 
 def _is_highest(values: Array, keys: Array, subkeys: Array) -> Array:
     """Whether each value is the highest of those with its key and subkey. The keys are sorted."""
+    if (subkeys == subkeys[:1]).all():
+        return np.asarray(values == _highest(values, keys))
     order = np.lexsort([subkeys, keys])
     subkeys = subkeys[order]
     begins_group = np.concatenate([[True], (np.diff(keys) != 0) | (subkeys[1:] != subkeys[:-1])])
