@@ -34,6 +34,9 @@ SETTINGS = [
     {"skip_rows": 2},
     {"encoding": "gb18030"},
     {"item_separator": ";"},
+    {"id_field": "1", "version_field": "2"},
+    {"id_field": "1", "version_field": "4", "line_field": "2", "cancel_where": "3=*"},
+    {"id_field": ["1", "2"], "version_field": "3", "cancel_where": "3=-1", "where": "2=a"},
 ]
 FRAGMENTS = [*(bytes([byte]) for byte in b',;\t"\n\r []{}\\=#-.0:/e\0\xff\xc3'), b"\n\n", b"9" * 30, "²٣".encode()]
 VALUES = [

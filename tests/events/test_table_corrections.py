@@ -153,6 +153,12 @@ def test_a_typed_cell_cancels():
     assert mined(frame, cancel_where={"gone": True, "at": "*"}) == (1, {"c": 1})
 
 
+@pytest.mark.parametrize("word", ["true", "TRUE"])
+def test_true_cancels_in_any_letter_case(word):
+    outcome = read("order,sku,void\n1,a,TRUE\n2,a,True\n3,a,true\n4,a,FALSE\n", cancel_where=f"void={word}")
+    assert outcome.cancels == [True, True, True, False]
+
+
 def test_where_holds_for_a_cancel_only_in_the_other_columns_that_it_fills():
     text = "order,sku,state,land\n1,a,paid,UK\n2,,void,UK\n3,,void,\n4,,void,FR\n5,a,open,UK\n6,a,paid,\n"
     outcome = read(text, where=["state=paid", "land=UK"], cancel_where="state=void")
@@ -173,6 +179,13 @@ def test_a_number_is_its_own_version_even_if_it_could_be_a_date():
     written = ["0", "2.5", "3.0", "4E+00", "46095", "20260314", str(2**60 + 1), "", "NULL", "NA"]
     outcome = read("order,sku,rev\n" + "".join(f"1,a,{cell}\n" for cell in written), version_field="rev")
     assert outcome.versions == [0, "2.5", 3, 4, 46095, 20260314, 2**60 + 1, None, None, None]
+
+
+def test_versions_as_a_spreadsheet_shows_numbers():
+    written = ["2,25", "0,125", "1 200", "1'200", "1,400,000", "1.400.000", "1.200,5", "1,200.5", "1,200"]
+    outcome = read("order;sku;rev\n" + "".join(f"1;a;{cell}\n" for cell in written), version_field="rev")
+    assert outcome.versions == ["2.25", "0.125", 1200, 1200, 1_400_000, 1_400_000, "1200.5", "1200.5"]
+    assert "thousands or decimals" in outcome.rejected[10]
 
 
 @pytest.mark.parametrize("typed", [str, lambda moment: moment])

@@ -18,6 +18,12 @@ _ANY_VALUE = "*"  # as the value of --cancel-where
 _BLANK_CELLS = NO_VALUE_WORDS | {"", "NA", "NaT", "0000-00-00", "0000-00-00 00:00:00", "[]", "{}"}
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?")
+# How spreadsheets show numbers: 1 200, 1.400.000,5 or 2,25. In 1,200 the comma may be either mark.
+_FORMATTED_NUMBER = re.compile(
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'’ \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*|\d+)"
+    r"(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
+)
+_UNCLEAR_NUMBER = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def has_value(cell: object) -> bool:
@@ -31,8 +37,14 @@ def is_blank_text(text: str) -> bool:
 
 
 def is_among(accepted: set[str], cell: object) -> bool:
-    """Tell whether a cell holds one of a condition's values. A decimal fits with or without its final zeros."""
-    return cell_text(cell) in accepted or (isinstance(cell, Decimal) and f"{cell:f}" in accepted)
+    """Tell whether a cell holds one of a condition's values.
+
+    True and false fit in any letter case, and a decimal fits with or without its final zeros.
+    """
+    text = cell_text(cell)
+    if text.lower() in ("true", "false"):
+        return text.lower() in map(str.lower, accepted)
+    return text in accepted or (isinstance(cell, Decimal) and f"{cell:f}" in accepted)
 
 
 def is_cancel_mark(accepted: set[str], cell: object) -> bool:
@@ -73,6 +85,11 @@ def _text_version(text: str, time_reader: TimeReader, zone: tzinfo) -> int:
         return NO_VERSION
     if _NUMBER.fullmatch(text):
         return to_version(Decimal(text))
+    if _UNCLEAR_NUMBER.fullmatch(text):
+        raise InputError("the version's comma may mark thousands or decimals; save the column as plain numbers")
+    if match := _FORMATTED_NUMBER.fullmatch(text):
+        digits = re.sub(r"\D", "", match["whole"])
+        return to_version(Decimal(f"{digits}.{match['fraction'] or 0}"))
     with suppress(InputError):
         return to_version(text, zone)  # ISO 8601, which keeps its microseconds here
     with suppress(InputError):
