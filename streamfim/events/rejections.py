@@ -44,6 +44,11 @@ class Rejections:
         """Leave out records that are well formed but no purchase."""
         self._skipped += self._leave_out(which, reason)
 
+    def rearrange(self, positions: Array) -> None:
+        """From here on, let position `i` name the record that was at `positions[i]`, which can give several events."""
+        self._offsets = self._offsets[positions]
+        self._is_kept = self._is_kept[positions]
+
     def read_each(self, values: Iterable[Any], read: Callable[[Any], Value], blank: Value) -> list[Value]:
         """Return `read(value)` for each record's value. Where that raises InputError, reject it and use `blank`."""
         results, failures = _read_all(values, read, blank)
@@ -70,7 +75,7 @@ class Rejections:
         self.reject(events.rows.lengths > MAX_EVENT_ITEMS, f"more than {MAX_EVENT_ITEMS:,} items")
         if not self._is_kept.all():
             events = _without_unused_names(events.where(self._is_kept))
-        return Batch(events, end, sorted(self._rejected), sorted(self._skipped))
+        return Batch(events, end, _once_each(self._rejected), _once_each(self._skipped))
 
     def _leave_out(self, which: Array | int, reason: str) -> list[DroppedRecord]:
         """Mark the records as left out, and return those of them that were still kept."""
@@ -79,6 +84,11 @@ class Rejections:
         positions = positions[self._is_kept[positions]]
         self._is_kept[positions] = False
         return [DroppedRecord(offset, reason) for offset in self._offsets[positions].tolist()]
+
+
+def _once_each(records: list[DroppedRecord]) -> list[DroppedRecord]:
+    """Sort by offset, and keep one reason for a record of which several events were left out."""
+    return sorted({record.offset: record for record in records}.values())
 
 
 def _without_unused_names(events: Events) -> Events:

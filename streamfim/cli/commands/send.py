@@ -19,7 +19,7 @@ from streamfim.core.text import counted
 def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
     """Replay files to a Kafka topic as plain events, keyed by id."""
     from streamfim.cli.inputs import read_batches
-    from streamfim.cli.plain_events import to_plain_events
+    from streamfim.cli.plain_events import flags_to_read, to_plain_events
     from streamfim.kafka.topic import KafkaWriter, Topic
     from streamfim.plugins.registry import load_registry
 
@@ -28,11 +28,17 @@ def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
     registry = load_registry(build(PluginSettings, raw).plugin)
     decoder = registry.decoders[fields.decoder]
     sent = 0
+    reader_flags: set[str] = set()
     with closing(KafkaWriter(topic)) as writer:
         for batch in read_batches(files, fields, decoder.build):
+            reader_flags.update(flags_to_read(batch.events))
             for event in to_plain_events(batch.events):
                 key = event.id.encode() if event.id else None
                 writer.send(key, msgspec.json.encode(event))
                 sent += 1
         writer.flush()
     say(f"Sent {counted(sent, 'event')} to {topic}.")
+    if reader_flags:
+        say(f"Read the topic with {' '.join(sorted(reader_flags))}, and with no other field flags.")
+    elif fields.preset:
+        say("They are plain events, so read the topic without --preset.")

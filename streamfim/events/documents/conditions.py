@@ -50,18 +50,19 @@ class Conditions(NamedTuple):
         """The fields that the conditions look at."""
         return [condition.path for condition in (*self.where, *self.cancel_where)]
 
-    def judge(self, documents: list[Any], is_plain_cancel: Array) -> Verdicts:
+    def judge(self, documents: list[Any], is_plain_cancel: Array, is_delete: Array) -> Verdicts:
         """Tell which documents are to be read, and which are cancels.
 
-        A cancel is not held to a --where on a field that it lacks, nor on the field that makes it a cancel.
+        A cancel or delete is not held to a --where on a field that it lacks, nor on one that makes it a cancel.
         """
         cancels_by_path = {condition.path: condition.matches(documents) for condition in self.cancel_where}
         is_cancel = np.logical_or.reduce([is_plain_cancel, *cancels_by_path.values()])
+        takes_back = is_cancel | is_delete
         is_wanted = np.ones(len(documents), bool)
         for condition in self.where:
             passes = condition.matches(documents) | cancels_by_path.get(condition.path, False)
-            if (is_cancel & ~passes).any():
+            if (takes_back & ~passes).any():
                 lacks_field = np.array([value is None for value in pluck(documents, condition.path)])
-                passes |= is_cancel & lacks_field
+                passes |= takes_back & lacks_field
             is_wanted &= passes
         return Verdicts(is_wanted, is_cancel)

@@ -6,6 +6,7 @@ parser passes over every field that no path names.
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import reduce
 from operator import attrgetter, iadd
 from typing import Any, NamedTuple
@@ -16,10 +17,21 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 
+
+@dataclass(frozen=True)
+class FirstOf:
+    """The last step of a path with alternatives: the first of these paths that leads to a value."""
+
+    paths: tuple["FieldPath", ...]
+
+
 EACH = slice(None)  # the step `[]`: every element of a list
-PathStep = str | int | slice  # a key, an index, or EACH
+PathStep = str | int | slice | FirstOf  # a key, an index, EACH, or alternatives
 FieldPath = tuple[PathStep, ...]
 
+NOT_SET = "(not set)"  # what Google Analytics writes in a field that has no value
+_BLANKS = (None, "", NOT_SET)
+_OR_ELSE = " ?? "
 _KEY = r"(?:[^.\[\]\\]|\\.)+"  # a backslash escapes the next character
 _KEY_WITH_INDEXES = rf"{_KEY}(?:\[\d{{0,9}}\])*"
 
@@ -36,7 +48,26 @@ def parse_path(flag: str, text: str) -> FieldPath:
 
     >>> parse_path("--items-field", "orders[0].lines[].sku") == ("orders", 0, "lines", EACH, "sku")
     True
+    >>> parse_path("--items-field", "lines[].sku ?? lines[].name") == ("lines", EACH, FirstOf((("sku",), ("name",))))
+    True
     """
+    paths = [_parse_steps(flag, alternative) for alternative in text.split(_OR_ELSE)]
+    if len(paths) == 1:
+        return paths[0]
+    shared = list_prefix(paths[0])
+    if any(list_prefix(path) != shared for path in paths):
+        raise InputError(f"{flag}: the paths on both sides of ?? must go through the same list")
+    return (*shared, FirstOf(tuple(path[len(shared) :] for path in paths)))
+
+
+def alternatives(path: FieldPath) -> list[FieldPath]:
+    """Return the plain paths that a path stands for: itself, or one for each side of its `??`."""
+    if path and isinstance(path[-1], FirstOf):
+        return [(*path[:-1], *rest) for rest in path[-1].paths]
+    return [path]
+
+
+def _parse_steps(flag: str, text: str) -> FieldPath:
     if not re.fullmatch(rf"{_KEY_WITH_INDEXES}(?:\.{_KEY_WITH_INDEXES})*", text):
         raise InputError(f"{flag}: {text!r} is not a field path; write one such as order.lines[].sku")
     steps: list[PathStep] = []
@@ -61,7 +92,8 @@ def document_type(typed_paths: Iterable[TypedPath]) -> type[msgspec.Struct]:
 
     Raises InputError if two paths cannot both exist in one document.
     """
-    struct: type[msgspec.Struct] = _type_of_field(list(typed_paths))
+    plain_paths = [TypedPath(plain, value_type) for path, value_type in typed_paths for plain in alternatives(path)]
+    struct: type[msgspec.Struct] = _type_of_field(plain_paths)
     return struct
 
 
@@ -101,9 +133,15 @@ def pluck(documents: list[Any], path: FieldPath) -> list[Any]:
     for step in path:
         if isinstance(step, int):
             values = [value[step] if value and step < len(value) else None for value in values]
+        elif isinstance(step, FirstOf):
+            values = reduce(_or_else, (pluck(values, alternative) for alternative in step.paths))
         else:
             values = _attributes(values, _attribute_name(str(step)))
     return values
+
+
+def _or_else(values: list[Any], fallbacks: list[Any]) -> list[Any]:
+    return [fallback if value in _BLANKS else value for value, fallback in zip(values, fallbacks, strict=True)]
 
 
 def _attributes(structs: list[Any], name: str) -> list[Any]:

@@ -73,8 +73,8 @@ def read_versions(values: list[Any], zone: tzinfo, rejections: Rejections) -> Ar
     return np.array(versions, np.int64)
 
 
-def read_cancels(values: list[Any]) -> Array:
-    """Return a mask of the documents whose `cancel` field is true."""
+def read_flags(values: list[Any]) -> Array:
+    """Return a mask of the documents whose value is true."""
     if not any(values):
         return np.zeros(len(values), bool)
     return np.array([value is True for value in values])
