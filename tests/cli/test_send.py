@@ -64,6 +64,21 @@ def test_plain_events_and_cancels_pass_as_they_are(send):
     assert send("send -", input=as_lines(events))[1] == [("é".encode(), event) for event in events]
 
 
+def test_versions_lines_deletes_and_undated_cancels_are_kept(send):
+    time = "2026-03-01T08:26:00Z"
+    events = [
+        {"id": "1", "line": "a", "version": 2, "time": time, "items": ["tea"]},
+        {"id": "1", "line": "b", "version": "2.5", "time": time, "items": ["mug"]},
+        {"id": "1", "line": "b", "version": 2**61, "time": time, "items": []},
+        {"id": "2", "version": 1, "items": []},
+        {"id": "2", "version": 3, "cancel": True},
+        {"id": "3", "cancel": True},
+    ]
+    said, records = send("send --version-field version --line-field line -", input=as_lines(events))
+    assert [event for _, event in records] == events
+    assert "Read the topic with --line-field line --version-field version" in said
+
+
 def test_nothing_is_sent_if_a_file_is_missing(send):
     assert send("send book.csv lost.csv", status=2) == ("Error: lost.csv: No such file or directory.\n", [])
 

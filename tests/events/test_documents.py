@@ -158,12 +158,20 @@ def test_paths_with_an_index_and_a_dot_in_a_key():
     assert (outcome.items, list(outcome.rejected)) == ([["x", "y"]], [1])
 
 
+def test_a_path_falls_back_to_its_alternative():
+    lines = [{"sku": "a", "name": "x"}, {"sku": "", "name": "b"}, {"sku": "(not set)", "name": "c"}, {"name": "d"}, {}]
+    records = [{"new": 0, "old": {"no": 1}, "lines": lines}, {"old": {"no": 2}, "lines": lines[:1]}]
+    outcome = decode(records, id_field="new ?? old.no", items_field="lines[].sku ?? lines[].name")
+    assert (outcome.ids, outcome.items) == (["0", "2"], [["a", "b", "c", "d"], ["a"]])
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"items_field": "a..b"}, "not a field path"),
         ({"id_field": "a[].b"}, "one value"),
         ({"items_field": "a[].b", "quantity_field": "c[].d"}, "same list"),
+        ({"items_field": "a[].b ?? c[].d"}, "same list"),
         ({"items_field": "a.b", "id_field": "a"}, "disagree"),
     ],
 )
