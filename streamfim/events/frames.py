@@ -51,10 +51,15 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
 
     `columns` names a matrix's items, which are otherwise 0, 1, 2, … Raises InputError where the layout is not clear.
     """
+    if fields.preset:
+        raise InputError(
+            f"preset={fields.preset!r} reads that source's nested records, and a frame is read as a flat table; "
+            "give the path of the JSON or Parquet export, or name the columns with id_field and items_field"
+        )
     library = _library_of(data)
     if library in ("numpy", "scipy"):
-        if fields.preset or fields.version_field or fields.line_field or fields.cancel_where:
-            raise InputError("a matrix holds only items, so it takes no preset, version, line or cancel; give a frame")
+        if fields.version_field or fields.line_field or fields.cancel_where:
+            raise InputError("a matrix holds only items, so it takes no version, line or cancel; give a frame")
         return _matrix_batches(data, columns)
     if columns is not None:
         raise InputError("columns names the items of a matrix; a frame has names of its own")

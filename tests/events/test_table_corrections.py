@@ -270,5 +270,5 @@ def test_a_preset_on_a_flat_table_is_refused():
     text = "order,sku\n1,a\n"
     with pytest.raises(InputError, match=r"--preset shopify .* flat table"):
         read(text, preset="shopify")
-    with pytest.raises(InputError, match=r"--preset ga4 .* flat table"):
+    with pytest.raises(InputError, match=r"preset='ga4' .* flat table"):
         streamfim.mine(pd.read_csv(io.StringIO(text)), preset="ga4")
