@@ -6,6 +6,7 @@ import random
 import pytest
 
 import streamfim
+from streamfim.core.errors import InputError
 from streamfim.events.documents import document_decoder
 from streamfim.testing.oracle import listed_itemsets
 from tests.cli.calling import as_lines
@@ -237,6 +238,14 @@ def test_debezium_rejects_what_it_cannot_apply(record, advice):
 )
 def test_debezium_dates_and_timestamps_without_a_zone_are_local(settings, value, time):
     assert decode([inserted(created_at=value)], timezone="Europe/Berlin", **settings).times == [time]
+
+
+@pytest.mark.parametrize("flag", ["id_field", "line_field"])
+def test_debezium_a_misspelt_column_gives_no_event(flag):
+    records = [inserted(), change("d", TEA, None)]
+    assert list(decode(records, preset="debezium", **{flag: "after.misspelt"}).rejected) == [0, 1]
+    with pytest.raises(InputError, match=r"write after\.receipt"):
+        decode(records, preset="debezium", **{flag: "receipt"})
 
 
 def test_debezium_times_that_are_not_local():

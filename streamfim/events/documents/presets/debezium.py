@@ -11,7 +11,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.text import NO_VALUE_WORDS
 from streamfim.events.documents.column_types import row_columns
 from streamfim.events.documents.parser import Record
-from streamfim.events.documents.paths import parse_path
+from streamfim.events.documents.paths import alternatives, parse_path
 from streamfim.events.documents.presets.debezium_rows import column_schemas, readable_row
 from streamfim.events.values import cell_name, joined_id
 
@@ -24,6 +24,7 @@ LINE_KEY = "__line"
 VERSION_KEY = "__version"
 DELETE_KEY = "__delete"
 
+_CHANGE_KEYS = ("payload", "before", "after", "source", "op", "transaction", "ts_ms", "ts_us", "ts_ns")
 _ORDER_COLUMN = "order_id"
 _SHOP_COLUMN = "shop_id"
 _LINE_COLUMNS = ("id", "line_id", "order_line_id", "line_item_id", "order_item_id", "line_number", "line_no")
@@ -80,8 +81,6 @@ class ChangeRewriter:
             return [self._deletion(change, old_row)]
 
         new_row = readable_row(change.get("after") or {}, schemas, self._quantities, self._times)
-        if self._lines and _first_value(new_row, self._lines) is None:
-            raise InputError("the row has no value for --line-field")
         has_no_item = _first_value(new_row, self._items) is None and any(name in new_row for name in self._items)
         new = self._record(change, new_row, is_delete=has_no_item)
         if change["op"] != "u":
@@ -114,6 +113,11 @@ class ChangeRewriter:
         return self._record(change, row, is_delete=True)
 
     def _record(self, change: Record, row: Record, *, is_delete: bool) -> Record:
+        """Make the record of a row. Raises InputError if the row lacks a column that says which line it is."""
+        if any(_first_value(row, columns) is None for columns in self._id_parts):
+            raise InputError("the row has no value for --id-field")
+        if self._lines and _first_value(row, self._lines) is None:
+            raise InputError("the row has no value for --line-field")
         source = change.get("source") or {}
         record = {
             **change,
@@ -149,8 +153,11 @@ class ChangeRewriter:
 
 
 def _columns(flag: str, texts: Iterable[str | None]) -> list[str]:
-    """Return the columns that a flag's paths name."""
+    """Return the columns that a flag's paths name. Raises InputError for a path to something that no change has."""
     paths = [parse_path(flag, text) for text in texts if text and text != NONE]
+    for first_key, *_ in chain.from_iterable(map(alternatives, paths)):
+        if first_key not in (*_CHANGE_KEYS, ORDER_KEY, LINE_KEY, VERSION_KEY):
+            raise InputError(f"{flag}: a Debezium change has no {first_key!r}; for a column, write after.{first_key}")
     return list(chain.from_iterable(map(row_columns, paths)))
 
 
