@@ -113,7 +113,7 @@ def _as_packable(value: object) -> object:
     return to_name(value)
 
 
-_ENCODER = msgspec.msgpack.Encoder(enc_hook=_as_packable)
+_ENCODER = msgspec.msgpack.Encoder(enc_hook=_as_packable, decimal_format=to_name)
 
 
 def _number_items(packed: Array, basket_count: int) -> tuple[list[Any], Rows]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+import streamfim
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_name
 from streamfim.events.files import read_catalogue
@@ -121,3 +122,8 @@ def test_unusual_decimals(written, name):
 def test_a_decimal_with_too_many_digits_is_no_name(written):
     with pytest.raises(InputError, match="longer than"):
         to_name(Decimal(written))
+
+
+def test_a_decimal_in_a_list_of_items_is_named_as_its_number():
+    (itemset,) = streamfim.mine([[Decimal("7.000000000")], [7], ["7"]], min_count=1).itemsets
+    assert (itemset.items, itemset.count) == (["7"], 3)
