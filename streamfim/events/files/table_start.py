@@ -88,11 +88,30 @@ def _find_header_by_names(rows: Sample, candidates: list[int], names_in_flags: l
         for index in candidates:
             if all(matching_columns(name, rows[index]) for name in names_in_flags):
                 return index
-    headers = [index for index in candidates if heuristics.is_certain_header(rows[index], _rows_below(rows, index))]
-    if headers:  # a line of export details may hold two known words; the header holds more
-        return max(headers, key=lambda index: len(recognise_columns(rows[index])))
+    header = _find_certain_header(rows, candidates)
+    if header is not None:
+        return header
     first = candidates[0]
     return first if _is_one_word_header(rows[first], _rows_below(rows, first)) else None
+
+
+def _find_certain_header(rows: Sample, candidates: list[int]) -> int | None:
+    """Return the index of the first row with the most known names, among those that are headers by their words alone.
+
+    A line of export details may hold two known words, but the header holds more.
+    """
+    header = None
+    names_to_beat = -1
+    for index in candidates:
+        row = rows[index]
+        word_count = sum(not cell[0].isdigit() for cell in row if cell)  # far cheaper to count than the known names
+        if word_count <= names_to_beat:
+            continue
+        name_count = len(recognise_columns(row))
+        if name_count > names_to_beat and heuristics.is_certain_header(row, _rows_below(rows, index)):
+            header = index
+            names_to_beat = name_count
+    return header
 
 
 def _is_one_word_header(row: TextRow, rows_below: Sample) -> bool:
