@@ -45,7 +45,7 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
 
 def _open_table(source: ByteSource, encoding: str | None) -> FileTable:
     try:
-        table = open_contents(source, Fields(encoding=encoding), _find_catalogue_start)
+        table = open_contents(source, Fields(encoding=encoding, layout="table"), _find_catalogue_start)
     except AmbiguousTableError as error:
         # Its advice is --sheet or --delimiter. Those flags are about the orders, and would not help here.
         raise AmbiguousTableError(error.problem, "save the catalogue by itself, as CSV with commas") from None

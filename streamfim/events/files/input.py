@@ -59,6 +59,7 @@ class Input:
             fields = replace(fields, date_order=fields.date_order or dict(resume.flags).get(_DATE_ORDER_FLAG))
 
         contents = open_contents(source, fields, find_table_start, resume)
+        self._row_count = contents.row_count
         self._head_end = source.position  # nothing beyond this has a say in the format or the layout
         self._can_resume = contents.format in _LINE_FORMATS and source.can_resume(fields.encoding)
         if resume and not self._can_resume:
@@ -76,6 +77,8 @@ class Input:
             if source.size is not None and not resume:  # what a pipe or an append brings may be too little to judge by
                 self._batches = checked_for_misspelt_fields(self._batches, fields)
             flags.append(Flag("--decoder", fields.decoder))
+            if fields.preset:
+                flags.append(Flag("--preset", fields.preset))
         if fields.encoding:
             flags.append(Flag("--encoding", fields.encoding))
         self.description = printable(f"{name}: read with {_as_command_line(flags)}")
@@ -93,8 +96,8 @@ class Input:
 
     def progress(self) -> float | None:
         """Return the share of the input that has been read, or None if its size is unknown."""
-        if self._table and self._table.row_count:
-            return min(1.0, self._rows_read / self._table.row_count)
+        if self._row_count:
+            return min(1.0, self._rows_read / self._row_count)
         return self._source.progress()
 
     @property

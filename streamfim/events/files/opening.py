@@ -51,6 +51,7 @@ class FileRecords(NamedTuple):
 
     format: str
     records: Iterator[Records]
+    row_count: int | None = None  # where it is known beforehand
 
 
 def open_contents(
@@ -70,7 +71,7 @@ def open_contents(
     else:
         format = detect_binary_format(source.head)
     if format == "parquet":
-        return _open_parquet(source)
+        return _open_parquet(source, fields)
     if format == "xlsx":
         return _open_sheet(source, fields, find_start)
 
@@ -86,8 +87,14 @@ def open_contents(
     return _open_delimited(source, text, format, fields, find_start, resume)
 
 
-def _open_parquet(source: ByteSource) -> FileTable:
+def _open_parquet(source: ByteSource, fields: Fields) -> FileTable | FileRecords:
     reader = ParquetReader(source.seekable_file())
+    if any(leaf.is_nested for leaf in reader.leaves):
+        from streamfim.events.files.parquet_paths import holds_records, leaves_to_read  # slow to import
+
+        if holds_records(reader.leaves, fields):
+            return FileRecords("parquet", reader.records(leaves_to_read(reader.leaves, fields)), reader.row_count)
+
     table = FileTable("parquet", reader.blocks(), header=reader.header, row_count=reader.row_count)
     first_block = next(table.blocks, None)
     if first_block is not None:

@@ -1,38 +1,64 @@
-"""Reads a Parquet file as blocks of rows. Arrow is slow to import, so that waits until such a file is opened."""
+"""Reads a Parquet file as blocks of rows, or as JSON records if it is nested.
 
-from collections.abc import Iterator
-from typing import BinaryIO
+Arrow is slow to import, so that waits until such a file is opened.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO, TypeVar
+
+import numpy as np
 
 from streamfim.core.errors import InputError
+from streamfim.core.events import NO_TIME, Records
 from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock
+from streamfim.events.files.arrow_json import json_rows
+from streamfim.events.files.parquet_schema import schema_leaves
 from streamfim.events.values import cell_text
+
+_Part = TypeVar("_Part")
 
 
 class ParquetReader:
     """Reads the column names, the number of rows and then the rows of one Parquet file.
 
-    Making one raises InputError if the file is cut short or is not Parquet.
+    Making one raises InputError if the file is cut short or is not Parquet. Rows are numbered from 1, and reading them
+    raises InputError on reaching damaged data.
     """
 
     def __init__(self, file: BinaryIO) -> None:
         import pyarrow as pa
         import pyarrow.parquet
 
-        self._read_errors = (pa.ArrowException, OSError, UnicodeError)
+        self._read_errors = (pa.ArrowException, OSError, UnicodeError, OverflowError)
         try:
             self._file = pyarrow.parquet.ParquetFile(file)
             self.header = list(map(cell_text, self._file.schema_arrow.names))
+            self.leaves = schema_leaves(self._file.schema_arrow)
         except self._read_errors as error:
             raise InputError(f"it is not a whole Parquet file ({error})") from None
         self.row_count: int = self._file.metadata.num_rows
 
     def blocks(self) -> Iterator[Block]:
-        """Yield the rows in blocks, numbered from 1. Raises InputError on reaching damaged data."""
+        """Yield the rows as the blocks of a table."""
+        return self._read(ColumnBlock.of_arrow)
+
+    def records(self, leaf_indexes: Iterable[int]) -> Iterator[Records]:
+        """Yield the rows as JSON objects, which hold only the given leaves."""
+        columns = [self._file.schema.column(index).path for index in leaf_indexes]
+        return self._read(_as_records, columns)
+
+    def _read(self, convert: Callable[[int, Any], _Part], columns: list[str] | None = None) -> Iterator[_Part]:
+        """Yield what `convert` makes of each record batch and the number of its first row."""
         start = 1
         try:
-            for record_batch in self._file.iter_batches(BATCH_ROWS):
+            for record_batch in self._file.iter_batches(BATCH_ROWS, columns=columns):
                 record_batch.validate(full=True)
-                yield ColumnBlock.of_arrow(start, record_batch)
+                yield convert(start, record_batch)
                 start += record_batch.num_rows
         except self._read_errors as error:
             raise InputError(f"the Parquet data is damaged from row {start:,} ({error})") from None
+
+
+def _as_records(start: int, record_batch: Any) -> Records:
+    end = start + record_batch.num_rows
+    return Records(json_rows(record_batch), np.arange(start, end), np.full(record_batch.num_rows, NO_TIME), end)
