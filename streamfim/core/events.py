@@ -38,7 +38,7 @@ class Events:
 
     names: list[str]  # the items' names: distinct, and each as `to_name` gives it
     rows: Rows  # each event's items as indexes into `names`, in any order, repeats allowed
-    offsets: Array  # int64, rising: the Kafka offset, or the line or row of the file counted from 1
+    offsets: Array  # int64, never falling: the Kafka offset, or the line or row of the file counted from 1
     times: Array  # int64 Unix milliseconds, or NO_TIME
     ids: list[str]  # "" for none
     segments: list[str]  # "" for none

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import msgspec
 import numpy as np
@@ -88,7 +88,7 @@ def _refuse_absent_fields(parts: list[Events], fields: Fields) -> None:
     if not any(map(_has_purchases, parts)):
         return
     checks: list[tuple[str, str | None, Callable[[Events], bool]]] = [
-        ("--id-field", next(iter(fields.id_field), None), lambda events: any(events.ids)),
+        ("--id-field", next(iter(fields.id_field), None), _has_ids),
         ("--time-field", next(iter(fields.time_field), None), _has_own_times),
         ("--segment-field", fields.segment_field, lambda events: any(events.segments)),
         ("--version-field", fields.version_field, _has_versions),
@@ -101,6 +101,11 @@ def _refuse_absent_fields(parts: list[Events], fields: Fields) -> None:
 
 def _has_purchases(events: Events) -> bool:
     return bool(((events.rows.lengths > 0) & ~events.cancels).any())
+
+
+def _has_ids(events: Events) -> bool:
+    """A plain cancel has its id whatever the flags say, so it shows nothing."""
+    return any(compress(events.ids, ~events.cancels))
 
 
 def _has_own_times(events: Events) -> bool:
