@@ -279,7 +279,9 @@ class ServiceSettings(SettingsGroup):
     title: ClassVar[str] = "Service"
 
     source: tuple[str, ...] = setting(
-        "SOURCE", "kafka://HOST:PORT[,HOST:PORT]/TOPIC, a file, or - for standard input.", repeated=True
+        "SOURCE",
+        "kafka://HOST:PORT[,HOST:PORT]/TOPIC, a file, a folder, a pattern, or - for standard input.",
+        repeated=True,
     )
     role: tuple[str, ...] = setting(
         "ROLES",

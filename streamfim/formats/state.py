@@ -22,6 +22,13 @@ class Origin(msgspec.Struct, omit_defaults=True, frozen=True):
     topic: str = ""
     topic_id: str = ""
     replaced: bool = False  # its topic was re-created, and the user has accepted that
+    # The rest describes one content of a file. Version 1 has none of it.
+    file: str = ""  # the name that all the contents of one file share
+    content: int = 0  # of two contents that hold the same order, the higher counts
+    turn: int = 0  # its place among all the files that the stream has listed, from 1
+    path: str = ""  # where it was first seen, as an absolute path
+    size: int = 0  # its length then
+    digest: str = ""  # of that many bytes
 
 
 class Rejection(msgspec.Struct, array_like=True):
@@ -49,6 +56,14 @@ class RejectionStreak(msgspec.Struct):
     passed: bool = False  # the user chose to go on past it
 
 
+class StoredResumePoint(msgspec.Struct, array_like=True):
+    """Where the reading of a file can begin without parsing the rows before."""
+
+    byte: int
+    offset: int  # of the row that starts at that byte
+    flags: tuple[tuple[str, str], ...]  # what the earlier rows have shown
+
+
 class Cursor(msgspec.Struct, omit_defaults=True):
     """How far a partition has been read. It changes only by compare-and-set, together with its chunks."""
 
@@ -57,6 +72,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     streak: RejectionStreak = msgspec.field(name="run")
     shift: int = 0  # a chunk's offsets minus the source's; above 0 once Kafka has used offsets twice
     revision: int = 0  # rises when a chunk is taken back
+    reopened: int = 0  # how many of those revisions took back only a file's last row
     lag: int = 0  # records that are not yet read
     accepted: int = 0
     skipped: int = 0
@@ -67,6 +83,9 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     missing_before: int | None = None  # the time of the first event after such a loss
     size: int = 0  # a file is known by the digest of its first `size` bytes
     digest: str = ""
+    head: str = ""  # the digest of the file's first 4 KiB, if it has as many
+    inode: int = 0  # the file's, by which it is found after it has been renamed
+    resume: StoredResumePoint | None = None  # of no use if it lies beyond `position`
     ids: IdHistory | None = None
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from streamfim.chunks import ChunkGoneError, read_chunks
 from streamfim.core.times import FOREVER
 from streamfim.formats.chunk import MAX_CHUNK_BYTES, named_chunk
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.state import ChunkName
-from streamfim.miner.chunks import ChunkGoneError, read_chunks
 from streamfim.store.partition import Partition, PartitionState, Retention
 
 _LARGEST = 65_536  # events in a merged chunk
@@ -29,8 +29,8 @@ class _Group(NamedTuple):
     live_events: int
 
 
-def compact(partition: Partition, state: PartitionState, duration: int, expiry: int | None) -> None:
-    """Delete the partition's events from before `expiry`, and merge its small chunks.
+def compact(partition: Partition, state: PartitionState, duration: int, expiry: int | None) -> bool:
+    """Delete the partition's events from before `expiry`, and merge its small chunks. Returns whether it tried to.
 
     The retention's `duration` must have been read after the state. Then a longer one that was set since makes every
     write here fail, and nothing is deleted that it would keep.
@@ -42,12 +42,14 @@ def compact(partition: Partition, state: PartitionState, duration: int, expiry: 
         compaction.set_duration(duration)
         chunks = compaction.drop_expired_start(chunks)
         compaction.merge(chunks)
+    return compaction.has_tried
 
 
 class _Compaction:
     """One pass over a partition. Each write expects the retention record that the last one left."""
 
     def __init__(self, partition: Partition, retention: Retention, expiry: int) -> None:
+        self.has_tried = False  # to change the partition, after which its state must be read again
         self._partition = partition
         self._retention = retention
         self._expiry = expiry
@@ -69,11 +71,13 @@ class _Compaction:
         is_worth_merging = len(chunks) - len(groups) >= _WORTH_MERGING
         for group in groups:
             if any(map(self._is_overdue, group.chunks)) or (is_worth_merging and len(group.chunks) > 1):
+                self.has_tried = True
                 merged = self._merged(group.chunks)
                 if merged:
                     self._rewrite(self._after_deleting_from(group.chunks), group.chunks, merged)
 
     def _rewrite(self, retention: Retention, drop: list[ChunkName], put: dict[ChunkName, bytes]) -> None:
+        self.has_tried = True
         if not self._partition.rewrite(self._retention, retention, drop, put):
             raise _ConflictError
         self._retention = retention

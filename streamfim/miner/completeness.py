@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from streamfim.core.times import format_instant
 from streamfim.formats.state import Cursor
-from streamfim.store.partition import Partition, PartitionState
+from streamfim.store.partition import Partition, PartitionState, superseded
 
 
 class Completeness(NamedTuple):
@@ -34,11 +34,12 @@ class Completeness(NamedTuple):
 def completeness_of(states: Mapping[Partition, PartitionState], start: int) -> Completeness:
     """The completeness of a window from `start` on."""
     live = {partition: state.cursor for partition, state in states.items() if not partition.origin.replaced}
+    unfinished = {partition for partition, cursor in live.items() if _has_backlog(partition, cursor)}
     deleted = [state.retention.deleted_before for state in states.values()]
     dropped = [_dropped_before(cursor) for cursor in live.values()]
     return Completeness(
         has_sources=bool(states),
-        has_backlog=any(_has_backlog(partition, cursor) for partition, cursor in live.items()),
+        has_backlog=bool(unfinished and unfinished - superseded(live)),
         deleted_before=max((time for time in deleted if time and time > start), default=None),
         dropped_before=max((time for time in dropped if time and time > start), default=None),
     )

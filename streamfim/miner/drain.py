@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamfim.core.errors import DamageError
 from streamfim.formats.state import Report
 from streamfim.runtime.context import Context
-from streamfim.store.partition import partitions_of
+from streamfim.store.partition import partitions_of, read_cursors
 from streamfim.store.stream import Manifest
 
 Positions = Mapping[str, tuple[int, int]]  # by partition: its revision and its end
@@ -35,9 +35,9 @@ class Drain:
     def is_reached_by_another(self, manifest: Manifest) -> bool:
         """Whether the worker that holds the lease has published all that the store held at the first call."""
         stream = self._context.stream
+        partitions = partitions_of(stream, manifest.generation, manifest.partitions)
         stored = {}
-        for partition in partitions_of(stream, manifest.generation, manifest.partitions):
-            cursor = partition.cursor()
+        for partition, cursor in zip(partitions, read_cursors(partitions), strict=True):
             stored[partition.name] = (cursor.revision, cursor.covered)
         self.confirm(manifest.generation, stored)
         goals = {name: self._goals.setdefault((manifest.generation, name), end) for name, end in stored.items()}

@@ -159,7 +159,8 @@ class Miner:
             self._context.stream.set_retention(generation, self._retention, lease)
         expiry = refresher.windows.clock.expiry(self._retention)
         for partition, state in refresher.loader.states.items():
-            compact(partition, state, self._retention, expiry)
+            if compact(partition, state, self._retention, expiry):
+                refresher.loader.mark_stale(partition)
 
     def _report(self, refresher: Refresher, lease: Lease) -> None:
         """Tell the store, the log and the metrics that the snapshots are up to date, and what is suspicious."""

@@ -16,7 +16,6 @@ from streamfim.miner.sink import Sink
 from streamfim.miner.snapshots import SnapshotBuilder
 from streamfim.miner.views import LiveView, current_views
 from streamfim.runtime.context import Context
-from streamfim.store.partition import partitions_of
 from streamfim.store.protocol import Lease
 from streamfim.store.stream import Manifest
 
@@ -36,7 +35,7 @@ class Refresher:
         check_stop: Callable[[], None],
     ) -> None:
         self.windows = config.new_windows(compare=True)
-        self.loader = Loader(self.windows, context.clock)
+        self.loader = Loader(self.windows, context.stream, context.clock)
         self._counters = Counters(config)
         self._builder = SnapshotBuilder(config, self.loader, context)
         self._publisher = SnapshotPublisher(lease, sinks, self._builder, context)
@@ -82,8 +81,7 @@ class Refresher:
         return bool(stale)
 
     def _read(self, manifest: Manifest, is_last: bool) -> None:
-        partitions = partitions_of(self._context.stream, manifest.generation, manifest.partitions)
-        self.loader.read(partitions, self._check_stop)
+        self.loader.read(manifest, self._check_stop)
         if is_last:  # no ingester is left to notice a loss, and nothing may be published without what was lost
             Drain(self._context).confirm(manifest.generation, self.loader.positions)
 

@@ -48,7 +48,7 @@ class SnapshotBuilder:
             **self._window_meta(live, baskets),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
             "windows": [format_duration(size) for size in config.windows.sizes],
             "slide": format_duration(config.windows.slide_ms),
-            "positions": {source.origin.label: state.cursor.position for source, state in self._loader.states.items()},
+            "positions": self._loader.source_positions,
             "min_count": kept.frequent.min_count,
             "raised_from": kept.frequent.raised_from,
             "itemsets": len(scored.itemsets),

@@ -14,7 +14,7 @@ from streamfim.formats.snapshot import META, View
 from streamfim.formats.state import Cursor, Heartbeat, Origin
 from streamfim.results.listing import Listing
 from streamfim.results.row_types import RejectedEvent
-from streamfim.store.partition import partitions_of
+from streamfim.store.partition import Partition, partitions_of, read_cursors, superseded
 from streamfim.store.stream import FencedError, Manifest, Stream
 
 _REJECTED_IN_A_ROW_TO_WARN = 20
@@ -74,6 +74,7 @@ class _Progress(NamedTuple):
 
     origin: Origin
     cursor: Cursor
+    lag: int  # 0 where nobody is going to read on
 
 
 def read_status(stream: Stream) -> StreamStatus:
@@ -92,7 +93,7 @@ def read_status(stream: Stream) -> StreamStatus:
         warnings += meta["incomplete"]
     for name, heartbeat in workers.items():
         warnings += [f"{name}: {problem}" for problem in heartbeat.problems]
-    for origin, cursor in partitions:
+    for origin, cursor, _ in partitions:
         warnings += _partition_warnings(origin, cursor)
 
     return StreamStatus(
@@ -101,10 +102,10 @@ def read_status(stream: Stream) -> StreamStatus:
         time=format_instant(now),
         retention=format_duration(manifest.retention) if manifest.retention else None,
         checked=format_instant(report.checked) if report else None,
-        lag=sum(cursor.lag for origin, cursor in partitions if not origin.replaced),
+        lag=sum(partition.lag for partition in partitions),
         events=_event_counts([partition.cursor for partition in partitions]),
         snapshot=meta,
-        partitions=[_partition_status(origin, cursor) for origin, cursor in partitions],
+        partitions=[_partition_status(partition.origin, partition.cursor) for partition in partitions],
         workers=[_worker_status(name, workers[name]) for name in sorted(workers)],
         warnings=warnings,
     )
@@ -113,7 +114,7 @@ def read_status(stream: Stream) -> StreamStatus:
 def read_rejected_events(stream: Stream) -> Listing[RejectedEvent]:
     """List the rejected events that the partitions keep, the newest first. A note says if there were more."""
     _, partitions = _read_progress(stream)
-    rejections = [(origin, rejection) for origin, cursor in partitions for rejection in cursor.rejections]
+    rejections = [(origin, rejection) for origin, cursor, _ in partitions for rejection in cursor.rejections]
     rejections.sort(key=lambda pair: (pair[1].time, pair[1].offset), reverse=True)
     rows = [
         RejectedEvent(
@@ -135,11 +136,19 @@ def _read_progress(stream: Stream) -> tuple[Manifest, list[_Progress]]:
     """Read the manifest and every partition's cursor, and start again if the stream is reset meanwhile."""
     while manifest := stream.manifest():
         try:
-            partitions = partitions_of(stream, manifest.generation, manifest.partitions)
-            return manifest, [_Progress(partition.origin, partition.cursor()) for partition in partitions]
+            return manifest, _progress_of(partitions_of(stream, manifest.generation, manifest.partitions))
         except FencedError:
             continue
     raise NoSnapshotError(f"there is no stream {stream.name!r} in {stream.store.address}; start `streamfim run`")
+
+
+def _progress_of(partitions: list[Partition]) -> list[_Progress]:
+    earlier_contents = superseded(partitions)
+    progress = []
+    for partition, cursor in zip(partitions, read_cursors(partitions), strict=True):
+        is_abandoned = partition.origin.replaced or partition in earlier_contents
+        progress.append(_Progress(partition.origin, cursor, 0 if is_abandoned else cursor.lag))
+    return progress
 
 
 def _event_counts(cursors: list[Cursor]) -> EventCounts:

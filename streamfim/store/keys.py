@@ -14,7 +14,9 @@ GENERATION_FIELD = "generation"
 FORMER_GENERATION_FIELD = "former"  # only during a reset
 RETENTION_FIELD = "retention"
 TURNS_FIELD = "turns"
+EDITED_FIELD = "edited"
 _PARTITION_FIELD_PREFIX = "partition:"
+_DROPPED_FIELD_PREFIX = "dropped:"
 
 REVOKED_GENERATION = b"revoked"  # what the generation field holds during a reset
 
@@ -26,8 +28,21 @@ def partition_field(partition: str) -> str:
 
 def listed_partitions(manifest_fields: Iterable[str]) -> list[str]:
     """Return the sorted names of the partitions that a manifest's fields list."""
-    fields = [field for field in manifest_fields if field.startswith(_PARTITION_FIELD_PREFIX)]
-    return sorted(field.removeprefix(_PARTITION_FIELD_PREFIX) for field in fields)
+    return _names_after(_PARTITION_FIELD_PREFIX, manifest_fields)
+
+
+def dropped_field(partition: str) -> str:
+    """Return the field of the manifest that remembers a dropped partition until its record has been deleted."""
+    return _DROPPED_FIELD_PREFIX + partition
+
+
+def dropped_partitions(manifest_fields: Iterable[str]) -> list[str]:
+    """Return the sorted names of the partitions that are not listed any more, but may still have a record."""
+    return _names_after(_DROPPED_FIELD_PREFIX, manifest_fields)
+
+
+def _names_after(prefix: str, fields: Iterable[str]) -> list[str]:
+    return sorted(field.removeprefix(prefix) for field in fields if field.startswith(prefix))
 
 
 class Keys:

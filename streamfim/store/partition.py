@@ -12,10 +12,10 @@ import msgspec
 
 from streamfim.core.errors import DamageError
 from streamfim.formats.state import CHUNK_PREFIX, ChunkName, Cursor, Origin
-from streamfim.store.keys import GENERATION_FIELD
 from streamfim.store.protocol import CompareAndSet
 from streamfim.store.stream import REPAIR_ADVICE, FencedError, Stream, decode_stored
 
+FILE_PREFIX = "file-"  # of the name of a file's partition
 _CURSOR_FIELD = "cursor"
 _RETENTION_FIELD = "keeping"
 
@@ -51,27 +51,30 @@ class Partition:
         self._key = stream.keys.partition(generation, name)
         self._last_seen: dict[str, tuple[Cursor | Retention, bytes]] = {}  # by field: its value, and its stored bytes
 
-    def create(self, cursor: Cursor, turn: int | None = None) -> None:
-        """Start the partition at a cursor, and list it in the manifest. A record that is already there stays.
+    @property
+    def file(self) -> str:
+        """The name of the file that this is a content of, or "" for a topic or a pipe. In version 1 it is the label."""
+        return self.origin.file or (self.origin.label if self.name.startswith(FILE_PREFIX) else "")
 
-        The record is written first, so that a listed partition without one is always damage. Raises FencedError after
-        a reset, or if `turn` is out of date: see `Stream.register_in_turn`.
+    def create(self, cursor: Cursor) -> None:
+        """Start the partition at a cursor, and list it in the manifest. Raises FencedError after a reset.
+
+        The record is written first, so that a listed partition without one is always damage.
         """
+        self.create_record(cursor)
+        try:
+            self.stream.register(self.generation, self.name, self.origin)
+        except FencedError:
+            self._store.delete(self._key)
+            raise
+
+    def create_record(self, cursor: Cursor) -> bool:
+        """Start the partition at a cursor, without listing it. Returns False if it has a record, which stays."""
         fields = {
             _CURSOR_FIELD: msgspec.json.encode(cursor),
             _RETENTION_FIELD: msgspec.json.encode(Retention(floor=cursor.covered)),
         }
-        self._store.compare_and_set(self._key, CompareAndSet(expect={_CURSOR_FIELD: None}, put=fields))
-        try:
-            if turn is None:
-                self.stream.register(self.generation, self.name, self.origin)
-            else:
-                self.stream.register_in_turn(self.generation, self.name, self.origin, turn)
-        except FencedError:
-            # While the generation lasts, another worker may be about to list this very record.
-            if self._was_reset():
-                self._store.delete(self._key)
-            raise
+        return self._store.compare_and_set(self._key, CompareAndSet(expect={_CURSOR_FIELD: None}, put=fields))
 
     def cursor(self) -> Cursor:
         """Read the cursor. Raises FencedError after a reset, and DamageError if it is lost or damaged."""
@@ -145,10 +148,6 @@ class Partition:
             return False
         return manifest.generation == self.generation and self.name in manifest.partitions
 
-    def _was_reset(self) -> bool:
-        [generation] = self._store.get(self.stream.keys.manifest, [GENERATION_FIELD])
-        return generation != self.generation.encode()
-
     def _decode_cursor(self, stored: bytes | None) -> Cursor:
         """Decode the cursor. One that is absent means damage if the partition is listed, and else a reset."""
         if stored is not None:
@@ -179,6 +178,38 @@ class Partition:
 def partitions_of(stream: Stream, generation: str, origins: Mapping[str, Origin]) -> list[Partition]:
     """Return a Partition for each name and origin, as a manifest lists them. Nothing is read from the store."""
     return [Partition(stream, generation, name, origin) for name, origin in origins.items()]
+
+
+def read_cursors(partitions: Sequence[Partition]) -> list[Cursor]:
+    """Read the cursors of one stream's partitions in one round trip. Raises as `Partition.cursor` does."""
+    stored = _read_each(partitions, [_CURSOR_FIELD])
+    return [partition._decode_cursor(cursor) for partition, [cursor] in zip(partitions, stored, strict=True)]
+
+
+def changed_partitions(partitions: Sequence[Partition]) -> list[Partition]:
+    """Find, in one round trip, the partitions whose cursor or retention is not the one that they last read or wrote."""
+    fields = [_CURSOR_FIELD, _RETENTION_FIELD]
+    changed = []
+    for partition, stored in zip(partitions, _read_each(partitions, fields), strict=True):
+        last_seen = [partition._last_seen[field][1] for field in fields if field in partition._last_seen]
+        if stored != last_seen:
+            changed.append(partition)
+    return changed
+
+
+def superseded(partitions: Iterable[Partition]) -> set[Partition]:
+    """Return the contents of files that a later content has followed. Nobody is going to read on in those."""
+    contents = [partition for partition in partitions if partition.file]
+    last_turns: dict[str, int] = {}
+    for content in contents:
+        last_turns[content.file] = max(content.origin.turn, last_turns.get(content.file, 0))
+    return {content for content in contents if content.origin.turn < last_turns[content.file]}
+
+
+def _read_each(partitions: Sequence[Partition], fields: Sequence[str]) -> list[list[bytes | None]]:
+    if not partitions:
+        return []
+    return partitions[0].stream.store.get_each([partition._key for partition in partitions], fields)
 
 
 def _chunk_fields(chunks: Mapping[ChunkName, bytes]) -> dict[str, bytes]:

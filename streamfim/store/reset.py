@@ -12,6 +12,7 @@ from streamfim.store.keys import (
     REVOKED_GENERATION,
     VERSION_FIELD,
     Keys,
+    dropped_partitions,
     listed_partitions,
 )
 from streamfim.store.protocol import CompareAndSet, Store
@@ -45,7 +46,7 @@ def _revoke_generation(store: Store, keys: Keys) -> None:
 def _delete_contents(store: Store, keys: Keys, manifest: Mapping[str, bytes]) -> None:
     """Delete everything but the manifest. The lease goes first, so that the miner publishes nothing meanwhile."""
     store.delete(keys.lease)
-    for partition in listed_partitions(manifest):
+    for partition in listed_partitions(manifest) + dropped_partitions(manifest):
         generation = manifest[FORMER_GENERATION_FIELD].decode()
         store.delete(keys.partition(generation, partition))
     for view_key in store.get_all(keys.views):

@@ -21,6 +21,7 @@ from streamfim.store.keys import (
     TURNS_FIELD,
     VERSION_FIELD,
     Keys,
+    dropped_partitions,
     listed_partitions,
     partition_field,
 )
@@ -44,6 +45,8 @@ class Manifest(NamedTuple):
     retention: int | None  # in milliseconds; None until a miner has run, and nothing is deleted meanwhile
     partitions: dict[str, Origin]  # by name, in sorted order
     version: int
+    turns: int  # how often the list of files has changed
+    dropped: list[str]  # the partitions whose records are yet to be deleted
 
 
 def decode_stored(stored: bytes, kind: type[Decoded], name: str = "") -> Decoded:
@@ -83,7 +86,14 @@ class Stream:
         if RETENTION_FIELD in fields:
             retention = decode_stored(fields[RETENTION_FIELD], int)
         partitions = {name: decode_stored(fields[partition_field(name)], Origin) for name in listed_partitions(fields)}
-        return Manifest(fields[GENERATION_FIELD].decode(), retention, partitions, int(fields[VERSION_FIELD]))
+        return Manifest(
+            generation=fields[GENERATION_FIELD].decode(),
+            retention=retention,
+            partitions=partitions,
+            version=int(fields[VERSION_FIELD]),
+            turns=decode_stored(fields.get(TURNS_FIELD, b"0"), int),
+            dropped=dropped_partitions(fields),
+        )
 
     def open(self) -> Manifest:
         """Read the manifest in order to write to the stream, which is first created or brought to this format version.
@@ -107,19 +117,6 @@ class Stream:
             self.keys.manifest,
             expect={GENERATION_FIELD: generation.encode()},
             put={partition_field(partition): msgspec.json.encode(origin)},
-        )
-
-    def register_in_turn(self, generation: str, partition: str, origin: Origin, turn: int) -> None:
-        """List a partition in the manifest, unless another has been listed this way since the caller looked.
-
-        `turn` is the number of earlier calls that the caller has seen. Raises FencedError if there were more, or after
-        a reset. This keeps two workers from adding the same file under two names.
-        """
-        turns_seen = b"%d" % turn if turn else None
-        self._write_or_raise(
-            self.keys.manifest,
-            expect={GENERATION_FIELD: generation.encode(), TURNS_FIELD: turns_seen},
-            put={partition_field(partition): msgspec.json.encode(origin), TURNS_FIELD: b"%d" % (turn + 1)},
         )
 
     def set_retention(self, generation: str, retention: int, lease: Lease) -> None:

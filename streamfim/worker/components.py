@@ -1,4 +1,4 @@
-"""Building the components that a worker's roles call for: an ingester for each source, the miner and its sinks."""
+"""Building the components that a worker's roles call for: the ingesters, the miner and its sinks."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -68,11 +68,18 @@ class Components:
         sources = list(dict.fromkeys(self._context.settings.source))
         if not sources:
             raise InputError("give --source, as in --source kafka://localhost:9092/orders, a file, or -")
+        files = {}  # by the name that its reader has if it is the only one
         for number, source in enumerate(sources, 1):
+            component = f"reader of source {number}"
             if "://" in source:
                 self._add_kafka_ingester(source)
+            elif source == "-" or Path(source).is_fifo() or Path(source).is_char_device():
+                self._add_pipe_ingester(source, component)
             else:
-                self._add_file_or_pipe_ingester(source, f"reader of source {number}")
+                files[component] = source
+        if files:
+            component = next(iter(files)) if len(files) == 1 else "reader of the files"
+            self._add_file_ingester(list(files.values()), component)
 
     def _add_kafka_ingester(self, address: str) -> None:
         # Imported only when needed, since each kind of source brings large libraries of its own.
@@ -86,17 +93,16 @@ class Components:
         self.shared_settings[scope] = _field_flags(self._config.fields)
         self.ingesters.append(KafkaIngester(topic, _guarded_decoder(self._config), self._context))
 
-    def _add_file_or_pipe_ingester(self, source: str, component: str) -> None:
-        from streamfim.ingest.file_ingester import FileIngester
+    def _add_pipe_ingester(self, source: str, component: str) -> None:
         from streamfim.ingest.pipe_ingester import PipeIngester
 
-        path = Path(source)
-        if source == "-":
-            self.ingesters.append(PipeIngester(None, self._config, self._context, component))
-        elif path.is_fifo() or path.is_char_device():
-            self.ingesters.append(PipeIngester(path, self._config, self._context, component))
-        else:
-            self.ingesters.append(FileIngester(path, self._config, self._context, component))
+        path = None if source == "-" else Path(source)
+        self.ingesters.append(PipeIngester(path, self._config, self._context, component))
+
+    def _add_file_ingester(self, sources: list[str], component: str) -> None:
+        from streamfim.ingest.files.ingester import FileIngester
+
+        self.ingesters.append(FileIngester(sources, self._config, self._context, component))
 
     def _add_miner(self) -> None:
         settings = self._context.settings

@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from streamfim.chunks import read_chunks
 from streamfim.core import times
 from streamfim.core.errors import InputError
 from streamfim.miner import compaction
-from streamfim.miner.chunks import read_chunks
 from streamfim.runtime.clock import Clock
 from streamfim.testing import oracle
 from tests.service.running import DAY, append, jsonl, running, sales, stored_partitions, to_end, written

@@ -11,7 +11,9 @@ import pytest
 
 import streamfim
 from streamfim.core.errors import DamageError, InputError
-from streamfim.ingest.file_identity import identify
+from streamfim.ingest.files.hashed_file import HashedFile
+from streamfim.ingest.files.identity import find_match
+from streamfim.ingest.files.known import KnownFiles
 from streamfim.store.protocol import CompareAndSet
 from tests.service.running import append, jsonl, running, sales, stored_partitions, stream_of, to_end, written
 from tests.support.processes import WorkerProcess, run
@@ -108,10 +110,14 @@ def test_a_header_that_is_alone_at_first_does_not_stay_a_basket(db, tmp_path):
 def test_a_worker_that_saw_less_of_a_growing_file_still_knows_it(db, path):
     to_end(db, written(path, sales("a")), role="ingest")
     append(path, jsonl(sales("b")))
-    seen = path.stat().st_size
+    seen = HashedFile(str(path))
+    seen.refresh()
     append(path, jsonl(sales("c")))
     to_end(db, path, role="ingest")
-    assert identify(path, seen, stream_of(db)).cursor.accepted == 3
+    known = KnownFiles(stream_of(db))
+    known.reload()
+    own = known.find("location", str(path))
+    assert find_match(known, seen, str(path), own).content.cursor.accepted == 3
 
 
 def test_two_workers_follow_one_file_through_a_reset(store, path):

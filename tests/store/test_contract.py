@@ -13,7 +13,8 @@ from streamfim.formats.item_counts import ItemCounts
 from streamfim.formats.snapshot import Snapshot, View
 from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, RejectionStreak, Report
 from streamfim.store import open_store
-from streamfim.store.partition import Partition, Retention
+from streamfim.store.file_list import FileList
+from streamfim.store.partition import Partition, Retention, read_cursors
 from streamfim.store.protocol import CompareAndSet, Lease
 from streamfim.store.stream import FencedError, Stream
 from tests.support.servers import wait_until
@@ -244,15 +245,23 @@ def test_damage_is_never_taken_for_a_first_start(stream, damage, message):
 
 
 def test_of_two_workers_that_each_find_a_file_new_only_one_lists_it(stream):
-    generation = stream.open().generation
-    first = Partition(stream, generation, "a", Origin("a"))
-    second = Partition(stream, generation, "b", Origin("b"))
-    first.create(cursor_at(1), turn=0)
+    def labels():
+        return [origin.label for origin in stream.open().partitions.values()]
+
+    first = FileList(stream, stream.open())
+    second = FileList(stream, stream.open())
+    listed = first.add(Origin("a"), cursor_at(1), {}, [])
     with pytest.raises(FencedError):
-        second.create(cursor_at(1), turn=0)
-    assert list(stream.open().partitions) == ["a"]
-    second.create(cursor_at(1), turn=1)
-    assert list(stream.open().partitions) == ["a", "b"]
+        second.add(Origin("b"), cursor_at(1), {}, [])
+    assert labels() == ["a"]
+    assert [partition.origin for partition in second.read_additions()] == [listed.origin]
+    second.add(Origin("b"), cursor_at(1), {}, [])
+    assert labels() == ["a", "b"]
+
+    replacing = second.add(Origin("c"), cursor_at(1), {}, [listed.name])
+    assert (labels(), first.read_additions()) == (["b", "c"], None)
+    assert read_cursors([replacing, replacing]) == [cursor_at(1)] * 2
+    assert stream.store.get_all(stream.keys.partition(listed.generation, listed.name)) == {}
 
 
 def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(stream):

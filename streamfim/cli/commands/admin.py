@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from streamfim.query.status import StreamStatus
 
 _PARTITION_FIELDS = ["partition", "position", "lag", "accepted", "skipped", "rejected"]
+_MOST_PARTITIONS = 250  # in the table; a folder of files can bring thousands
 
 
 @command(StoreSettings, "output", help_texts={"output": "table, or jsonl for one JSON object."})
@@ -46,7 +47,15 @@ def _print_status(stream_status: "StreamStatus") -> None:
     rows = [[title, printable(text)] for title, text in _summary_rows(stream_status)]
     print_table(["", ""], rows, is_text=[True, True])
     print()
-    print_listing(Listing.of_records(Row, _PARTITION_FIELDS, stream_status["partitions"]))
+    partitions = stream_status["partitions"]
+    left_out = len(partitions) - _MOST_PARTITIONS
+    if left_out > 0:
+        newest_first = partitions[::-1]
+        by_urgency = sorted(newest_first, key=lambda partition: not (partition["lag"] or partition["rejected"]))
+        partitions = by_urgency[:_MOST_PARTITIONS]
+    print_listing(Listing.of_records(Row, _PARTITION_FIELDS, partitions))
+    if left_out > 0:
+        say(f"{counted(left_out, 'more partition')} left out; --output jsonl lists all.")
 
 
 def _summary_rows(stream_status: "StreamStatus") -> Iterator[tuple[str, str]]:
