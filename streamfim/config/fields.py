@@ -5,7 +5,7 @@ from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from streamfim.config import parsers
-from streamfim.config.options import SettingsGroup, choice_setting, setting
+from streamfim.config.options import SettingsGroup, choice_setting, setting, switch
 from streamfim.core.times import parse_zone
 
 NONE = "none"  # as the name of a field: there is no such field, so do not look for one
@@ -24,6 +24,7 @@ class Fields(SettingsGroup):
         "shopify|segment|ga4|debezium", "The fields of this source. Any other flag overrides its part."
     )
     id_field: tuple[str, ...] = setting("FIELD", "The field that identifies a basket.", repeated=True)
+    trust_ids: bool = switch("Take the ids as they are, even if one has many orders' events or lines lose theirs.")
     items_field: str | None = setting("FIELD", "The field that holds the item or items.")
     time_field: tuple[str, ...] = setting("FIELD", "The field that holds the time.", repeated=True)
     segment_field: str | None = setting("FIELD", "The field whose values each get their own rules.")

@@ -39,6 +39,7 @@ class FieldKeywords(TypedDict, total=False):
 
     preset: Literal["shopify", "segment", "ga4", "debezium"] | None
     id_field: OneOrMany[str]
+    trust_ids: bool | None
     items_field: str | None
     time_field: OneOrMany[str]
     segment_field: str | None

@@ -55,7 +55,7 @@ class EncodedEvents:
         kinds = _kinds_of(events)
         metadata = EventMetadata(
             times=np.where(kinds & UNDATED, events.times + UNDATED_REACH_MS, events.times),
-            ids=_hash_ids(events.ids) if any(events.ids) else np.zeros((size, 2), np.uint64),
+            ids=hash_ids(events.ids) if any(events.ids) else np.zeros((size, 2), np.uint64),
             segments=numbered(events.segments, segment_numbers) if has_segments else np.zeros(size, np.int32),
             kinds=kinds,
             versions=np.zeros(size, np.int64) if events.versions is None else events.versions,
@@ -97,7 +97,8 @@ def _kinds_of(events: Events) -> Array:
     return kinds
 
 
-def _hash_ids(ids: list[str]) -> Array:
+def hash_ids(ids: list[str]) -> Array:
+    """The ids as `EventMetadata` holds them."""
     digest = xxhash.xxh3_128_digest
     hashes = bytearray().join([digest(text.encode()) if text else _NO_ID for text in ids])
     return np.frombuffer(hashes, "<u8").reshape(-1, 2)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from streamfim.config.fields import Fields
 from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import KafkaUnavailableError, UnavailableError
 from streamfim.formats.state import Cursor
@@ -46,6 +47,7 @@ class Context:
     settings: ServiceSettings
     metrics: Metrics
     clock: Clock = field(default_factory=Clock)
+    fields: Fields = field(default_factory=Fields)
     health: Health = field(init=False)
     # Set when the worker is to stop. Components sleep by waiting on it.
     stopping: threading.Event = field(default_factory=threading.Event)

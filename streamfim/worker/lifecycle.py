@@ -6,6 +6,7 @@ import threading
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from streamfim.config.fields import Fields
 from streamfim.config.options import build
 from streamfim.config.settings import SERVICE_DEFAULTS, HttpSettings, ServiceSettings, StoreSettings
 from streamfim.core.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
@@ -43,7 +44,7 @@ class Worker:
         writes = "ingest" in settings.role or "mine" in settings.role
         store = open_store(self._store_settings.store, create=writes)
         stream = Stream(store, self._store_settings.stream)
-        self.context = Context(stream, settings, Metrics(stream.name), clock or Clock())
+        self.context = Context(stream, settings, Metrics(stream.name), clock or Clock(), build(Fields, self._raw))
         health = self.context.health
         self.context.metrics("ready").set_function(lambda: not health.reasons_not_ready())
         self.url: str | None = None  # where it serves HTTP, once it does
