@@ -19,6 +19,9 @@ from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import one_or_many, to_name
 from streamfim.core.times import now_ms
 from streamfim.events.frames import frame_batches, is_frame
+from streamfim.events.ids.fingerprints import fingerprints_of
+from streamfim.events.ids.review import IdGuard
+from streamfim.events.ids.runaway import score_ids
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 
@@ -63,13 +66,14 @@ def _mine_batches(batches: Iterable[Batch], config: MiningConfig) -> Result:
     now = now_ms()
     window = _MinedWindow(config)
     tally = RowTally()
+    guard = IdGuard(config.fields.trust_ids)
     for batch in batches:
         timed = batch.with_times(now)
         tally.add(timed)
-        window.windows.add(EncodedEvents.of_events(timed.events), now)
+        window.windows.add(guard.admit(timed), now)
     tally.refuse_if_all_rejected()
     result = window.result(config.output.segment, now)
-    result.notes[:0] = tally.notes()
+    result.notes[:0] = tally.notes() + guard.notes()
     return result
 
 
@@ -111,6 +115,7 @@ class Window:
     ) -> None:
         self._config = _config_of({"window": size, "slide": slide, **settings})
         self._window = _MinedWindow(self._config)
+        self._busiest_ids = b""
 
     def add(
         self,
@@ -125,11 +130,27 @@ class Window:
 
         `time`, `segment`, `version` and `line` are each one value for all, or one for each basket. The default time
         is now. A higher version of an order, or of one of its lines, replaces the lower ones, and may be empty.
+        An id that gathers the baskets of many orders is refused, unless the window has `trust_ids`.
         """
         if is_frame(baskets):
             raise InputError("a window takes lists of items; `streamfim.mine` takes frames")
+        ids = None if ids is None else one_or_many(ids)
         arguments = EventArguments(self._config.fields.timezone, now_ms(), time, ids, segment, version, line)
-        self._window.windows.add(purchases(baskets, arguments), arguments.now)
+        events = purchases(baskets, arguments)
+        if ids is not None and not self._config.fields.trust_ids:
+            self._refuse_runaway_id(events, arguments)
+        self._window.windows.add(events, arguments.now)
+
+    def _refuse_runaway_id(self, events: EncodedEvents, arguments: EventArguments) -> None:
+        undated = np.full(len(events), arguments.time is None)
+        scoring = score_ids(fingerprints_of(events, undated), self._busiest_ids)
+        if scoring.runaway is not None:
+            runaway_id = arguments.ids[events.offsets[scoring.runaway] - 1]
+            raise InputError(
+                f"ids: the id {to_name(runaway_id)!r} gathers the baskets of many orders into one. Give each order "
+                "its own id or none, or make the window with trust_ids=True if they really are one order"
+            )
+        self._busiest_ids = scoring.table
 
     def cancel(
         self,

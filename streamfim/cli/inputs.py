@@ -8,6 +8,7 @@ from streamfim.cli.output import progress_bar, say
 from streamfim.config.fields import Fields
 from streamfim.core.events import NO_TIME, Batch, Decode, RowTally
 from streamfim.core.times import now_ms
+from streamfim.events.field_check import FieldCheck
 from streamfim.events.files import open_input
 from streamfim.events.files.errors import naming_file_in_errors
 
@@ -25,12 +26,14 @@ def read_batches(
         is_stdin = file == "-"
         name = "standard input" if is_stdin else file
         source = sys.stdin.buffer if is_stdin else Path(file)
+        is_pipe = is_stdin or not Path(file).is_file()
         tally = RowTally()
         has_times = False
         with open_input(source, fields, decoder) as opened:
             say(opened.description)
+            batches = FieldCheck(fields, name).admitted(opened.batches()) if is_pipe else opened.batches()
             with progress_bar(name) as show_progress:
-                for batch in opened.batches():
+                for batch in batches:
                     has_times |= bool((batch.events.times != NO_TIME).any())
                     timed_batch = batch.with_times(now_ms() if is_stdin else started_ms)
                     tally.add(timed_batch)

@@ -15,6 +15,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.rows import Rows
 from streamfim.core.text import counted, printable
 from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.events.ids.review import IdGuard
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
@@ -34,10 +35,12 @@ _EXPLAINED_ITEMSETS = 500
 
 
 def events_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEvents]:
-    """The files' events, a batch at a time."""
+    """The files' events, a batch at a time. Raises InputError for ids that identify nothing."""
     decoder = config.registry.decoders[config.fields.decoder]
+    guard = IdGuard(config.fields.trust_ids)
     for batch in read_batches(files, config.fields, decoder.build, needs_times=_is_bounded(config)):
-        yield EncodedEvents.of_events(batch.events)
+        yield guard.admit(batch)
+    say(*guard.notes())
 
 
 def result_of(files: Sequence[str], config: MiningConfig) -> Result:

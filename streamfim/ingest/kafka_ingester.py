@@ -14,20 +14,25 @@ from typing import Any
 import numpy as np
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
+from streamfim.config.fields import NONE
 from streamfim.core.errors import KafkaUnavailableError
-from streamfim.core.events import NO_TIME, Decode, Records
+from streamfim.core.events import NO_TIME, Batch, Decode, Records
 from streamfim.core.garbage import collector_paused
+from streamfim.events.field_check import FieldCheck
+from streamfim.ingest.id_stops import OldestRecords
 from streamfim.ingest.topic_state import TopicState, Truncation
 from streamfim.ingest.writer import Writer
 from streamfim.kafka.rebalance import RebalanceListener
 from streamfim.kafka.topic import TIMEOUT_MS, Topic
 from streamfim.runtime.context import QUIET_CHECK_S, Context
+from streamfim.store.partition import Partition
 
 log = logging.getLogger(__name__)
 
 _LINGER_S = 0.25  # how long records wait for others to share their chunk
 _MAX_BUFFERED_RECORDS = 40_000
 _MAX_BUFFERED_BYTES = 32 * 2**20
+_OLDEST_EVENTS_JUDGED = 20
 _POLL_MS = 100
 _POLL_WHILE_JOINING_MS = 1_000
 _CHECK_WHILE_UNHEALTHY_S = 0.5
@@ -67,7 +72,8 @@ class KafkaIngester:
             if context.settings.until_end:
                 goals = self._goals.setdefault(state.topic_id, state.end_offsets())
 
-            session = _Session(self.component, state, consumer, self._decode, context)
+            field_check = FieldCheck(context.fields, f"the topic {topic.name}")
+            session = _Session(self.component, state, consumer, self._decode, field_check, context)
             cleanup.callback(session.release_partitions)
             consumer.subscribe([topic.name], listener=session.listener)
             session.consume(goals)
@@ -82,13 +88,20 @@ class _Session:
     """The life of one consumer: a writer for each partition that it is given, and the messages not yet committed."""
 
     def __init__(
-        self, component: str, state: TopicState, consumer: KafkaConsumer, decode: Decode, context: Context
+        self,
+        component: str,
+        state: TopicState,
+        consumer: KafkaConsumer,
+        decode: Decode,
+        field_check: FieldCheck,
+        context: Context,
     ) -> None:
         self.listener = RebalanceListener(consumer)
         self._component = component
         self._state = state
         self._consumer = consumer
         self._decode = decode
+        self._field_check = field_check
         self._context = context
         self._writers: dict[TopicPartition, Writer] = {}
         self._writers_version = -1  # the version of the assignment that `_writers` were made for
@@ -104,7 +117,7 @@ class _Session:
             context.health.pulse(self._component)
             with collector_paused():
                 self._fill_buffer()
-                self._commit_buffer()
+                self._commit_buffer(goals)
             is_check_due = context.clock.monotonic() >= next_check
             # Until the group is stable, a pause between polls can lose the join.
             if self._is_assigned() and goals is not None and self._state.has_reached(goals):
@@ -171,27 +184,45 @@ class _Session:
 
     # Committing
 
-    def _commit_buffer(self) -> None:
-        """Decode and commit the messages of each partition whose position has moved, and empty the buffer."""
+    def _commit_buffer(self, goals: dict[int, int] | None = None) -> None:
+        """Decode and commit the messages of each partition whose position has moved, and empty the buffer.
+
+        They stay in it instead for as long as they leave open whether a field flag is misspelt.
+        """
         batch_ends = {
             partition: position
             for partition, position in self._positions.items()
             if position != self._writers[partition].cursor.position
         }
-        buffered = self._buffered
+        batches = {
+            partition: self._decode(_as_records(self._buffered.get(partition, []), end))
+            for partition, end in batch_ends.items()
+        }
+        if not self._fit_field_flags(list(batches.values()), goals):
+            return
         self._buffered = {}
         self._buffered_bytes = 0
         self._positions = {}
-        if not batch_ends:
+        if not batches:
             return
 
         self._state.check_topic_id()  # these messages must not be those of a new topic with the old name
-        for partition, end in batch_ends.items():
-            batch = self._decode(_as_records(buffered.pop(partition, []), end))
-            lag = self._measure_lag(partition, end)
-            if not self._writers[partition].commit(batch, lag):
+        for partition, batch in batches.items():
+            lag = self._measure_lag(partition, batch.end)
+            if not self._writers[partition].commit(batch, lag, found_fields=self._field_check.found):
                 self._seek_to_cursor(partition)
         self._context.health.mark_healthy(self._component)
+
+    def _fit_field_flags(self, batches: list[Batch], goals: dict[int, int] | None) -> bool:
+        """Tell whether the buffer's batches may be stored. Raises InputError if they show a flag to be misspelt."""
+        if self._field_check.is_done or not batches:
+            return True
+        self._field_check.learn(self._state.found_fields())
+        has_polled_all = goals is not None and all(
+            position >= goals.get(partition.partition, 0) for partition, position in self._positions.items()
+        )
+        # A full buffer can wait for no more, and a few events among many skipped records prove nothing.
+        return self._field_check.admits(batches, is_at_end=has_polled_all) or self._is_buffer_full()
 
     def _seek_to_cursor(self, partition: TopicPartition) -> None:
         """Drop a partition's buffered messages, and read it from its writer's cursor on."""
@@ -223,10 +254,19 @@ class _Session:
             writer = Writer(self._state.partition(partition.partition), self._context)
             self._writers[partition] = writer
             self._measure_lag(partition, writer.cursor.position)
-            writer.resume()
+            writer.resume(self._find_oldest)
+        for partition, writer in self._writers.items():
+            writer.is_current()  # resuming one partition may have moved the cursors of the others
             self._seek_to_cursor(partition)
         labels = sorted(map(self._label, self._writers))
         log.info("Reading %s.", ", ".join(labels) or "no partition for now")
+
+    def _find_oldest(self, partition: Partition) -> OldestRecords:
+        offset, messages = self._state.oldest_messages(partition)
+        end = messages[-1].offset + 1 if messages else offset
+        ids = self._decode(_as_records(messages, end)).events.ids
+        needs_no_ids = NONE in self._context.fields.id_field
+        return OldestRecords(offset, fit_flags=needs_no_ids or any(ids[:_OLDEST_EVENTS_JUDGED]))
 
     def release_partitions(self) -> None:
         """Forget the writers and the buffered messages, and stop reporting those partitions' lag."""
@@ -234,6 +274,7 @@ class _Session:
             self._context.metrics.drop("consumer_lag", self._label(partition))
         self._writers = {}
         self._buffered = {}
+        self._buffered_bytes = 0
         self._positions = {}
 
     @contextmanager

@@ -13,6 +13,7 @@ from pathlib import Path
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import DamageError
 from streamfim.core.events import Batch, RowTally
+from streamfim.events.field_check import FieldCheck
 from streamfim.events.files import open_input
 from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
@@ -37,7 +38,10 @@ class PipeIngester:
         self._partition_name = f"pipe-{secrets.token_hex(8)}"
         self._tally = RowTally()
         self._position = _FIRST_ROW  # the rows before this one were committed
-        self._held: Batch | None = None  # read, but not known to be committed
+        self._held: list[Batch] = []  # read, but not known to be committed
+        self._has_ended = False
+        self._field_check = FieldCheck(config.fields, self._label)
+        self._is_admitted = False  # whether the field check has passed what is held
         # A blocked read cannot be interrupted, so it gets a thread that nobody waits for.
         self._reader = threading.Thread(target=self._read_into_queue, daemon=True)
         self._queue: queue.Queue[Batch | Exception | None] = queue.Queue(1)  # None is the end of the input
@@ -51,15 +55,17 @@ class PipeIngester:
         writer = self._open_writer()
         if self._reader.ident is None:
             self._reader.start()
-        while self._wait_for_batch():
+        writer.stop_at_faulty_ids()  # the commit that found one may have lost its reply
+        while self._held or not self._has_ended:
+            self._wait_for_batches()
             if writer.cursor.position < self._position:
                 raise DamageError(
                     f"the store has lost rows {writer.cursor.position:,} to {self._position - 1:,} of {self._label}, "
                     "which cannot be read again; send them once more"
                 )
-            if self._held:
-                self._commit(writer, self._held)
-                self._held = None
+            while self._held and self._is_admitted:
+                self._commit(writer, self._held[0])
+                del self._held[0]
             context.health.mark_healthy(self.component)
         context.record_end(writer.partition, writer.cursor)
         log.info("%s", self._tally.summary(self._label))
@@ -76,21 +82,26 @@ class PipeIngester:
             partition.create(Cursor(position=position, covered=position, streak=RejectionStreak(position)))
         return Writer(partition, self._context, is_pipe=True)
 
-    def _wait_for_batch(self) -> bool:
-        """Wait briefly for a batch to hold, unless one is held already, and tell whether there may be more to do.
+    def _wait_for_batches(self) -> None:
+        """Wait briefly for one more batch to hold, unless those that are held can be committed already.
 
-        Returns False at the end of the input, and when the worker is stopping and all that was read is committed.
+        Raises InputError if they show a field flag to be misspelt.
         """
-        if self._held:
-            return True
+        if self._held and self._is_admitted:
+            return
+        is_stopping = self._context.stopping.is_set()
         try:
             arrival = self._queue.get(timeout=_WAIT_S)
+            if isinstance(arrival, Exception):
+                raise arrival
+            if arrival is None:
+                self._has_ended = True
+            else:
+                self._held.append(arrival)
         except queue.Empty:
-            return not self._context.stopping.is_set()
-        if isinstance(arrival, Exception):
-            raise arrival
-        self._held = arrival
-        return arrival is not None
+            self._has_ended = is_stopping
+        # What is held when the worker stops cannot be read again, so it gets the benefit of the doubt.
+        self._is_admitted = is_stopping or self._field_check.admits(self._held, self._has_ended)
 
     def _commit(self, writer: Writer, batch: Batch) -> None:
         is_stored = batch.end <= writer.cursor.position  # by a commit whose reply was lost

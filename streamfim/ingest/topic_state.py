@@ -1,7 +1,8 @@
 """Keeping the store's view of a topic in step with Kafka's: its identity, its partitions, and what Kafka has lost."""
 
 import logging
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from streamfim.store.stream import FencedError, Manifest
 log = logging.getLogger(__name__)
 
 _KEPT_GAPS = 20
+_OLDEST_MESSAGES = 500
 _GAP_ADVICE = "Give --accept-gap to go on without them; `streamfim status` will show the gap"
 
 
@@ -79,6 +81,34 @@ class TopicState:
             partition = self.partition(number)
             if partition.name not in manifest.partitions:
                 partition.create(self._first_cursor(number))
+
+    def found_fields(self) -> Iterator[str]:
+        """Yield the field flags that any worker has found the topic's records to fit."""
+        for number in self._partition_numbers:
+            history = self.partition(number).cursor().ids
+            if history:
+                yield from history.found_fields
+
+    def oldest_messages(self, partition: Partition) -> tuple[int, list[Any]]:
+        """Return the first offset that Kafka holds of one of the topic's partitions, and some messages from there."""
+        number = next(number for number in self._partition_numbers if self.partition(number).name == partition.name)
+        held = self._offsets_held(number)
+        topic_partition = TopicPartition(self._topic.name, number)
+        # A consumer that is assigned its partition by hand never joins the group.
+        consumer = self._topic.open_consumer(self._consumer.config["group_id"], self._context.settings.takeover)
+        try:
+            consumer.assign([topic_partition])
+            consumer.seek(topic_partition, held.first)
+            deadline = self._context.clock.monotonic() + TIMEOUT_MS / 1000
+            while consumer.position(topic_partition, TIMEOUT_MS) < held.end:
+                polled = consumer.poll(timeout_ms=100, max_records=_OLDEST_MESSAGES)
+                if polled:
+                    return held.first, polled[topic_partition]
+                if self._context.clock.monotonic() > deadline:
+                    raise KafkaUnavailableError("Kafka did not serve a partition's oldest records")
+            return held.first, []
+        finally:
+            consumer.close(autocommit=False, timeout_ms=2_000)
 
     def end_offsets(self) -> dict[int, int]:
         """Ask Kafka where each partition ends at present. The result is by partition number."""

@@ -5,21 +5,25 @@ compare-and-set, which succeeds only if the stored cursor is still the one from 
 worker that crashed has written both or neither, and one that was replaced while it slept writes nothing.
 """
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch, Events
+from streamfim.core.events import Batch
+from streamfim.events.ids.review import IdReview, describe_fault, has_fault, review_ids, start_of_fault
 from streamfim.formats.chunk import named_chunk
 from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.formats.id_history import IdHistory, RecordCounts
 from streamfim.formats.state import MAX_KEPT_REJECTIONS, ChunkName, Cursor, Rejection
-from streamfim.ingest import streaks
+from streamfim.ingest import id_stops, streaks, take_back
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError
 
 _MAX_REASON_LENGTH = 200
+_NO_HISTORY = IdHistory()
 
 
 class Writer:
@@ -36,38 +40,45 @@ class Writer:
         self._context = context
         self._is_pipe = is_pipe
 
-    def commit(self, batch: Batch, lag: int, settled: Cursor | None = None) -> bool:
+    def commit(self, batch: Batch, lag: int, settled: Cursor | None = None, found_fields: Sequence[str] = ()) -> bool:
         """Store a batch that starts at the cursor's position, and move the cursor past it.
 
         `lag` is the number of records that the source has after the batch. `settled` is the cursor to go back to
-        if the batch turns out to be a half-written row. Raises InputError, after the commit, once too many records
-        in a row have been rejected.
+        if the batch turns out to be a half-written row. `found_fields` are the flags that the source is known to
+        fit. Raises InputError, after the commit, once too many records in a row have been rejected, or at a fault
+        in the ids.
         """
         clock = self._context.clock
         started = clock.monotonic()
         now_ms = clock.now_ms()
-        old = self.cursor
+        position = self.cursor.position
 
         # 1. Give every event a time, and end the batch where a streak of rejected records gets too long.
         taken = batch.with_times(now_ms)
         if not self._context.settings.skip_rejected:
-            taken = streaks.cut_at_limit(taken, old.streak)
-        records_cut_off = batch.end - taken.end
+            taken = streaks.cut_at_limit(taken, self.cursor.streak)
 
-        # 2. Work out the cursor after it.
+        # 2. Judge the ids, and end the batch at a fault in them.
+        taken, encoded, history = self._review_ids(taken)
+        old = self.cursor
+        if old.position != position:
+            return False
+
+        # 3. Work out the cursor after it, and the chunk that covers the offsets between the two cursors.
         new = self._cursor_after(taken, now_ms)
-        new.lag = 0 if self._is_pipe else lag + records_cut_off
+        new.lag = 0 if self._is_pipe else lag + batch.end - taken.end
         new.settled = settled or old.settled
-
-        # 3. Encode its events as the chunk that covers the offsets between the two cursors.
-        chunk = self._encode(taken.events, new.covered)
+        history = replace(history, found_fields=tuple(found_fields) or history.found_fields)
+        new.ids = None if history == _NO_HISTORY else history
+        chunk = self._encode(encoded, new.covered)
 
         # 4. Write the cursor and the chunk together, unless the stored cursor has changed.
         if new != old and not self.compare_and_set(new, put=chunk):
             return False
 
-        # 5. Count what was committed, and stop if it ended in too long a streak.
+        # 5. Count what was committed, and stop if it ended in a fault.
         self._update_metrics(taken, clock.monotonic() - started)
+        self.stop_at_faulty_ids()
         self._stop_at_long_streak()
         return True
 
@@ -87,12 +98,15 @@ class Writer:
         self.cursor = self.partition.cursor()
         return False
 
-    def resume(self) -> None:
-        """Deal with the streak of rejected records, if any, at which an earlier worker left off.
+    def resume(self, find_oldest: id_stops.FindOldest = id_stops.first_row) -> None:
+        """Deal with the fault in the ids or the streak of rejected records at which an earlier worker left off.
 
-        Call this before the first commit, since it may move the cursor back. Raises InputError if the streak is
-        too long, and the flags say neither to read it again nor to go past it.
+        Call this before the first commit, since it may move the cursor back, and those of the topic's other
+        partitions. Raises InputError if the worker must stop, and the flags say neither to read again nor to go on.
         """
+        self._resolve_faulty_ids(find_oldest)
+        self.stop_at_faulty_ids()
+
         # These are loops because another worker may change the cursor first.
         while self._should_read_streak_again():
             self.compare_and_set(streaks.before_streak(self.cursor))
@@ -100,6 +114,21 @@ class Writer:
             passed = replace(self.cursor.streak, passed=True)
             self.compare_and_set(replace(self.cursor, streak=passed))
         self._stop_at_long_streak()
+
+    def stop_at_faulty_ids(self) -> None:
+        """Raise InputError if the cursor holds a fault in the ids. A pipe is first taken back to before it."""
+        history = self._history
+        if not has_fault(history):
+            return
+        way_on = "Add --retry-rejected to read the events again, or give only --skip-rejected to go on without those"
+        if self._is_pipe:  # no later worker comes back to this partition, so it must be left right
+            start = start_of_fault(history)
+            take_back.truncate(self.partition, start)
+            way_on = (
+                f"Nothing from offset {start} on is stored, so send the input again from there, "
+                "with mended flags or with --skip-rejected to go on without those events"
+            )
+        raise InputError(f"{self.partition.origin.label}: {describe_fault(history, 'offset')}. {way_on}")
 
     def is_current(self) -> bool:
         """Read the stored cursor, and tell whether it is the one held: a commit's comparison, without a write."""
@@ -112,6 +141,45 @@ class Writer:
         if lag == self.cursor.lag:
             return True
         return self.compare_and_set(replace(self.cursor, lag=lag))
+
+    @property
+    def _history(self) -> IdHistory:
+        return self.cursor.ids or _NO_HISTORY
+
+    def _review_ids(self, batch: Batch) -> IdReview:
+        """Judge a batch's ids. With --skip-rejected, a runaway id is removed from the store at once."""
+        if self._context.fields.trust_ids:
+            return IdReview(batch, EncodedEvents.of_events(batch.events), self._history)
+        cursor = self.cursor
+        skips = self._context.settings.skip_rejected
+        review = review_ids(batch, self._history, RecordCounts(cursor.accepted, cursor.skipped, cursor.rejected), skips)
+        runaway = review.history.runaway
+        if runaway is None:
+            return review
+        if skips:
+            self._go_on_without(runaway.id)
+            return self._review_ids(batch)
+        runaway = id_stops.with_true_start(self.partition, runaway)
+        return review._replace(history=replace(review.history, runaway=runaway))
+
+    def _go_on_without(self, runaway_id: str) -> None:
+        id_stops.go_on_without(self.partition, runaway_id)
+        self.cursor = self.partition.cursor()
+
+    def _resolve_faulty_ids(self, find_oldest: id_stops.FindOldest) -> None:
+        """Read again, or go on, as the flags say. A short streak of missing ids is read again too."""
+        settings = self._context.settings
+        runaway = self._history.runaway
+        if settings.retry_rejected and (runaway or self._history.missing):
+            runaway_id = runaway.id if runaway and not self._context.fields.trust_ids else None
+            id_stops.read_again(self.partition, runaway_id, find_oldest)
+            self.cursor = self.partition.cursor()
+        while settings.skip_rejected and has_fault(history := self._history):
+            if history.runaway:
+                self._go_on_without(history.runaway.id)
+            elif history.missing:
+                passed = replace(history, missing=replace(history.missing, passed=True))
+                self.compare_and_set(replace(self.cursor, ids=passed))
 
     def _cursor_after(self, batch: Batch, now_ms: int) -> Cursor:
         """Return a copy of the cursor, moved past the batch and with the batch's records counted."""
@@ -138,12 +206,12 @@ class Writer:
                 new.missing_before = int(events.times[0])
         return new
 
-    def _encode(self, events: Events, end: int) -> Mapping[ChunkName, bytes]:
+    def _encode(self, events: EncodedEvents, end: int) -> Mapping[ChunkName, bytes]:
         """Return the chunk, by its name, from the last stored chunk up to `end`. No events need no chunk."""
         if not len(events):
             return {}
-        encoded = EncodedEvents.of_events(events, self.cursor.shift)
-        return named_chunk(encoded, self.cursor.covered, end)
+        shifted = dataclasses.replace(events, offsets=events.offsets + self.cursor.shift)
+        return named_chunk(shifted, self.cursor.covered, end)
 
     def _update_metrics(self, batch: Batch, seconds: float) -> None:
         context = self._context

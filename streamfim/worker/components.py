@@ -14,8 +14,9 @@ from streamfim.core.errors import InputError, PluginError
 from streamfim.core.events import Batch, Decode, Events, Records
 from streamfim.core.rows import Rows
 from streamfim.core.times import format_duration
+from streamfim.events.ids.review import review_ids
 from streamfim.formats.chunk import encode_chunk
-from streamfim.formats.encoded_events import EncodedEvents
+from streamfim.formats.id_history import IdHistory
 from streamfim.miner.loop import Miner
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
@@ -62,7 +63,7 @@ class Components:
             segments=[""],
             cancels=np.zeros(1, bool),
         )
-        encode_chunk(EncodedEvents.of_events(event))
+        encode_chunk(review_ids(Batch(event, end=2), IdHistory()).encoded)
 
     def _add_ingesters(self) -> None:
         sources = list(dict.fromkeys(self._context.settings.source))
