@@ -5,23 +5,20 @@ chunk's range changes, and what is read again is stored after the last chunk und
 name never comes to stand for other events, and it does not matter how far the miner has expired the partition.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
+from streamfim.chunks import ChunkGoneError, read_chunks
 from streamfim.core.rows import Array
-from streamfim.formats.chunk import decode_chunk, named_chunk
+from streamfim.formats.chunk import named_chunk
 from streamfim.formats.encoded_events import EncodedEvents, hash_ids
 from streamfim.formats.id_history import MAX_SKIPPED_IDS, IdHistory, RecordCounts
 from streamfim.formats.state import ChunkName, Cursor, RejectionStreak
 from streamfim.store.partition import Partition, PartitionState
-
-
-class _ChunkGoneError(Exception):
-    """The miner has merged or dropped a chunk since its name was read."""
 
 
 class _Removal(NamedTuple):
@@ -39,11 +36,12 @@ class _Removal(NamedTuple):
 def first_offset_of(partition: Partition, order_id: str) -> int | None:
     """Return the source's offset of the first stored event with this id, of those that could be read again."""
     while True:
-        with suppress(_ChunkGoneError):
+        with suppress(ChunkGoneError):
             state = partition.state()
             shift = state.cursor.shift
             earliest = _earliest(state.cursor) + shift
-            for _, events in _decoded(partition, [name for name in state.chunks if name.end > earliest]):
+            chunks = [name for name in state.chunks if name.events and name.end > earliest]
+            for _, events in read_chunks(partition, chunks):
                 offsets = events.offsets[_has_id(events, order_id) & (events.offsets >= earliest)]
                 if len(offsets):
                     return int(offsets[0]) - shift
@@ -57,7 +55,7 @@ def rewind(partition: Partition, offset: int, runaway_id: str | None = None, exp
     With `expects_ids`, a partition of order lines is still known for one, so that no line without an id slips in.
     """
     while True:
-        with suppress(_ChunkGoneError):
+        with suppress(ChunkGoneError):
             state = partition.state()
             cursor = state.cursor
             start = min(max(offset, _earliest(cursor)), cursor.position)
@@ -71,7 +69,7 @@ def rewind(partition: Partition, offset: int, runaway_id: str | None = None, exp
 def truncate(partition: Partition, offset: int) -> None:
     """Take back every record from an offset on, of a source that will never be read again."""
     while True:
-        with suppress(_ChunkGoneError):
+        with suppress(ChunkGoneError):
             state = partition.state()
             cursor = state.cursor
             removal, _ = _removal_from(partition, state, offset + cursor.shift, None)
@@ -84,21 +82,11 @@ def truncate(partition: Partition, offset: int) -> None:
 def skip_id(partition: Partition, order_id: str) -> None:
     """Remove the stored events of an id and count them as skipped, as its later events will be."""
     while True:
-        with suppress(_ChunkGoneError):
+        with suppress(ChunkGoneError):
             state = partition.state()
             removal = _removal(partition, state.chunks, lambda events: _has_id(events, order_id))
             if _commit(partition, state.cursor, _cursor_skipping(state.cursor, order_id, removal), removal):
                 return
-
-
-def _decoded(partition: Partition, chunks: list[ChunkName]) -> Iterator[tuple[ChunkName, EncodedEvents]]:
-    """Yield the events of each chunk that has any. Raises _ChunkGoneError."""
-    for name in chunks:
-        if name.events:
-            [stored] = partition.read([name])
-            if stored is None:
-                raise _ChunkGoneError
-            yield name, decode_chunk(stored)
 
 
 def _commit(partition: Partition, old: Cursor, new: Cursor, removal: _Removal) -> bool:
@@ -119,9 +107,9 @@ def _has_id(events: EncodedEvents, order_id: str) -> Array:
 
 
 def _removal(partition: Partition, chunks: list[ChunkName], goes: Callable[[EncodedEvents], Array]) -> _Removal:
-    """Rewrite each of the chunks that holds an event which goes. Raises _ChunkGoneError."""
+    """Rewrite each of the chunks that holds an event which goes. Raises ChunkGoneError."""
     removal = _Removal([], {})
-    for name, events in _decoded(partition, chunks):
+    for name, events in read_chunks(partition, [name for name in chunks if name.events]):
         kept = events.where(~goes(events))
         if len(kept) < len(events):
             removal.drop.append(name)
@@ -191,6 +179,7 @@ def _cursor_at(cursor: Cursor, start: int, counts: RecordCounts, expects_ids: bo
         rejected=counts.rejected,
         rejections=[rejection for rejection in cursor.rejections if rejection.offset < start],
         ids=IdHistory(line_score=line_score, earliest=start),
+        resume=None,  # it holds what the old flags made of the file
         settled=None,
     )
 
