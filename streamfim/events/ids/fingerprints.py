@@ -19,7 +19,7 @@ WHOLE_ORDER = 2
 TABLE_SLOTS = 16  # in each table that is kept by key; a key's slot is its remainder
 
 
-class Fingerprints(NamedTuple):
+class EventFingerprints(NamedTuple):
     """One entry for each event in every column."""
 
     shapes: Array  # uint8
@@ -31,7 +31,7 @@ class Fingerprints(NamedTuple):
     versions: Array  # int64
 
 
-def fingerprints_of(events: EncodedEvents, undated: Array | None) -> Fingerprints:
+def fingerprints_of(events: EncodedEvents, undated: Array | None) -> EventFingerprints:
     """Reduce some events. `undated` marks those that named no time themselves, and may be None if all did."""
     metadata = events.metadata
     rows = events.rows
@@ -41,7 +41,7 @@ def fingerprints_of(events: EncodedEvents, undated: Array | None) -> Fingerprint
     id_hashes = metadata.ids[:, 0]
     contents = np.empty(len(events), np.int32)
     _sum_item_hashes(rows, _hashes(events.names), contents)
-    return Fingerprints(
+    return EventFingerprints(
         shapes=shapes,
         has_id=id_hashes != 0,
         keys=(id_hashes.astype(np.int64) ^ _hashes(events.segment_names)[metadata.segments]).astype(np.int32),

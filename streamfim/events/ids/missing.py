@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array
-from streamfim.events.ids.fingerprints import LINE, TABLE_SLOTS, WHOLE_ORDER, Fingerprints, table_of
+from streamfim.events.ids.fingerprints import LINE, TABLE_SLOTS, WHOLE_ORDER, EventFingerprints, table_of
 from streamfim.mining.jit import kernel
 
 _SCORE_OF_LINES = 20  # from this score on, the events are taken for order lines
@@ -29,7 +29,7 @@ class LineSearch(NamedTuple):
     score: int
 
 
-def find_orphan_lines(events: Fingerprints, stored_table: bytes, score: int) -> LineSearch:
+def find_orphan_lines(events: EventFingerprints, stored_table: bytes, score: int) -> LineSearch:
     """Search the events that follow a table and a score, which are empty and 0 at the start of a source."""
     table = table_of(stored_table, _SLOT)
     is_orphan = np.zeros(len(events.keys), bool)
@@ -40,7 +40,7 @@ def find_orphan_lines(events: Fingerprints, stored_table: bytes, score: int) -> 
 
 
 @kernel
-def _mark_orphans(events: Fingerprints, table: Array, score: int, is_orphan: Array) -> int:
+def _mark_orphans(events: EventFingerprints, table: Array, score: int, is_orphan: Array) -> int:
     for index in range(len(events.keys)):
         shape = events.shapes[index]
         if shape == WHOLE_ORDER:
@@ -56,7 +56,7 @@ def _mark_orphans(events: Fingerprints, table: Array, score: int, is_orphan: Arr
     return score
 
 
-def _spare_small_orders(events: Fingerprints, is_orphan: Array) -> None:
+def _spare_small_orders(events: EventFingerprints, is_orphan: Array) -> None:
     """Unmark the events just before a whole order without an id: with them, a producer of such orders began."""
     without_id = np.flatnonzero(~events.has_id)
     for whole_order in np.flatnonzero(events.shapes[without_id] == WHOLE_ORDER).tolist():

@@ -10,7 +10,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, DroppedRecord, RowTally
 from streamfim.core.rows import Array
 from streamfim.core.text import printable
-from streamfim.events.ids.fingerprints import RETRACTION, Fingerprints, fingerprints_of
+from streamfim.events.ids.fingerprints import RETRACTION, EventFingerprints, fingerprints_of
 from streamfim.events.ids.missing import find_orphan_lines
 from streamfim.events.ids.runaway import score_ids
 from streamfim.formats.encoded_events import EncodedEvents
@@ -129,7 +129,12 @@ class _Streak(NamedTuple):
 
 
 def _follow_streak(
-    batch: Batch, events: Fingerprints, is_orphan: Array, missing: MissingIds | None, counts: RecordCounts, passes: bool
+    batch: Batch,
+    events: EventFingerprints,
+    is_orphan: Array,
+    missing: MissingIds | None,
+    counts: RecordCounts,
+    passes: bool,
 ) -> _Streak:
     """Carry the streak of lines without ids through a batch, in which it may end, begin, or reach its limit."""
     orphans = np.flatnonzero(is_orphan)

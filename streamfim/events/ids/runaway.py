@@ -11,7 +11,7 @@ import numpy as np
 
 from streamfim.core.rows import Array
 from streamfim.core.versions import NO_VERSION, to_version
-from streamfim.events.ids.fingerprints import RETRACTION, TABLE_SLOTS, WHOLE_ORDER, Fingerprints, table_of
+from streamfim.events.ids.fingerprints import RETRACTION, TABLE_SLOTS, WHOLE_ORDER, EventFingerprints, table_of
 from streamfim.mining.jit import helper, kernel
 
 # What an event adds to its id's score.
@@ -58,7 +58,7 @@ class Scoring(NamedTuple):
     runaway: int | None  # the index of the first event that takes its id to the limit
 
 
-def score_ids(events: Fingerprints, stored_table: bytes) -> Scoring:
+def score_ids(events: EventFingerprints, stored_table: bytes) -> Scoring:
     """Add the events to the scores in a table, which is empty at the start of a source."""
     table = table_of(stored_table, _SLOT)
     index = _score_until_limit(events, table)
@@ -66,7 +66,7 @@ def score_ids(events: Fingerprints, stored_table: bytes) -> Scoring:
 
 
 @kernel
-def _score_until_limit(events: Fingerprints, table: Array) -> int:
+def _score_until_limit(events: EventFingerprints, table: Array) -> int:
     for index in range(len(events.keys)):
         if not events.has_id[index] or events.shapes[index] == RETRACTION:
             continue
@@ -91,7 +91,7 @@ def _score_until_limit(events: Fingerprints, table: Array) -> int:
 
 
 @helper
-def _points(slot: _Slot, events: Fingerprints, index: int) -> int:
+def _points(slot: _Slot, events: EventFingerprints, index: int) -> int:
     """What an event adds to the score of its id, which holds the slot."""
     is_whole_order = events.shapes[index] == WHOLE_ORDER
     version = events.versions[index]
@@ -112,7 +112,7 @@ def _points(slot: _Slot, events: Fingerprints, index: int) -> int:
 
 
 @helper
-def _repeated_lines(slot: _Slot, events: Fingerprints, index: int) -> int:
+def _repeated_lines(slot: _Slot, events: EventFingerprints, index: int) -> int:
     """Follow the witness, and return how many lines this one shows to repeat items that their id already had."""
     slot.since_witness += 1
     if events.contents[index] != slot.witness:
@@ -126,13 +126,13 @@ def _repeated_lines(slot: _Slot, events: Fingerprints, index: int) -> int:
 
 
 @helper
-def _choose_witness(slot: _Slot, events: Fingerprints, index: int) -> None:
+def _choose_witness(slot: _Slot, events: EventFingerprints, index: int) -> None:
     slot.witness = events.contents[index]
     slot.witness_context = _context(slot, events, index)
     slot.since_witness = 0
 
 
 @helper
-def _context(slot: _Slot, events: Fingerprints, index: int) -> np.int32:
+def _context(slot: _Slot, events: EventFingerprints, index: int) -> np.int32:
     """An order that is sent again has the same times, and its lines in the same sequence."""
     return np.int32(events.times[index] ^ slot.content)
