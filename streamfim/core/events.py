@@ -7,14 +7,14 @@ and a `DroppedRecord` for each record that gave no event.
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
 
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_AHEAD_MS
-from streamfim.core.rows import Array, Rows
+from streamfim.core.rows import Array, Rows, numbered
 from streamfim.core.text import counted
 
 NO_TIME = np.iinfo(np.int64).min
@@ -47,6 +47,27 @@ class Events:
     versions: Array | None = None  # int64, as `to_version` gives them
     lines: list[str] | None = None  # "" for a whole order
     undated: Array | None = None  # bool: the record names no time, so `times` says only when it was sent or read
+
+    @classmethod
+    def join(cls, parts: Sequence["Events"]) -> "Events":
+        """Return the events of all the parts, in order, under one numbering of their items."""
+        numbers: dict[str, int] = {}
+        rows = Rows.join([part.rows.mapped(numbered(part.names, numbers)) for part in parts])
+        versions = [np.zeros(len(part), np.int64) if part.versions is None else part.versions for part in parts]
+        undated = [np.zeros(len(part), bool) if part.undated is None else part.undated for part in parts]
+        has_lines = any(part.lines for part in parts)
+        return cls(
+            names=list(numbers),
+            rows=rows,
+            offsets=np.concatenate([part.offsets for part in parts]),
+            times=np.concatenate([part.times for part in parts]),
+            ids=list(chain.from_iterable(part.ids for part in parts)),
+            segments=list(chain.from_iterable(part.segments for part in parts)),
+            cancels=np.concatenate([part.cancels for part in parts]),
+            versions=np.concatenate(versions) if any(part.versions is not None for part in parts) else None,
+            lines=[line for part in parts for line in part.lines or [""] * len(part)] if has_lines else None,
+            undated=np.concatenate(undated),
+        )
 
     def __len__(self) -> int:
         return len(self.offsets)

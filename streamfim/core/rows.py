@@ -21,6 +21,11 @@ def spread(starts: Array, lengths: Array) -> Array:
     return positions
 
 
+def numbered(names: Iterable[str], numbers: dict[str, int]) -> Array:
+    """The number of each name. A name that `numbers` lacks is added with the next one."""
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)
+
+
 class Rows(NamedTuple):
     """A list of lists of item numbers, held in three arrays.
 

@@ -1,45 +1,80 @@
-"""Refusing a misspelt field flag on a source whose records come a few at a time: a topic or a pipe.
+"""Noticing a misspelt field flag: one record may lack a field, but when all of them do, the path is wrong.
 
-A file is judged by its first batch. Here the first batch may be one record, which may lack a field by chance. So
-the reader holds its batches back until some record has had each field, or enough have lacked one.
+A file is judged by its first batches. On a topic or a pipe the first batch may be a single record, so the reader
+holds its batches back until some record has had each field, or enough have lacked one.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import compress
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 
 from streamfim.config.fields import NONE, Fields
-from streamfim.config.options import options_of
 from streamfim.core.errors import InputError
-from streamfim.core.events import Batch
+from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.text import one_or_many
+from streamfim.core.versions import NO_VERSION
 
 log = logging.getLogger(__name__)
 
-_CHECKED_SETTINGS = ("id_field", "time_field", "segment_field", "version_field", "line_field")
 _CONCLUSIVE_PURCHASES = 1_000
 _TELLING_PURCHASES = 20  # these are conclusive too, once the first has waited for `_PATIENCE_S`
 _PATIENCE_S = 3.0
 
 
-class FieldCheck:
-    """Follows which of the field flags one source's records have been seen to fit.
+class NamedField(NamedTuple):
+    """A field that the user has named with a flag. One that only a preset names may well be absent."""
 
-    `found` lists those, each as the flag with its value.
+    flag: str
+    paths: list[str]
+    is_in: Callable[[Events], bool]
+    may_come_later: bool  # a stream may begin with a backfill, which has neither versions nor lines
+
+    @property
+    def key(self) -> str:
+        """The flag with its value, as a cursor remembers it."""
+        return " ".join([self.flag, *self.paths])
+
+    @property
+    def complaint(self) -> str:
+        """What to say if the first records lack the field."""
+        return f"{self.flag}: none of the first records has {self.paths[0]!r}"
+
+
+def named_fields(fields: Fields) -> list[NamedField]:
+    """List the id, time, segment, version and line fields that flags name."""
+    candidates = [
+        NamedField("--id-field", list(fields.id_field), _has_ids, False),
+        NamedField("--time-field", list(fields.time_field), _has_own_times, False),
+        NamedField("--segment-field", one_or_many(fields.segment_field or ()), _has_segments, False),
+        NamedField("--version-field", one_or_many(fields.version_field or ()), _has_versions, True),
+        NamedField("--line-field", one_or_many(fields.line_field or ()), _has_lines, True),
+    ]
+    return [field for field in candidates if field.paths and NONE not in field.paths]
+
+
+def absent_fields(named: Iterable[NamedField], batches: Sequence[Batch]) -> list[NamedField]:
+    """List the fields that no event has. Cancels and deletes need few fields, so they alone show none absent."""
+    if not any(map(_purchases, batches)):
+        return []
+    return [field for field in named if not any(field.is_in(batch.events) for batch in batches)]
+
+
+class FieldCheck:
+    """Follows which of the field flags the records of one topic or pipe have been seen to fit.
+
+    `found` lists those by their keys.
     """
 
     def __init__(self, fields: Fields, label: str) -> None:
         self.found: list[str] = []
         self._label = label
-        self._unseen: dict[str, Fields] = {}  # each holds just the one flag
+        self._unseen = {field.key: field for field in named_fields(fields)}
         self._waiting_since: float | None = None
-        self._has_warned = False
-        for option in options_of(Fields):
-            value = getattr(fields, option.name)
-            if option.name in _CHECKED_SETTINGS and value and NONE not in one_or_many(value):
-                self._unseen[" ".join([option.flag, *one_or_many(value)])] = Fields(**{option.name: value})
+        self._warned: set[str] = set()
 
     @property
     def is_done(self) -> bool:
@@ -48,35 +83,41 @@ class FieldCheck:
 
     def learn(self, found: Iterable[str]) -> None:
         """Take it that these flags fit, as an earlier or another worker has found."""
-        for flag in found:
-            if self._unseen.pop(flag, None):
-                self.found.append(flag)
+        for key in found:
+            if self._unseen.pop(key, None):
+                self.found.append(key)
 
     def admits(self, held: Sequence[Batch], is_at_end: bool) -> bool:
         """Tell whether the batches that are being held may be stored. If not, ask again with those that follow.
 
         Raises InputError once they show that a flag names a field which the source does not have.
         """
-        if self.is_done:
+        purchases = sum(map(_purchases, held))
+        if self.is_done or not purchases:
             return True
-        with_purchases = [batch for batch in held if _purchases(batch)]
-        if not with_purchases:
-            return True
-        refusals = {flag: _refusal(with_purchases, fields) for flag, fields in self._unseen.items()}
-        self.learn(flag for flag, refusal in refusals.items() if refusal is None)
-        refusal = next(filter(None, refusals.values()), None)
-        if refusal is None:
-            return True
+        absent = absent_fields(self._unseen.values(), held)
+        self.learn([key for key, field in self._unseen.items() if field not in absent])
+        for field in absent:
+            if not field.may_come_later:
+                self._wait_for(field, purchases, is_at_end)
+                return False
+        for field in absent:
+            self._warn(field, "Unless they are a backfill, the flag is misspelt.")
+        return True
 
-        purchases = sum(map(_purchases, with_purchases))
+    def _wait_for(self, field: NamedField, purchases: int, is_at_end: bool) -> None:
+        """Raise InputError if there is no point in waiting any longer."""
         self._waiting_since = self._waiting_since or monotonic()
         has_waited = monotonic() - self._waiting_since >= _PATIENCE_S
         if is_at_end or purchases >= (_TELLING_PURCHASES if has_waited else _CONCLUSIVE_PURCHASES):
-            raise InputError(f"{self._label}: {refusal}")
-        if has_waited and not self._has_warned:
-            self._has_warned = True
-            log.warning("%s: %s. They wait until one has.", self._label, refusal)
-        return False
+            raise InputError(f"{self._label}: {field.complaint}")
+        if has_waited:
+            self._warn(field, "They wait until one has.")
+
+    def _warn(self, field: NamedField, consequence: str) -> None:
+        if field.key not in self._warned:
+            self._warned.add(field.key)
+            log.warning("%s: %s. %s", self._label, field.complaint, consequence)
 
     def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield the batches of a whole source, each once it has been admitted. Raises as `admits` does."""
@@ -94,15 +135,25 @@ def _purchases(batch: Batch) -> int:
     return int(np.count_nonzero((events.rows.lengths > 0) & ~events.cancels))
 
 
-def _refusal(batches: list[Batch], fields: Fields) -> str | None:
-    """Return the reason for which a file would be refused, if it would be with each of these as its first batch."""
-    from streamfim.events.files.records import refuse_misspelt_fields  # slow to import
+def _has_ids(events: Events) -> bool:
+    """A plain cancel has its id whatever the flags say, so it shows nothing."""
+    return any(compress(events.ids, ~events.cancels))
 
-    reason = None
-    for batch in batches:
-        try:
-            refuse_misspelt_fields(batch, fields)
-            return None
-        except InputError as error:
-            reason = str(error)
-    return reason
+
+def _has_own_times(events: Events) -> bool:
+    is_dated = (events.times != NO_TIME) & ~events.cancels
+    if events.undated is not None:
+        is_dated &= ~events.undated
+    return bool(is_dated.any())
+
+
+def _has_segments(events: Events) -> bool:
+    return any(events.segments)
+
+
+def _has_versions(events: Events) -> bool:
+    return events.versions is not None and bool((events.versions != NO_VERSION).any())
+
+
+def _has_lines(events: Events) -> bool:
+    return any(events.lines or ())

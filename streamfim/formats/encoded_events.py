@@ -1,6 +1,6 @@
 """Events with their ids hashed and their segments numbered: what goes into a chunk, and what comes out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 
 from streamfim.core.events import Events
-from streamfim.core.rows import Array, Rows
+from streamfim.core.rows import Array, Rows, numbered
 
 # The bits of an event's kind. A purchase has none, and any other event is a retraction.
 PURCHASE = 0
@@ -107,8 +107,3 @@ def hash_ids(ids: list[str]) -> Array:
 def _hash_lines(lines: list[str]) -> Array:
     digest = xxhash.xxh3_64_intdigest
     return np.array([digest(text.encode()) if text else 0 for text in lines], np.uint64)
-
-
-def numbered(names: Iterable[str], numbers: dict[str, int]) -> Array:
-    """The number of each name. A name that `numbers` lacks is added with the next one."""
-    return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int32)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.core.rows import Array, Rows, spread
+from streamfim.core.rows import Array, Rows, numbered, spread
 from streamfim.core.times import FOREVER
-from streamfim.formats.encoded_events import UNDATED, EncodedEvents, numbered
+from streamfim.formats.encoded_events import UNDATED, EncodedEvents
 from streamfim.mining.baskets import count_items
 from streamfim.window.bounds import TimeRange
 from streamfim.window.grouping import copy_rows, link_ids, list_same_ids

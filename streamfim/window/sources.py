@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfim.core.rows import Array
-from streamfim.formats.encoded_events import numbered
+from streamfim.core.rows import Array, numbered
 
 
 class EventSource(NamedTuple):

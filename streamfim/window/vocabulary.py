@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamfim.core.rows import Array, Rows
-from streamfim.formats.encoded_events import numbered
+from streamfim.core.rows import Array, Rows, numbered
 from streamfim.window.item_mapper import ItemMapper
 
 

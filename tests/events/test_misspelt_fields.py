@@ -5,7 +5,7 @@ import json
 import pytest
 
 from streamfim.core.errors import InputError
-from streamfim.events.files.records import refuse_misspelt_fields
+from streamfim.events.field_check import absent_fields, named_fields
 from streamfim.events.files.source import HEAD_BYTES
 from tests.events.reading import decode, fields, read
 
@@ -34,8 +34,12 @@ def test_each_field_is_checked_in_a_file_and_in_records_with_timestamps(tmp_path
     with pytest.raises(InputError, match=message):
         read_records(tmp_path, [ORDER], **misspelt)
     (batch,) = decode([ORDER], record_time=1772353560000, **misspelt).batches
-    with pytest.raises(InputError, match=message):
-        refuse_misspelt_fields(batch, fields(**misspelt))
+    assert [field.complaint for field in absent_fields(named_fields(fields(**misspelt)), [batch])] == [message]
+
+
+def test_a_plain_cancel_does_not_hide_a_misspelt_id_field(tmp_path):
+    with pytest.raises(InputError, match="--id-field"):
+        read_records(tmp_path, [ORDER, {"id": 1, "cancel": True}], id_field="wrong")
 
 
 def test_cancels_and_deletes_need_not_have_every_field(tmp_path):

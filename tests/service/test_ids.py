@@ -1,6 +1,7 @@
 """A worker that meets ids which identify nothing, or a misspelt field: how it stops, and that nothing is lost."""
 
 import os
+from collections import Counter
 from unittest.mock import patch
 
 import pytest
@@ -191,16 +192,28 @@ def test_a_pipe_keeps_nothing_from_the_offset_that_it_names(db):
     assert client.meta()["incomplete"] == []
 
 
-@pytest.mark.parametrize("flag", ["id", "time", "version", "line"])
+@pytest.mark.parametrize("flag", ["id", "time"])
 def test_a_misspelt_field_is_refused_before_anything_is_stored(broker, db, flag):
     topic = broker.create_topic(2)
-    orders = [order | {"version": 1, "line": 1} for order in SOUND[:3]]
+    orders = SOUND[:3]
     spread(broker, topic, orders, 2)
     assert_stops(
         db, broker.url(topic), f"--{flag}-field: none of the first records has 'typo'", **{f"{flag}_field": "typo"}
     )
     assert [partition.cursor().position for partition in stored_partitions(db)] == [0, 0]
     assert_holds(read(db, broker.url(topic), **{f"{flag}_field": flag}), orders)
+
+
+def test_a_topic_may_begin_with_a_backfill_that_has_no_versions(broker, db, caplog):
+    topic = broker.create_topic(2)
+    spread(broker, topic, SOUND[:40], 2)
+    assert_holds(read(db, broker.url(topic), version_field="version"), SOUND[:40])
+    assert "--version-field: none of the first records has 'version'" in caplog.text
+    edited = [order | {"version": 1, "items": order["items"][:1]} for order in SOUND[:40]]
+    spread(broker, topic, edited, 2)
+    assert read(db, broker.url(topic), version_field="version").item_counts() == Counter(
+        order["items"][0] for order in edited
+    )
 
 
 def test_a_field_is_checked_again_when_its_flag_changes_and_only_then(broker, db):

@@ -38,12 +38,25 @@ IN_FILE = [event(number) for number in range(1_100)]
 ON_TOPIC = [event(number) for number in range(1_050, 1_110)]
 WHOLE_FILE = "not an event\n".join([jsonl(IN_FILE[:500]), jsonl(IN_FILE[500:])])
 FILE_SO_FAR = WHOLE_FILE[:-9]  # with a half-written last line
+# From format version 2 on: a file with two contents, whose events have versions and lines or lack a time.
+_EDITED = {"id": "order-260", "time": START + 9 * HOUR}
+FIRST_EDITS = [_EDITED | {"version": 1, "items": ["mistake"]}]
+EDITS = [
+    _EDITED | {"version": 1, "items": ["milk"]},
+    _EDITED | {"version": 2, "line": "a", "items": ["007"]},
+    _EDITED | {"version": 2, "line": "b", "items": ["meta"]},
+    {"id": "order-260", "version": 3, "line": "b", "items": []},
+    {"id": "order-261", "cancel": True},
+]
 
 
 def _fill(store, broker, topic):
     Path("orders.jsonl").write_text(FILE_SO_FAR)
     Path("old.jsonl").write_text(jsonl(OLD))
     to_end(store, "old.jsonl", "orders.jsonl", broker.url(topic), **SETTINGS).close()
+    for edits in (FIRST_EDITS, EDITS):
+        Path("edits.jsonl").write_text(jsonl(edits))
+        to_end(store, "edits.jsonl", version_field="version", line_field="line", **SETTINGS).close()
 
 
 def write(folder):

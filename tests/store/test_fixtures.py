@@ -10,7 +10,7 @@ from streamfim.formats.state import VERSION
 from streamfim.store.protocol import CompareAndSet
 from streamfim.testing import oracle
 from tests.service.running import stored_partitions, stream_of, to_end, written
-from tests.store.specimen import HOUR, IN_FILE, ON_TOPIC, SETTINGS, START, WHOLE_FILE
+from tests.store.specimen import EDITS, HOUR, IN_FILE, ON_TOPIC, SETTINGS, START, WHOLE_FILE
 from tests.support.servers import RedisServer
 
 FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*/*"))
@@ -26,6 +26,12 @@ def old_store(request, tmp_path):
             yield server.url
 
 
+@pytest.fixture
+def edits(request):
+    """The events that the store holds beside those that every version has."""
+    return [] if request.node.callspec.params["old_store"].parent.name == "version-1" else EDITS
+
+
 def assert_holds(client, events):
     for hours, segment in ((6, None), (2, None), (6, "UK")):
         baskets = oracle.baskets(events, START + (10 - hours) * HOUR, START + 10 * HOUR, segment)
@@ -39,9 +45,9 @@ def test_there_is_a_fixture_of_each_kind():
     assert {path.suffix for path in FIXTURES} == {".sqlite", ".rdb"}
 
 
-def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
+def test_an_old_store_is_read_mined_again_and_continued(old_store, edits, tmp_path):
     client = streamfim.Client(old_store)
-    stored = IN_FILE[:-1] + ON_TOPIC
+    stored = IN_FILE[:-1] + ON_TOPIC + edits
     assert_holds(client, stored)
     assert client.recommend(["bread"])[0].because == ["bread"]
     assert client.changes().meta["compared"]["recent"]["baskets"] == client.meta("2h")["baskets"]
@@ -53,18 +59,18 @@ def test_an_old_store_is_read_mined_again_and_continued(old_store, tmp_path):
     assert stream_of(old_store).manifest().version == VERSION  # so that an older release stops, and misreads nothing
 
     (tmp_path / "orders.jsonl").write_text(WHOLE_FILE)
-    assert_holds(to_end(old_store, tmp_path / "orders.jsonl", **SETTINGS), IN_FILE + ON_TOPIC)
+    assert_holds(to_end(old_store, tmp_path / "orders.jsonl", **SETTINGS), IN_FILE + ON_TOPIC + edits)
     assert client.status()["events"]["rejected"] == 1
 
 
-def test_an_old_stores_orders_can_be_edited_and_cancelled(old_store, tmp_path):
-    edits = [
+def test_an_old_stores_orders_can_be_edited_and_cancelled(old_store, edits, tmp_path):
+    later = [
         {"id": "order-252", "time": START + 9 * HOUR, "items": ["jam"], "version": 1},
         {"id": "order-251", "cancel": True},
     ]
-    stored = IN_FILE[:-1] + ON_TOPIC
-    client = to_end(old_store, written(tmp_path / "edits.jsonl", edits), version_field="version", **SETTINGS)
-    assert_holds(client, stored + edits)
+    stored = IN_FILE[:-1] + ON_TOPIC + edits
+    client = to_end(old_store, written(tmp_path / "later.jsonl", later), version_field="version", **SETTINGS)
+    assert_holds(client, stored + later)
     assert client.item_counts(segment="UK")["jam"] == 1
 
 

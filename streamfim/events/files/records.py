@@ -1,17 +1,17 @@
 """Splits a file into the records that a decoder reads: its lines, or the elements of a JSON array."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import compress, islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import msgspec
 import numpy as np
 
-from streamfim.config.fields import NONE, Fields
+from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
-from streamfim.core.events import NO_TIME, Batch, Events, Records
-from streamfim.core.versions import NO_VERSION
+from streamfim.core.events import NO_TIME, Batch, Records
 from streamfim.events.columns import BATCH_ROWS
+from streamfim.events.field_check import absent_fields, named_fields
 
 _MSGSPEC_POSITION = re.compile(r" \(byte (\d+)\)")
 _OPENING_BRACKET = ord("[")
@@ -68,52 +68,9 @@ def _batched_records(payloads: Sequence[bytes], first_offset: int, fields: Field
 
 
 def checked_for_misspelt_fields(batches: Iterator[Batch], fields: Fields) -> Iterator[Batch]:
-    """Yield a file's batches, once its first ones have been checked together as by `refuse_misspelt_fields`."""
+    """Yield a file's batches. Raises InputError if a flag names a field that its first ones do not have."""
     first_batches = list(islice(batches, _BATCHES_TO_JUDGE_BY))
-    _refuse_absent_fields([batch.events for batch in first_batches], fields)
+    for absent in absent_fields(named_fields(fields), first_batches):
+        raise InputError(absent.complaint)
     yield from first_batches
     yield from batches
-
-
-def refuse_misspelt_fields(first_batch: Batch, fields: Fields) -> None:
-    """Raise InputError if a flag names an id, time, segment, version or line field that no event of the batch has.
-
-    One record may lack such a field. When all of them do, the path is wrong. A batch of only cancels and deletes
-    passes, since they need few fields. `fields` are as the user gave them: what a preset adds may well be absent.
-    """
-    _refuse_absent_fields([first_batch.events], fields)
-
-
-def _refuse_absent_fields(parts: list[Events], fields: Fields) -> None:
-    if not any(map(_has_purchases, parts)):
-        return
-    checks: list[tuple[str, str | None, Callable[[Events], bool]]] = [
-        ("--id-field", next(iter(fields.id_field), None), _has_ids),
-        ("--time-field", next(iter(fields.time_field), None), _has_own_times),
-        ("--segment-field", fields.segment_field, lambda events: any(events.segments)),
-        ("--version-field", fields.version_field, _has_versions),
-        ("--line-field", fields.line_field, lambda events: any(events.lines or ())),
-    ]
-    for flag, path, is_found_in in checks:
-        if path and path != NONE and not any(map(is_found_in, parts)):
-            raise InputError(f"{flag}: none of the first records has {path!r}")
-
-
-def _has_purchases(events: Events) -> bool:
-    return bool(((events.rows.lengths > 0) & ~events.cancels).any())
-
-
-def _has_ids(events: Events) -> bool:
-    """A plain cancel has its id whatever the flags say, so it shows nothing."""
-    return any(compress(events.ids, ~events.cancels))
-
-
-def _has_own_times(events: Events) -> bool:
-    is_dated = events.times != NO_TIME
-    if events.undated is not None:
-        is_dated &= ~events.undated
-    return bool(is_dated.any())
-
-
-def _has_versions(events: Events) -> bool:
-    return events.versions is not None and bool((events.versions != NO_VERSION).any())
