@@ -27,22 +27,22 @@ class WindowClock:
         self._slide = settings.slide_ms
         self._from, self._to = settings.limits(zone)
         self._follows_events = settings.clock == "event" and self._to is None
-        self._events = EventClock(self.sizes[0])
+        self.events = EventClock(self.sizes)
 
     def observe(self, events: EncodedEvents, source: str, now: int) -> None:
         """Move the clock by the times of some events."""
         self._now = max(self._now, now)
-        self._events.observe(events, source, self._now)
+        self.events.observe(events, source, self._now)
 
     def tick(self, now: int) -> None:
         """Move the clock by the wall clock."""
         self._now = max(self._now, now)
-        self._events.tick(self._now)
+        self.events.tick(self._now)
 
     def present(self) -> int | None:
         """The time that the windows' last pane holds, or None before the first purchase."""
         if self._follows_events:
-            return self._events.time
+            return self.events.time
         return self._now if self._to is None else self._to - 1
 
     def horizon(self) -> int:
@@ -72,13 +72,13 @@ class WindowClock:
 
     def useful_times(self) -> TimeRange:
         """The times of the events that are in a window now, or may be later. The start never goes back."""
-        earliest_present = self._events.trusted_time if self._follows_events else self.present()
+        earliest_present = self.events.trusted_time if self._follows_events else self.present()
         start = self._from if earliest_present is None else self.bounds_at(earliest_present, self.sizes[0]).start
         return TimeRange(start, FOREVER if self._to is None else self._to)
 
     def expiry(self, retention: int) -> int | None:
         """The time before which stored events may be deleted, or None if none may."""
-        trusted = self._events.trusted_time
+        trusted = self.events.trusted_time
         if trusted is None or retention == FOREVER:
             return None
         if self._to is not None:
@@ -88,15 +88,15 @@ class WindowClock:
     def warnings(self) -> list[WindowWarning]:
         """What is suspicious about the events' times."""
         warnings = []
-        if self._events.future_events:
+        if self.events.future_events:
             text = (
-                f"{counted(self._events.future_events, 'event')} from the future will count when their time comes. "
+                f"{counted(self.events.future_events, 'event')} from the future will count when their time comes. "
                 "If they are local times, give --timezone."
             )
             warnings.append(WindowWarning("future events", text))
         if self._follows_events:
-            waiting = self._events.waiting
-            jump = self._events.last_jump()
+            waiting = self.events.waiting
+            jump = self.events.last_jump()
             if waiting:
                 warnings.append(self._waiting_warning(waiting))
             if jump:
@@ -108,7 +108,7 @@ class WindowClock:
         text = (
             f"{counted(gap.orders_after, 'order')} {verb} outside the window until more orders follow. The first, at "
             f"offset {gap.offset} of {gap.source or 'the input'}, is dated {format_instant(gap.time)}, a whole window "
-            f"of {format_duration(self.sizes[0])} after the others end at {format_instant(gap.previous_time)}."
+            f"of {format_duration(gap.window)} after the others end at {format_instant(gap.previous_time)}."
         )
         return WindowWarning(f"waiting at {gap.time}", printable(text))
 
@@ -116,6 +116,6 @@ class WindowClock:
         text = (
             f"The event at offset {gap.offset} of {gap.source or 'the input'} moved the clock from "
             f"{format_instant(gap.previous_time)} to {format_instant(gap.time)}, which emptied the window of "
-            f"{format_duration(self.sizes[0])}. If its time is wrong, --to brings the earlier events back."
+            f"{format_duration(gap.window)}. If its time is wrong, --to brings the earlier events back."
         )
         return WindowWarning(f"jump to {gap.time}", printable(text))

@@ -4,6 +4,7 @@ Both follow the newest orders. An order counts once however many lines it has, a
 all. Both depend only on which orders there are, and not on the sequence in which they arrived.
 """
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class ClockGap(NamedTuple):
     time: int
     previous_time: int
     orders_after: int
+    window: int  # the size of the window that fits into the gap
 
 
 class _Arrivals(NamedTuple):
@@ -46,14 +48,17 @@ class _Arrivals(NamedTuple):
 class EventClock:
     """Follows the newest order that is not in the future, and that is not one of a handful beyond a gap.
 
-    A gap is as long as the longest window. `time` can go back, when the orders before a gap arrive after those beyond
-    it, but never behind `trusted_time`.
+    A gap is as long as one of the windows. `time` can go back, when the orders before a gap arrive after those beyond
+    it or a date is mended, but never behind `trusted_time`.
     """
 
-    def __init__(self, window: int) -> None:
+    def __init__(self, windows: Sequence[int]) -> None:
         self.time: int | None = None
         self.waiting: ClockGap | None = None  # the orders beyond it do not move the clock yet
-        self._window = window
+        self.least_mend = min(_DAY_MS, max(windows) // 2)  # a date that is mended by less leaves the clock as it is
+        self._windows = windows
+        self._mended: Mapping[int, int] = {}
+        self._dated = np.zeros(0, _ORDER)  # `_newest` with its dates mended
         self._newest = np.zeros(0, _ORDER)  # up to TRUSTED_RANK orders, by rising time
         self._future: list[_Arrivals] = []
         self._next_due = FOREVER
@@ -95,8 +100,35 @@ class EventClock:
             arrivals = arrivals.take(~is_ahead)
         if len(arrivals.times) and (self.trusted_time is None or arrivals.times.max() > self.trusted_time):
             self._keep_newest(arrivals)
-            self.waiting = self._find_waiting()
-            self.time = self.waiting.previous_time if self.waiting else int(self._newest["time"][-1])
+            self._settle()
+
+    def times_worth_mending(self) -> tuple[int, int] | None:
+        """The start and end of the times at which a mended date would take the clock back, if there are any."""
+        if not len(self._newest):
+            return None
+        newest = int(self._newest["time"][-1])
+        start = -FOREVER if self.trusted_time is None else self.trusted_time + self.least_mend
+        return (start, newest + 1) if start <= newest else None
+
+    def mend(self, dates: Mapping[int, int]) -> None:
+        """Take the orders with these hashed ids to be no later than these times, in place of the last call's."""
+        if dates or self._mended:
+            self._mended = dates
+            self._settle()
+
+    def _settle(self) -> None:
+        self._dated = self._with_mended_dates() if self._mended else self._newest
+        self.waiting = self._find_waiting()
+        self.time = self.waiting.previous_time if self.waiting else int(self._dated["time"][-1])
+
+    def _with_mended_dates(self) -> Array:
+        orders = self._newest.copy()
+        times = orders["time"]
+        id_hashes = orders["key"] - (times // _DAY_MS).astype(np.uint64)
+        latest = np.array([self._mended.get(id_hash, FOREVER) for id_hash in id_hashes.tolist()])
+        orders["time"] = np.clip(latest, times[0], times)
+        by_time: Array = orders[np.argsort(orders["time"], kind="stable")]
+        return by_time
 
     def _keep_newest(self, arrivals: _Arrivals) -> None:
         newest = arrivals.take(_newest_orders(arrivals.times, arrivals.keys))
@@ -109,32 +141,41 @@ class EventClock:
         self._newest = orders[_newest_orders(orders["time"], orders["key"])]
 
     def _find_waiting(self) -> ClockGap | None:
-        times = self._newest["time"]
-        for position in self._gaps():
+        """The first gap that has only a handful of orders beyond it, and a well-filled window before it."""
+        times = self._dated["time"]
+        for position in self._gaps(min(self._windows)):
             waiting = len(times) - position
-            in_window = position - np.searchsorted(times, times[position - 1] - self._window, side="right")
-            if waiting <= HANDFUL and in_window >= max(_WELL_FILLED, _OUTNUMBERED * waiting):
-                return self._gap_before(position)
+            if waiting <= HANDFUL:
+                last_before = times[position - 1]
+                window = max(size for size in self._windows if size <= times[position] - last_before)
+                in_window = position - np.searchsorted(times, last_before - window, side="right")
+                if in_window >= max(_WELL_FILLED, _OUTNUMBERED * waiting):
+                    return self._gap_before(position, window)
         return None
 
     def last_jump(self) -> ClockGap | None:
-        """The last gap that the clock has crossed, while fewer orders follow it than went before."""
-        positions = self._gaps()
+        """The last gap of the longest window that the clock has crossed, while fewer orders follow than went before."""
+        positions = self._gaps(max(self._windows))
         if self.waiting or not positions:
             return None
-        is_recent = self.trusted_time is not None or positions[-1] > len(self._newest) / 2
-        return self._gap_before(positions[-1]) if is_recent else None
+        is_recent = self.trusted_time is not None or positions[-1] > len(self._dated) / 2
+        return self._gap_before(positions[-1], max(self._windows)) if is_recent else None
 
-    def _gaps(self) -> list[int]:
-        """The position of the first order after each gap."""
-        positions: list[int] = (np.flatnonzero(np.diff(self._newest["time"]) >= self._window) + 1).tolist()
+    def _gaps(self, window: int) -> list[int]:
+        """The position of the first order after each gap that is as long as this window."""
+        positions: list[int] = (np.flatnonzero(np.diff(self._dated["time"]) >= window) + 1).tolist()
         return positions
 
-    def _gap_before(self, position: int) -> ClockGap:
-        before = self._newest[position - 1]
-        after = self._newest[position]
-        orders_after = len(self._newest) - position
-        return ClockGap(after["source"], int(after["offset"]), int(after["time"]), int(before["time"]), orders_after)
+    def _gap_before(self, position: int, window: int) -> ClockGap:
+        after = self._dated[position]
+        return ClockGap(
+            source=after["source"],
+            offset=int(after["offset"]),
+            time=int(after["time"]),
+            previous_time=int(self._dated["time"][position - 1]),
+            orders_after=len(self._dated) - position,
+            window=window,
+        )
 
 
 def _newest_orders(times: Array, keys: Array) -> Array:

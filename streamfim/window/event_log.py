@@ -51,6 +51,7 @@ class EventLog:
         self.vocabulary = Vocabulary(item_mapper)
         self.segment_numbers = {"": 0}
         self.source_table = SourceTable()
+        self.has_versions = False  # whether any event has ever had one
         self.size = 0
         self.times = np.zeros(0, np.int64)
         self.segments = np.zeros(0, np.int32)
@@ -95,6 +96,7 @@ class EventLog:
         for name, values in columns.items():
             if values.any():
                 getattr(self, name)[added] = values
+        self.has_versions |= bool(metadata.versions.any())
         self._store_rows(first, events.rows, self.vocabulary.numbers_of(events.names))
         self.size = added.stop
         self._index_times(first)
@@ -143,6 +145,11 @@ class EventLog:
         """The items of these events."""
         starts = self._starts[events]
         return Rows(starts, starts + self._lengths[events], self.arena)
+
+    def id_hashes(self, events: Array) -> Array:
+        """The first word of each of these events' hashed id, which is 0 for none."""
+        hashes: Array = self._ids[events, 0]
+        return hashes
 
     def covering(self, times: TimeRange) -> slice:
         """A run of events that holds all those of the time range, and perhaps others."""

@@ -68,6 +68,23 @@ def group_orders(log: EventLog, same_ids: SameIds, reach: Reach) -> Orders:
     return Orders(events, starts, _segments_of(keys[starts]), durations)
 
 
+def mended_dates(log: EventLog, same_ids: SameIds, reach: Reach, least: int) -> dict[int, int]:
+    """By hashed id: the time of an order whose newest purchase was replaced by one more than `least` earlier."""
+    same_ids = _in_reach(log, same_ids, reach)
+    is_purchase = log.kinds[same_ids.events] == PURCHASE
+    purchases = _by_order(log, SameIds(same_ids.events[is_purchase], same_ids.id_numbers[is_purchase]))
+    current = _of_highest_version(log, _of_newest_content(log, purchases))
+    first_told = _newest_by_id(log, purchases)
+    last_told = _newest_by_id(log, current)  # of the same ids, since each keeps a purchase
+    is_mended = first_told - last_told > least
+    one_of_each = current.events[_run_starts(current.keys >> _SEGMENT_BITS)]
+    return dict(zip(log.id_hashes(one_of_each[is_mended]).tolist(), last_told[is_mended].tolist(), strict=True))
+
+
+def _newest_by_id(log: EventLog, candidates: _Candidates) -> Array:
+    return np.maximum.reduceat(log.times[candidates.events], _run_starts(candidates.keys >> _SEGMENT_BITS))
+
+
 def _in_reach(log: EventLog, same_ids: SameIds, reach: Reach) -> SameIds:
     events, id_numbers = same_ids
     times = log.times[events]

@@ -12,7 +12,7 @@ from streamfim.window.bounds import TimeRange, WindowClock
 from streamfim.window.delta import Slide
 from streamfim.window.event_log import EventLog
 from streamfim.window.item_mapper import ItemMapper
-from streamfim.window.orders import Reach
+from streamfim.window.orders import Reach, mended_dates
 from streamfim.window.sources import EventSource
 from streamfim.window.warnings import WindowWarning
 
@@ -65,11 +65,25 @@ class WindowSet:
 
     def _advance(self, now: int) -> None:
         self.clock.tick(now)
+        self._mend_dates()
         reaches = self._reaches()
         for window, reach in reaches.items():
             window.move(reach, self._retracted)
         self._retracted = []
         self._compact_if_due(len(reaches))
+
+    def _mend_dates(self) -> None:
+        """Take the clock back from a wrong date that a newer version, or a corrected file, has mended."""
+        log = self._log
+        event_clock = self.clock.events
+        times = event_clock.times_worth_mending()
+        dates = {}
+        if times and (log.has_versions or log.source_table.has_replacements):
+            same_ids = log.with_same_ids(log.within(TimeRange(*times), log.size))
+            horizon = self.clock.horizon()
+            reach = Reach(self.clock.useful_times().start, horizon, horizon, horizon)
+            dates = mended_dates(log, same_ids, reach, event_clock.least_mend)
+        event_clock.mend(dates)
 
     def _reaches(self) -> dict[BasketIndex, Reach]:
         """The times that count in each window. An event in the future does not, even if it is in the last pane."""

@@ -40,7 +40,7 @@ WHOLE_FILE = "not an event\n".join([jsonl(IN_FILE[:500]), jsonl(IN_FILE[500:])])
 FILE_SO_FAR = WHOLE_FILE[:-9]  # with a half-written last line
 # From format version 2 on: a file with two contents, whose events have versions and lines or lack a time.
 _EDITED = {"id": "order-260", "time": START + 9 * HOUR}
-FIRST_EDITS = [_EDITED | {"version": 1, "items": ["mistake"]}]
+FIRST_EDITS = [_EDITED | {"version": 2, "line": "a", "items": ["mistake"]}]
 EDITS = [
     _EDITED | {"version": 1, "items": ["milk"]},
     _EDITED | {"version": 2, "line": "a", "items": ["007"]},

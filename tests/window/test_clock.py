@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC
+from itertools import permutations
 
 import pytest
 
@@ -11,6 +12,7 @@ from streamfim.analysis.config import MiningConfig
 from streamfim.config.options import build
 from streamfim.config.settings import WindowSettings
 from streamfim.core.times import format_duration, now_ms
+from streamfim.window.sources import EventSource
 from tests.support.shorthand import baskets, counts
 
 T0 = 1_700_006_400
@@ -66,6 +68,35 @@ def test_the_wrong_date_may_come_first():
     for day in range(5):
         shop.add([[f"day{day}"]] * 3_000, time=T0 + day * DAY)
         assert counts(shop.result().itemsets) == {f"day{day}": 3_000}
+
+
+def test_a_wrong_date_does_not_empty_the_shorter_window_either():
+    windows = MiningConfig({"window": "7d,30d"}).new_windows()
+    times = [T0 + number * 600 for number in range(4_000)]
+    windows.add(purchases([["a"]] * 4_001, EventArguments(UTC, now_ms(), [*times, times[-1] + 10 * DAY])), now_ms())
+    windows.slide(now_ms())
+    assert (windows.longest.size, windows.shortest.size) == (4_000, 7 * 144 - 2)
+    assert "a whole window of 7d after" in windows.warnings()[0].text
+
+
+@pytest.mark.parametrize("orders", [40, 500, 3_000])
+@pytest.mark.parametrize("days_late", [3, 28, 365])
+@pytest.mark.parametrize("mended_by", ["version", "file"])
+def test_mending_a_wrong_date_brings_the_window_back(orders, days_late, mended_by):
+    times = [T0 + number * 700 for number in range(orders)]
+    sound = (purchases([["a"]] * orders, EventArguments(UTC, now_ms(), times, range(orders))), EventSource())
+    told = []
+    for number, time in enumerate([times[-1] + days_late * DAY, times[-1] - HOUR]):
+        version = number if mended_by == "version" else None
+        source = EventSource("", "orders.csv", number) if mended_by == "file" else EventSource()
+        told.append((purchases([["b"]], EventArguments(UTC, now_ms(), time, ["typo"], version=version)), source))
+    for arrival in permutations([sound, *told]):
+        windows = MiningConfig({"window": "30d"}).new_windows()
+        for events, source in arrival:
+            windows.add(events, now_ms(), source)
+            windows.slide(now_ms())
+        assert (windows.longest.size, windows.warnings()) == (orders + 1, [])
+        assert windows.clock.present() == 1000 * times[-1]
 
 
 @pytest.mark.parametrize("seed", range(20))
