@@ -21,6 +21,9 @@ class RebalanceListener(ConsumerRebalanceListener):  # type: ignore[misc]
         """Note that a rebalance has begun."""
         self.is_stable = False
         self.version += 1
+        # kafka-python 3.0 forgets a rebalance for added partitions if the poll that began it times out. The consumer
+        # then sends no heartbeat and never joins again. This flag stays set until a join has been finished.
+        self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: Iterable[TopicPartition]) -> None:
         """Note that a rebalance has ended, and hold the partitions back."""
