@@ -23,6 +23,11 @@ NOT_WANTED = "does not match --where"
 NOT_A_PURCHASE = "the quantity is zero or negative"
 
 
+def items_missing(items_field: str | None) -> str:
+    """Return the reason for which a record without the items field is rejected."""
+    return f"the items field is missing: {items_field or 'items'}"
+
+
 class Rejections:
     """The records of one batch that have been rejected or skipped so far.
 
@@ -35,6 +40,11 @@ class Rejections:
         self._is_kept = np.ones(len(offsets), bool)
         self._rejected: list[DroppedRecord] = []
         self._skipped: list[DroppedRecord] = []
+
+    @property
+    def is_kept(self) -> Array:
+        """A mask of the records that have not been left out so far."""
+        return self._is_kept.copy()
 
     def reject(self, which: Array | int, reason: str) -> None:
         """Leave out records that are malformed."""

@@ -98,7 +98,7 @@ def test_the_ways_to_write_a_time(time, neighbours):
         ({"items": [True]}, "a field has the wrong type"),
         ({"items": ["a" * 1001]}, "a name is longer than 1,000 characters"),
         ({"items": [1] * (MAX_EVENT_ITEMS + 1)}, "more than 100,000 items"),
-        ({"id": 1}, "the items field is missing"),
+        ({"id": 1}, "the items field is missing: items"),
         ({"id": {}, **GOOD}, "an id or segment is neither text nor a number"),
         ({"cancel": True}, "a cancel has no id"),
         ({"cancel": "yes", "id": 1, **GOOD}, "cancel is not true or false"),

@@ -11,6 +11,7 @@ from streamfim.events.documents import document_decoder
 from streamfim.testing.oracle import listed_itemsets
 from tests.cli.calling import as_lines
 from tests.events.reading import decode
+from tests.service.running import to_end
 from tests.support.vendors import (
     HISTORIES,
     MORNING,
@@ -154,6 +155,24 @@ def test_shopify_reads_an_order_that_does_not_say_whether_it_is_a_test():
     assert (outcome.items, outcome.rejected) == ([["TEA"]], {1: "a field has the wrong type", 2: "not an object"})
 
 
+def test_segment_takes_the_sku_or_else_the_product_id():
+    order = segment_event("Order Completed", "a", 0)
+    order["properties"]["products"] = [{"sku": "TEA", "product_id": 1}, {"product_id": 2}, {"sku": "", "product_id": 3}]
+    assert decode([order], preset="segment").items == [["2", "3", "TEA"]]
+
+
+def test_segment_counts_an_update_as_its_order_unless_where_rules_it_out(check):
+    records = [
+        segment_event("Order Completed", "kept", 0, "TEA"),
+        segment_event("Order Updated", "never completed", 1, "JAM"),
+        segment_event("Order Completed", "reinstated", 2, "MUG"),
+        segment_event("Order Cancelled", "reinstated", 3),
+        segment_event("Order Updated", "reinstated", 4, "POT"),
+    ]
+    check(History(records, ["TEA", "JAM", "POT"]), preset="segment")
+    check(History(records, ["TEA"]), preset="segment", where="event=Order Completed")
+
+
 @pytest.mark.parametrize("has_key", [True, False])
 @pytest.mark.parametrize("source", [postgres, mysql, lambda step: {"connector": "oracle", "ts_ms": 10**12 + step}])
 def test_debezium_follows_each_connector_with_or_without_a_key(check, source, has_key):
@@ -277,3 +296,15 @@ def test_debezium_reads_the_sign_of_a_numeric():
 @pytest.mark.parametrize("quantity", ["AMg=", {"scale": 1, "value": "FA=="}])
 def test_without_the_preset_a_numeric_names_the_setting(quantity):
     assert "decimal.handling.mode" in decode([inserted(quantity=quantity)], **RECIPES["debezium"]).rejected[0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("line_field", "items"), [("id", ["POT"]), ("none", ["JAM", "POT", "TEA"])])
+def test_a_debezium_change_replaces_only_a_backfilled_row_with_its_line(tmp_path, line_field, items):
+    store, backfill, changes = tmp_path / "store.db", tmp_path / "backfill.jsonl", tmp_path / "changes.jsonl"
+    tea, jam = order_line(1, 1001, "TEA"), order_line(2, 1001, "JAM")
+    backfill.write_text(as_lines([tea, jam]))
+    changes.write_text(as_lines([change("u", tea, tea | {"sku": "POT"}), change("d", jam, None)]))
+    columns = {"id_field": ["shop_id", "order_id"], "items_field": "sku", "time_field": "created_at"}
+    to_end(store, backfill, line_field=line_field, **columns)
+    assert to_end(store, changes, preset="debezium").item_counts() == dict.fromkeys(items, 1)

@@ -16,7 +16,7 @@ from streamfim.events.documents.column_types import ASK_DECIMAL_MODE, may_be_enc
 from streamfim.events.documents.conditions import FieldFilter
 from streamfim.events.documents.paths import EACH, NOT_SET, FieldPath, flatten, list_prefix, pluck
 from streamfim.events.documents.presets import Preset
-from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections
+from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections, items_missing
 from streamfim.events.values import cell_items, is_negative, is_positive
 from streamfim.mining.encoding import encode
 
@@ -51,6 +51,21 @@ class OrderLines:
         self._items = self._line_values(items_path) if self._lines_path else self._lines
         if preset.items_are_optional:
             self.may_delete = may_delete & (self._lines_per_document > 0)
+
+    def without_items(self) -> Array:
+        """Return a mask of the documents in which the items path leads to no value. Ask before any line is dropped."""
+        item_counts = self._lines_per_document
+        if self._lines_path and not all(self._items):
+            item_counts = self._count_by_document(np.array([item is not None for item in self._items]))
+        has_no_items: Array = item_counts == 0
+        return has_no_items
+
+    def may_lack_items(self) -> Array:
+        """Return a mask of the documents that have no lines, and are of a kind that the preset lets do without."""
+        if self._preset.partial_updates is None:
+            return np.zeros(len(self._documents), bool)
+        may_lack: Array = self._preset.partial_updates.matches(self._documents) & (self._lines_per_document == 0)
+        return may_lack
 
     def keep_matching(self, field_filter: FieldFilter) -> None:
         """Drop the lines that a --where condition does not accept."""
@@ -105,7 +120,7 @@ class OrderLines:
         if items is None:
             if self._preset.items_are_optional:
                 return []
-            raise InputError("the items field is missing")
+            raise InputError(items_missing(self._preset.fields.items_field))
         if isinstance(items, list):
             return items
         separator = self._preset.fields.item_separator

@@ -87,17 +87,17 @@ def list_prefix(path: FieldPath) -> FieldPath:
     return path[: max(lengths, default=0)]
 
 
-def document_type(typed_paths: Iterable[TypedPath]) -> type[msgspec.Struct]:
+def document_type(typed_paths: Iterable[TypedPath], absent: object = None) -> type[msgspec.Struct]:
     """Make the struct that holds only what the paths reach. Any field in it may be missing or null.
 
-    Raises InputError if two paths cannot both exist in one document.
+    A missing field holds `absent`. Raises InputError if two paths cannot both exist in one document.
     """
     plain_paths = [TypedPath(plain, value_type) for path, value_type in typed_paths for plain in alternatives(path)]
-    struct: type[msgspec.Struct] = _type_of_field(plain_paths)
+    struct: type[msgspec.Struct] = _type_of_field(plain_paths, absent)
     return struct
 
 
-def _type_of_field(typed_paths: list[TypedPath]) -> Any:
+def _type_of_field(typed_paths: list[TypedPath], absent: object) -> Any:
     """Return the type of one field, given the rest of each path that goes through it."""
     value_types = []  # of the paths that end here
     into_list: list[TypedPath] = []
@@ -116,13 +116,13 @@ def _type_of_field(typed_paths: list[TypedPath]) -> Any:
     if value_types:
         return value_types[0]
     if into_list:
-        return list[_type_of_field(into_list) | None]  # type: ignore[misc]
-    fields = [(_attribute_name(key), _type_of_field(rest) | None, None) for key, rest in into_keys.items()]
-    keys = {_attribute_name(key): key for key in into_keys}
+        return list[_type_of_field(into_list, absent) | None]  # type: ignore[misc]
+    fields = [(attribute_name(key), _type_of_field(rest, absent) | None, absent) for key, rest in into_keys.items()]
+    keys = {attribute_name(key): key for key in into_keys}
     return msgspec.defstruct("Document", fields, rename=keys, gc=False)
 
 
-def _attribute_name(key: str) -> str:
+def attribute_name(key: str) -> str:
     """Return the struct's name for a key, which may hold any character."""
     return f"key_{key.encode().hex()}"
 
@@ -136,7 +136,7 @@ def pluck(documents: list[Any], path: FieldPath) -> list[Any]:
         elif isinstance(step, FirstOf):
             values = reduce(_or_else, (pluck(values, alternative) for alternative in step.paths))
         else:
-            values = _attributes(values, _attribute_name(str(step)))
+            values = _attributes(values, attribute_name(str(step)))
     return values
 
 

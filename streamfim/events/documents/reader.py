@@ -6,6 +6,7 @@ documents of the batch at once.
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ from streamfim.core.garbage import collector_paused
 from streamfim.core.rows import Array, Rows
 from streamfim.core.versions import NO_VERSION
 from streamfim.events.dates import TimeReader
+from streamfim.events.documents.absent_paths import AbsentPathFinder
 from streamfim.events.documents.column_types import column_time, row_columns
 from streamfim.events.documents.field_paths import CANCEL_PATH, FieldPaths
 from streamfim.events.documents.order_lines import OrderLines
@@ -31,7 +33,7 @@ from streamfim.events.documents.scalars import (
     read_versions,
     reject_malformed_cancels,
 )
-from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections
+from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections, items_missing
 
 
 def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
@@ -64,8 +66,11 @@ class DocumentReader:
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=False)
 
         rewrite = self._preset.rewriter(self._fields) if self._preset.rewriter else None
-        struct = document_type(self._paths.typed())
-        self._parser = DocumentParser(loader, struct, rewrite, self._is_filtered_out, unparsable)
+        parser_for = partial(
+            DocumentParser, loader, rewrite=rewrite, is_filtered_out=self._is_filtered_out, unparsable=unparsable
+        )
+        self._parser = parser_for(document_type(self._paths.typed()))
+        self._absent_items = AbsentPathFinder(self._paths.items, parser_for)
         filtered_fields = [TypedPath(path, Any) for path in (*self._paths.conditions.paths, CANCEL_PATH)]
         self._load_filtered_fields = loader(document_type(filtered_fields))
 
@@ -91,8 +96,17 @@ class DocumentReader:
         lines = read_names(pluck(documents, paths.line), rejections) if paths.line else None
         versions = self._read_versions(documents, deletes, rejections)
 
-        # 3. Its items and its time.
-        names, rows = self._read_items(documents, cancels, deletes, self._may_delete(ids, versions), rejections)
+        # 3. Its order lines. If they lack the items path, the flags do not fit, and that must delete nothing.
+        needs_no_lines = cancels | deletes
+        may_delete = self._may_delete(ids, versions)
+        order_lines = OrderLines(documents, paths.items, needs_no_lines, may_delete, self._preset, rejections)
+        in_doubt = order_lines.without_items() & rejections.is_kept & ~needs_no_lines
+        if in_doubt.any():
+            lacks_path = self._absent_items.find(records.payloads, owners, in_doubt & ~order_lines.may_lack_items())
+            rejections.reject(lacks_path, items_missing(self._fields.items_field))
+
+        # 4. Its items and its time.
+        names, rows = self._read_items(order_lines, cancels, rejections)
         own_times = self._read_times(documents, rejections)
         undated = own_times == NO_TIME
         times = np.where(undated, records.times[owners], own_times)
@@ -138,11 +152,8 @@ class DocumentReader:
         has_version: Array = versions != NO_VERSION
         return has_version & _is_filled(ids)
 
-    def _read_items(
-        self, documents: list[Any], cancels: Array, deletes: Array, may_delete: Array, rejections: Rejections
-    ) -> tuple[list[str], Rows]:
+    def _read_items(self, lines: OrderLines, cancels: Array, rejections: Rejections) -> tuple[list[str], Rows]:
         paths = self._paths
-        lines = OrderLines(documents, paths.items, cancels | deletes, may_delete, self._preset, rejections)
         for field_filter in paths.line_filters:
             lines.keep_matching(field_filter)
         if paths.quantity:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from streamfim.config.fields import Fields
+from streamfim.events.documents.conditions import FieldFilter
 from streamfim.events.documents.parser import Rewrite
 from streamfim.events.documents.presets import debezium, shopify
 
@@ -17,7 +18,8 @@ class Preset(NamedTuple):
 
     fields: Fields = Fields()
     default_quantity: int | None = None  # of a line that has none
-    items_are_optional: bool = False  # a record without lines then says nothing about its order, and is skipped
+    items_are_optional: bool = False  # a null or empty list of lines then says nothing about its order, and is skipped
+    partial_updates: FieldFilter | None = None  # the records that may lack even the key of that list
     delete_field: str | None = None  # true in a record that is a delete, whatever its items
     rewriter: Callable[[Fields], Rewrite] | None = None  # is given the flags that are in force
 
@@ -37,7 +39,7 @@ PRESETS = {
     "segment": Preset(
         Fields(
             id_field=("properties.order_id",),
-            items_field="properties.products[].sku",
+            items_field="properties.products[].sku ?? properties.products[].product_id",
             quantity_field="properties.products[].quantity",
             time_field=(_SEGMENT_TIME,),
             version_field=_SEGMENT_TIME,
@@ -46,6 +48,7 @@ PRESETS = {
         ),
         default_quantity=1,
         items_are_optional=True,
+        partial_updates=FieldFilter(("event",), {"Order Updated"}),
     ),
     "ga4": Preset(
         Fields(
