@@ -28,6 +28,14 @@ def invoice(lines, seconds_apart=0):
     return [{"id": "573585", "time": START + line * seconds_apart, "items": [f"sku{line}"]} for line in range(lines)]
 
 
+def receipt_by_units(units):
+    return [{"id": "7", "time": START, "items": [sku]} for sku in random.Random(0).choices("ABCDEFGHIJ", k=units)]
+
+
+def daily_invoice(lines, seconds_apart):
+    return [line | {"time": START + day * seconds_apart} for day in range(365) for line in invoice(lines)]
+
+
 def daily_receipts(a_day):
     orders = whole_orders(365 * a_day, lambda number: number % a_day)
     return [order | {"time": START + n // a_day * DAY + n % a_day * 600} for n, order in enumerate(orders)]
@@ -69,13 +77,21 @@ RUNAWAYS = {
     "lines of slow orders": lambda: as_lines(whole_orders(3_000, lambda _: 0, 300, catalogue=10**6)),
     "one order in fifty": lambda: whole_orders(40_000, lambda number: number % 50 and number),
     "lines of one order in five": lambda: as_lines(whole_orders(3_000, lambda number: number % 5 and number)),
-    "after a large invoice": lambda: invoice(5_000) + CONSTANT[::3],
-    "ever new lines": lambda: [line | {"id": 0} for line in invoice(30_000)],
+    "after a large invoice": lambda: invoice(2_400) + CONSTANT[::3],
+    "300 of 3,000 orders": lambda: whole_orders(3_000, lambda number: number % 10 and number),
+    "one small order over and over, without times": lambda: without("time", as_lines(CONSTANT[:1])) * 3_000,
+    "more lines than an order may have": lambda: [line | {"id": 0} for line in invoice(2_401)],
 }
 HARMLESS = {
     "an invoice of 1,114 lines": lambda: invoice(1_114),
-    "an invoice of 5,000 lines, sent three times": lambda: invoice(5_000, seconds_apart=1) * 3,
-    "the same without times": lambda: without("time", invoice(5_000)) * 3,
+    "an invoice of 2,400 lines": lambda: invoice(2_400),
+    "an invoice of 1,114 lines, sent ten times": lambda: invoice(1_114, seconds_apart=1) * 10,
+    "the same without times": lambda: without("time", invoice(1_114)) * 10,
+    "a receipt with a row for each of 900 units": lambda: receipt_by_units(900),
+    "that receipt without times, sent three times": lambda: without("time", receipt_by_units(900)) * 3,
+    "retries of one line without a time": lambda: without("time", invoice(1)) * 5_000,
+    "a daily receipt of 60 lines": lambda: daily_invoice(60, DAY + 1),
+    "a daily receipt of 20 lines, with dates only": lambda: daily_invoice(20, DAY),
     "retries": lambda: SOUND[1:2] * 5_000,
     "retries of lines": lambda: invoice(5) * 1_000,
     "counted versions": lambda: versions(lambda n: n + 1) + versions(lambda n: n + 2_001),
@@ -102,6 +118,27 @@ def test_an_id_that_gathers_many_orders_is_found_at_one_offset_whatever_the_batc
     outcomes = [reviewed(events, step) for step in (10**6, 997, 37)]
     assert [history.runaway and history.runaway.id for history, _, _ in outcomes] == ["0"] * 3
     assert len({end for _, end, _ in outcomes}) == 1
+
+
+TIMES = {
+    "none": lambda number: {},
+    "dates": lambda number: {"time": START + number // 100 * DAY},
+    "20 s apart": lambda number: {"time": START + number * 20},
+}
+
+
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("lines_an_order", [1, 3])
+@pytest.mark.parametrize("catalogue", [10, 100, 4_000, 10**6])
+def test_mine_refuses_order_lines_with_one_id_whatever_the_catalogue(tmp_path, catalogue, lines_an_order, times):
+    rng = random.Random(0)
+    lines = [
+        {"id": 0, "items": [f"sku{item}"]} | TIMES[times](number)
+        for number in range(3_000)
+        for item in rng.sample(range(catalogue), lines_an_order)
+    ]
+    with pytest.raises(InputError, match="the id '0' gathers"):
+        streamfim.mine(written(tmp_path / "lines.jsonl", lines), max_length=1)
 
 
 @pytest.mark.parametrize("name", HARMLESS)

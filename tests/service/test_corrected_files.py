@@ -127,6 +127,19 @@ def test_without_ids_a_mended_file_asks_and_stores_nothing(store, path):
     assert holds(to_end(store, written(path, without_ids(baskets)), replace=True), baskets)
 
 
+def cafe_day(size, seed, coffees=20):
+    """Return the baskets of a shop with four items, which sells little but coffee."""
+    rng = random.Random(seed)
+    weights = [coffees, 2, 3, 1]
+    sizes = rng.choices([1, 2], [3, 1], k=size)
+    return [sorted(set(rng.choices(["coffee", "tea", "bun", "cake"], weights, k=items))) for items in sizes]
+
+
+def renamed(baskets, old, new):
+    return [[new if item == old else item for item in basket] for basket in baskets]
+
+
+CAFE = cafe_day(500, seed=0)
 BASKETS = random_baskets(400, seed=2, items=200)
 CHANGES = {
     "its first row mended": (BASKETS, mended(BASKETS, 0)),
@@ -135,6 +148,11 @@ CHANGES = {
     "cut short": (BASKETS, BASKETS[:200]),
     "a sliding period": (BASKETS[:300], BASKETS[150:]),
     "three rows": ([["tea"], ["jma"], ["milk"]], [["tea"], ["jam"], ["milk"]]),
+    "a cafe's row mended": (CAFE, mended(CAFE, 250)),
+    "a cafe's first row removed": (CAFE, CAFE[1:]),
+    "a cafe's item renamed": (CAFE, renamed(CAFE, "bun", "roll")),
+    "a cafe's best seller renamed": (CAFE, renamed(CAFE, "coffee", "espresso")),
+    "two of a cafe's items merged": (CAFE, renamed(CAFE, "bun", "cake")),
     "rows all alike": ([["tea"]] * 100, mended([["tea"]] * 100, 50)),
 }
 
@@ -152,6 +170,16 @@ def test_a_new_days_export_goes_on_unasked(db, path, items, size):
     days = [random_baskets(size, seed, items) for seed in range(4)]
     for day in [*days, days[0]]:
         to_end(db, written(path, without_ids(day)), role="ingest")
+    assert holds(to_end(db), [basket for day in days for basket in day])
+
+
+@pytest.mark.parametrize("coffees, size", [(1, 500), (20, 60), (20, 500), (20, 5_000), (200, 500)])
+def test_a_cafes_new_day_goes_on_unasked_and_its_correction_asks(db, path, coffees, size):
+    days = [cafe_day(size, seed, coffees) for seed in range(4)]
+    for day in days:
+        to_end(db, written(path, without_ids(day)), role="ingest")
+    with pytest.raises(InputError, match=ASKS):
+        to_end(db, written(path, without_ids(mended(days[-1], size // 2))), role="ingest")
     assert holds(to_end(db), [basket for day in days for basket in day])
 
 

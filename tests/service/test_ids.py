@@ -52,13 +52,15 @@ def spread(broker, topic, events, partitions):
         broker.send(topic, events[partition::partitions], partition)
 
 
-@pytest.mark.parametrize("orders, runaway, id_field", [(CONSTANT, "0", "none"), (GUESTS, "guest", "number")])
-def test_a_runaway_id_over_three_partitions_is_read_again(broker, store, orders, runaway, id_field):
+@pytest.mark.parametrize(
+    "orders, unnoticed, runaway, id_field", [(CONSTANT, 270, "0", "none"), (GUESTS, 900, "guest", "number")]
+)
+def test_a_runaway_id_over_three_partitions_is_read_again(broker, store, orders, unnoticed, runaway, id_field):
     topic = broker.create_topic(3)
     source = broker.url(topic)
-    spread(broker, topic, orders[:900], 3)
+    spread(broker, topic, orders[:unnoticed], 3)
     read(store, source)
-    broker.send(topic, orders[900:], 1)
+    broker.send(topic, orders[unnoticed:], 1)
     assert_stops(store, source, rf"\[1\]: the id '{runaway}' gathers.* offset \d+ on.*--retry-rejected.*--skip-rej")
     assert_holds(read(store, source, id_field=id_field, retry_rejected=True), orders)
     assert_holds(read(store, source, id_field=id_field, retry_rejected=True), orders)
@@ -79,6 +81,14 @@ def test_going_on_without_a_runaway_id(broker, db, stops_first):
     assert sum(chunk.events for partition in stored_partitions(db) for chunk in partition.state().chunks) == len(others)
     broker.send(topic, [GUESTS[-1]] * 1_500, 0)
     assert_holds(read(db, source), others, skipped=guests + 1_500)  # the flag is needed only once
+
+
+def test_order_lines_of_a_large_catalogue_with_one_id_are_read_again(tmp_path, db):
+    orders = without("time", whole_orders(3_000, lambda _: 0, catalogue=4_000))
+    lines = as_lines(orders)
+    path = written(tmp_path / "lines.jsonl", lines)
+    assert_stops(db, path, "the id '0' gathers")
+    assert_holds(read(db, path, id_field="number", retry_rejected=True), orders, len(lines))
 
 
 def test_an_order_that_really_is_that_large(broker, db):
@@ -108,7 +118,7 @@ def test_what_kafka_has_dropped_meanwhile_stays_unless_it_has_the_runaway_id(bro
 
 
 def test_events_that_have_been_merged_and_expired_are_taken_back_while_the_miner_compacts(tmp_path, db):
-    orders = whole_orders(3_000, lambda number: number % 2 and number, seconds_apart=60)
+    orders = whole_orders(3_000, lambda number: number % 8 and number, seconds_apart=60)
     path = written(tmp_path / "orders.jsonl", [])
     for start in range(0, 600, 50):
         append(path, jsonl(orders[start : start + 50]))

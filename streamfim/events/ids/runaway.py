@@ -15,21 +15,26 @@ from streamfim.events.ids.fingerprints import RETRACTION, TABLE_SLOTS, WHOLE_ORD
 from streamfim.mining.jit import helper, kernel
 
 # What an event adds to its id's score.
-_SAME_ORDER = 1  # a new line, a retry or an edit
+_SAME_ORDER = 1  # a retry or an edit
 _EDIT_AT_NEW_TIME = 10  # an edit that also moves the order's time
-_LINE_OF_ANOTHER_ORDER = 40  # a line that comes after a pause, or among items that the id already has
-_ANOTHER_ORDER = 60  # a whole order that differs from the one before
-_LIMIT = 400 * _ANOTHER_ORDER
-
-# Receipt numbers that start again each day gather events too, but only one order's a day. That much is forgiven.
-_NIGHT_MS = 12 * 3_600_000
-_FORGIVEN_AFTER_WHOLE_ORDER = 3 * _ANOTHER_ORDER
-_FORGIVEN_AFTER_LINE = 10 * _ANOTHER_ORDER
+_LINE = 10  # whatever its item: a receipt may repeat its items, and the orders of a large shop may not
+_LINE_AFTER_PAUSE = 50
+_ANOTHER_ORDER = 240  # a whole order that differs from the one before, or the id's first item bought again later
+_MAX_LINES = 2_400
+_LIMIT = _MAX_LINES * _LINE
 _PAUSE_MS = 60_000
 
-# An id's items cannot all be kept, so one stands for them: the witness. If it comes again, so have the lines since.
-_MAX_LINES_WITNESSED = 100
-_WITNESS_LIFE = 256  # lines, after which one that has not come again is replaced
+# Receipt numbers that start again each day gather events too, but only one order's a day. That much is forgiven.
+_HOUR_MS = 3_600_000
+_NIGHT_MS = 12 * _HOUR_MS
+_FORGIVEN_AFTER_WHOLE_ORDER = 3 * _ANOTHER_ORDER
+_FORGIVEN_AFTER_LINE = 59 * _LINE
+_FORGIVEN_AFTER_LINE_WITH_DATE_ONLY = 19 * _LINE  # less, because no pause can show that the day had several orders
+
+# An id's lines cannot all be kept, so its first few stand for them: the witness. If they come again in the same
+# sequence, the order is being sent again.
+_TRAIL_LENGTH = 32  # each event shifts the trail by one of its 32 bits
+_FEWEST_UNDATED_LINES_SENT_AGAIN = 100  # fewer may as well be the next customer's
 
 _VOTES_PER_EVENT = 32  # each event of another id takes one away, so an id needs about 0.2% of the events
 _MAX_VOTES = 256
@@ -42,9 +47,10 @@ _SLOT = np.dtype(
         ("content", "<i4"),
         ("key", "<i4"),
         ("score", "<i4"),
-        ("witness", "<i4"),  # the content of one of the id's lines
-        ("witness_context", "<i4"),  # a hash of that line's time and of the event before it
-        ("since_witness", "<i2"),  # lines
+        ("first_content", "<i4"),
+        ("trail", "<i4"),  # a hash of the id's latest events, in their sequence
+        ("witness", "<i4"),  # the trail after its first lines
+        ("since_witness", "<i2"),  # lines since the witness last came; below 0 until there is one
         ("votes", "<i2"),
     ]
 )
@@ -79,11 +85,14 @@ def _score_until_limit(events: EventFingerprints, table: Array) -> int:
         else:
             slot.key = events.keys[index]
             slot.score = 0
-            _choose_witness(slot, events, index)
+            slot.first_content = events.contents[index]
+            slot.trail = 0
+            slot.since_witness = -_TRAIL_LENGTH
         slot.votes = min(slot.votes + _VOTES_PER_EVENT, _MAX_VOTES)
         slot.time = events.times[index]
         slot.version = events.versions[index]
         slot.content = events.contents[index]
+        slot.trail = _trail_after(slot, events, index)
         if slot.score >= _LIMIT:
             slot.score = 0
             return index
@@ -98,41 +107,56 @@ def _points(slot: _Slot, events: EventFingerprints, index: int) -> int:
     elapsed_ms = abs(events.times[index] - slot.time)
     has_new_time = elapsed_ms > 0 and not events.undated[index]
     if elapsed_ms > _NIGHT_MS:
-        _choose_witness(slot, events, index)
-        return -_FORGIVEN_AFTER_WHOLE_ORDER if is_whole_order else -_FORGIVEN_AFTER_LINE
+        return -_forgiven(is_whole_order, elapsed_ms)
+    if not is_whole_order and version == NO_VERSION:
+        return _points_of_line(slot, events, index, elapsed_ms)
     if events.contents[index] == slot.content and not has_new_time:
         return _SAME_ORDER
     if is_whole_order and version == slot.version:
         return _ANOTHER_ORDER
-    if is_whole_order or version != NO_VERSION:
-        return _EDIT_AT_NEW_TIME if has_new_time and version > _LARGEST_EDIT_COUNT else _SAME_ORDER
-    repeated_lines = _repeated_lines(slot, events, index)
-    lines_of_other_orders = max(repeated_lines, int(elapsed_ms >= _PAUSE_MS))
-    return _SAME_ORDER + lines_of_other_orders * _LINE_OF_ANOTHER_ORDER
+    return _EDIT_AT_NEW_TIME if has_new_time and version > _LARGEST_EDIT_COUNT else _SAME_ORDER
 
 
 @helper
-def _repeated_lines(slot: _Slot, events: EventFingerprints, index: int) -> int:
-    """Follow the witness, and return how many lines this one shows to repeat items that their id already had."""
-    slot.since_witness += 1
-    if events.contents[index] != slot.witness:
-        if slot.since_witness >= _WITNESS_LIFE:
-            _choose_witness(slot, events, index)
+def _forgiven(is_whole_order: bool, elapsed_ms: int) -> int:
+    """What the first event of a day takes from the score. Dates lie whole hours apart, even as the clocks change."""
+    if is_whole_order:
+        return _FORGIVEN_AFTER_WHOLE_ORDER
+    return _FORGIVEN_AFTER_LINE if elapsed_ms % _HOUR_MS else _FORGIVEN_AFTER_LINE_WITH_DATE_ONLY
+
+
+@helper
+def _points_of_line(slot: _Slot, events: EventFingerprints, index: int, elapsed_ms: int) -> int:
+    """What a line without a version adds, less what is given back if it shows that its order is sent again."""
+    trail = _trail_after(slot, events, index)
+    if trail == slot.trail:  # one line, over and over
+        return _SAME_ORDER
+    lines_sent_again = _follow_witness(slot, trail)
+    if events.undated[index] and lines_sent_again < _FEWEST_UNDATED_LINES_SENT_AGAIN:
+        lines_sent_again = 0
+    given_back = lines_sent_again * (_LINE - _SAME_ORDER)
+    content = events.contents[index]
+    is_later = events.times[index] > slot.time and not events.undated[index]
+    if is_later and content == slot.first_content and content != slot.content:
+        return _ANOTHER_ORDER - given_back
+    is_retry = events.undated[index] and content == slot.content
+    return (_LINE_AFTER_PAUSE if elapsed_ms >= _PAUSE_MS and not is_retry else _LINE) - given_back
+
+
+@helper
+def _follow_witness(slot: _Slot, trail: np.int32) -> int:
+    """Take one more line. If the witness has come again with it, return the number of lines since it last came."""
+    lines: int = min(slot.since_witness + 1, _MAX_LINES)
+    slot.since_witness = lines
+    if lines == 0:
+        slot.witness = trail
+    if lines <= 0 or trail != slot.witness:
         return 0
-    lines: int = min(slot.since_witness, _MAX_LINES_WITNESSED)
-    is_sent_again = slot.witness_context == _context(slot, events, index) and not events.undated[index]
-    _choose_witness(slot, events, index)
-    return 0 if is_sent_again else lines
-
-
-@helper
-def _choose_witness(slot: _Slot, events: EventFingerprints, index: int) -> None:
-    slot.witness = events.contents[index]
-    slot.witness_context = _context(slot, events, index)
     slot.since_witness = 0
+    return lines
 
 
 @helper
-def _context(slot: _Slot, events: EventFingerprints, index: int) -> np.int32:
-    """An order that is sent again has the same times, and its lines in the same sequence."""
-    return np.int32(events.times[index] ^ slot.content)
+def _trail_after(slot: _Slot, events: EventFingerprints, index: int) -> np.int32:
+    time = 0 if events.undated[index] else events.times[index]
+    return np.int32(2 * np.int64(slot.trail) + (events.contents[index] ^ time))

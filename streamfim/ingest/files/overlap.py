@@ -1,9 +1,11 @@
 """Telling a mended export from a new one, by the events that the two have in common.
 
 Two days of one shop share many baskets, such as a lone bottle of milk. But they hardly share a basket that is unique
-in each, nor several baskets in a row. A mended export shares most of the one or the other.
+in each, nor a long run of baskets, nor more baskets in the same rows than chance gives. A mended export does. The
+fewer kinds of basket a shop sells, the more chance gives, and the longer a run must be to show anything.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Self
 
@@ -18,8 +20,11 @@ from streamfim.formats.encoded_events import CANCEL, DELETE, EncodedEvents
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError
 
-_RUN_LENGTH = 5
+_SHORTEST_RUN = 5
+_SHARE_OF_RUNS_BY_CHANCE = 0.01  # runs are made long enough for this
 _SHARE_OF_RUNS = 0.25  # of the older content's
+_SHARE_IN_PLACE = 0.1  # of the older content's events that chance does not account for
+_DEVIATIONS_IN_PLACE = 5  # standard deviations above chance
 _SHARE_OF_UNIQUE = 0.5  # of the smaller content's events
 _FEWEST_SHARED = 2
 _FEWEST_IN_A_PART = 20  # in a file under half the older's size, since a few baskets may be shared by chance
@@ -114,8 +119,11 @@ def shares_much(new: Fingerprints, old: Fingerprints, by_runs: bool = True) -> b
     fewest = _FEWEST_IN_A_PART if 2 * new.size < old.size else _FEWEST_SHARED
     if shared_unique >= fewest and shared_unique > _SHARE_OF_UNIQUE * min(new.size, old.size):
         return True
-    needed_runs = max(_FEWEST_SHARED, _SHARE_OF_RUNS * old.size)
-    return by_runs and _count_shared(_runs(new_hashes), _runs(old_hashes)) >= needed_runs
+    if not by_runs or not new.size or not old.size:
+        return False
+    new_counts, old_counts = _counts_of_shared(new_hashes, old_hashes)
+    chance = float(np.dot(new_counts, old_counts)) / (new.size * old.size)  # that an event of each are alike
+    return _shares_places(new_hashes, old_hashes, chance) or _shares_runs(new_hashes, old_hashes, chance)
 
 
 def is_beginning(survey: Survey, stored: StoredEvents) -> bool:
@@ -177,17 +185,38 @@ def _unique(hashes: Array) -> Array:
     return unique
 
 
-def _runs(hashes: Array) -> Array:
-    """Hash each event together with the few before it."""
+def _shares_places(new: Array, old: Array, chance: float) -> bool:
+    """Tell whether far more events are in their old places than by chance, as when a common item is renamed."""
+    places = min(len(new), len(old))
+    excess = int(np.count_nonzero(new[:places] == old[:places])) - places * chance
+    deviation = math.sqrt(places * chance * (1 - chance))
+    return excess > max(_FEWEST_SHARED, _DEVIATIONS_IN_PLACE * deviation, _SHARE_IN_PLACE * len(old) * (1 - chance))
+
+
+def _shares_runs(new: Array, old: Array, chance: float) -> bool:
+    """Tell whether many runs occur again. Events too alike for any length of run to tell count as repeated."""
+    if not chance:
+        return False
+    telling_length = math.log(_SHARE_OF_RUNS_BY_CHANCE / len(new), chance) if chance < 1 else math.inf
+    length = max(_SHORTEST_RUN, math.ceil(min(telling_length, len(old) / 2)))
+    shared_runs = int(np.minimum(*_counts_of_shared(_runs(new, length), _runs(old, length))).sum())
+    return shared_runs >= max(_FEWEST_SHARED, _SHARE_OF_RUNS * len(old))
+
+
+def _runs(hashes: Array, length: int) -> Array:
+    """Hash each event together with those before it, up to `length` in all, by joining ever longer runs."""
     runs = hashes.copy()
-    for distance in range(1, _RUN_LENGTH):
-        runs[distance:] = _combined(runs[distance:], hashes[:-distance])
+    covered = 1
+    while covered < length:
+        distance = min(covered, length - covered)
+        runs[distance:] = _combined(runs[distance:], runs[:-distance])
+        covered += distance
     return runs
 
 
-def _count_shared(first: Array, second: Array) -> int:
-    """Count the values that two arrays have in common, each as often as it is in both."""
+def _counts_of_shared(first: Array, second: Array) -> tuple[Array, Array]:
+    """Return how often the values that two arrays have in common occur in the first, and in the second."""
     first_values, first_counts = np.unique(first, return_counts=True)
     second_values, second_counts = np.unique(second, return_counts=True)
     _, in_first, in_second = np.intersect1d(first_values, second_values, assume_unique=True, return_indices=True)
-    return int(np.minimum(first_counts[in_first], second_counts[in_second]).sum())
+    return first_counts[in_first], second_counts[in_second]
