@@ -46,8 +46,8 @@ _SLOT = np.dtype(
         ("version", "<i8"),
         ("content", "<i4"),
         ("key", "<i4"),
-        ("score", "<i4"),
-        ("first_content", "<i4"),
+        ("score", "<i2"),
+        ("first_content", "<i2"),  # half of it, which is enough
         ("trail", "<i4"),  # a hash of the id's latest events, in their sequence
         ("witness", "<i4"),  # the trail after its first lines
         ("since_witness", "<i2"),  # lines since the witness last came; below 0 until there is one
@@ -85,7 +85,7 @@ def _score_until_limit(events: EventFingerprints, table: Array) -> int:
         else:
             slot.key = events.keys[index]
             slot.score = 0
-            slot.first_content = events.contents[index]
+            slot.first_content = np.int16(events.contents[index])
             slot.trail = 0
             slot.since_witness = -_TRAIL_LENGTH
         slot.votes = min(slot.votes + _VOTES_PER_EVENT, _MAX_VOTES)
@@ -137,7 +137,7 @@ def _points_of_line(slot: _Slot, events: EventFingerprints, index: int, elapsed_
     given_back = lines_sent_again * (_LINE - _SAME_ORDER)
     content = events.contents[index]
     is_later = events.times[index] > slot.time and not events.undated[index]
-    if is_later and content == slot.first_content and content != slot.content:
+    if is_later and np.int16(content) == slot.first_content and content != slot.content:
         return _ANOTHER_ORDER - given_back
     is_retry = events.undated[index] and content == slot.content
     return (_LINE_AFTER_PAUSE if elapsed_ms >= _PAUSE_MS and not is_retry else _LINE) - given_back
