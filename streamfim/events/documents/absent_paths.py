@@ -41,7 +41,8 @@ def _ends(value: Any, path: FieldPath) -> Iterator[Any]:
     if not path or value is None or value is UNSET:
         yield value
         return
-    step, rest = path[0], path[1:]
+    step = path[0]
+    rest = path[1:]
     if isinstance(step, str):
         yield from _ends(getattr(value, attribute_name(step)), rest)
         return
