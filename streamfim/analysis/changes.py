@@ -1,5 +1,6 @@
 """Rules that are new, stronger, weaker or gone, between two periods that share no basket."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -42,19 +43,22 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     """The rules of either period whose confidence differs by Fisher's exact test, the surest first.
 
     Where the antecedent is too rare in one period to have a confidence there, its support is tested instead.
+    The constraints apply as they do to each period's rules. Raises PluginError if a measure fails.
     """
     candidates = _candidates(recent, before)
     now = _count(recent.baskets, candidates)
     then = _count(before.baskets, candidates)
+    holds_now = _meeting_minimums(candidates.holds_now, now, len(recent.baskets), config)
+    held_before = _meeting_minimums(candidates.held_before, then, len(before.baskets), config)
     is_rare = (now.antecedent < recent.frequent.min_count) | (then.antecedent < before.frequent.min_count)
     rose, p_values = _test(now, then, by_support=is_rare)
 
     items = int(np.count_nonzero(recent.baskets.item_counts + before.baskets.item_counts))
     is_change = discovered(p_values, candidates.both.lengths, items, config.mining.max_consequent)
-    is_change &= np.where(rose, candidates.holds_now, candidates.held_before)  # it is a rule where it is stronger
+    is_change &= np.where(rose, holds_now, held_before)  # it is a rule where it is stronger
 
-    if_risen = np.where(candidates.held_before, "stronger", "new")
-    if_fallen = np.where(candidates.holds_now, "weaker", "gone")
+    if_risen = np.where(held_before, "stronger", "new")
+    if_fallen = np.where(holds_now, "weaker", "gone")
     kinds = np.where(rose, if_risen, if_fallen).astype(object)
     columns = {"change": kinds, **_figures(now, ""), **_figures(then, "before_"), "p_value": p_values}
 
@@ -62,10 +66,12 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     sides = Rows.join([candidates.antecedents, candidates.consequents])
     named = name_itemsets(recent.baskets, sides, config.item_mapper)
     rows = {"antecedent": named.rows.take(slice(size)), "consequent": named.rows.take(slice(size, None))}
-    notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), size)]
+    rule_count = int(np.count_nonzero(holds_now | held_before))
+    notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), rule_count)]
     table = Table(Change, named.names, rows, columns, named.labels, ["p_value"], notes)
     order = np.lexsort([named.ranks[size:], named.ranks[:size], -(now.both + then.both), p_values])
-    return table.take(order[is_change[order]])
+    item_constraints = replace(config.constraints, min_measure=())
+    return table.take(order[is_change[order]]).where(item_constraints)
 
 
 def _candidates(recent: KeptRules, before: KeptRules) -> _Candidates:
@@ -95,6 +101,17 @@ def _count(baskets: Baskets, candidates: _Candidates) -> _PeriodCounts:
     counts = count_in(baskets, itemsets) if size else np.zeros(0)
     both, antecedent, consequent = counts.astype(np.int64).reshape(3, size)
     return _PeriodCounts(both, antecedent, consequent, np.full(size, len(baskets)))
+
+
+def _meeting_minimums(is_rule: Array, counts: _PeriodCounts, baskets: int, config: MiningConfig) -> Array:
+    """Narrow the mask of a period's rules to those that meet every --min-measure in that period."""
+    if not config.constraints.min_measure:
+        return is_rule
+    columns = config.score(counts.both[is_rule], counts.antecedent[is_rule], counts.consequent[is_rule], baskets)
+    meets_all = is_rule.copy()
+    for measure, least in config.constraints.min_measure:
+        meets_all[is_rule] &= columns[measure] >= least
+    return meets_all
 
 
 def _test(now: _PeriodCounts, then: _PeriodCounts, by_support: Array) -> tuple[Array, Array]:
