@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from streamfim.chunks import ChunkGoneError, read_chunks
 from streamfim.formats.state import ChunkName, Cursor
+from streamfim.miner.positions import keyed_positions
 from streamfim.runtime.clock import Clock
 from streamfim.store.partition import Partition, PartitionState, changed_partitions
 from streamfim.store.stream import Manifest, Stream
@@ -14,7 +15,6 @@ from streamfim.window.sources import EventSource
 from streamfim.window.window_set import WindowSet
 
 _CHECKED_IN_TURN = 64  # of the partitions that seem unchanged, each read looks this many over for damage
-_MAX_FILE_POSITIONS = 1_000  # every query reads `meta`, which therefore names only the newest files
 
 
 class StoreRewoundError(Exception):
@@ -59,7 +59,8 @@ class Loader:
         for partition in due:
             self._read_partition(partition, check_stop)
             self._stale.remove(partition)
-        self.source_positions = self._source_positions()
+        offsets = {partition: self.states[partition].cursor.position for partition in partitions}
+        self.source_positions = keyed_positions(offsets)
         self.is_caught_up = True
 
     def mark_stale(self, partition: Partition) -> None:
@@ -123,11 +124,3 @@ class Loader:
             revision, _ = self.positions[name]
             self.positions[name] = (revision, open_row.start)
             del self._open_rows[name]
-
-    def _source_positions(self) -> dict[str, int]:
-        """Of the contents that share a label, the newest gives the position."""
-        others = [partition for partition in self._partitions.values() if not partition.file]
-        files = [partition for partition in self._partitions.values() if partition.file]
-        files.sort(key=lambda partition: partition.origin.turn)
-        shown = files[-_MAX_FILE_POSITIONS:] + others
-        return {partition.origin.label: self.states[partition].cursor.position for partition in shown}

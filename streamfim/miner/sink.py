@@ -1,7 +1,7 @@
 """Handing snapshots to a publisher plugin, on a thread of its own, so that a slow one delays nothing."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -18,7 +18,7 @@ class Sink:
     """Delivers the newest snapshot of each view to one --publish address, at least once. It holds no older one."""
 
     def __init__(self, publisher: Publisher, address: str, options: Mapping[str, str], context: Context) -> None:
-        self.component = f"{publisher.name} publisher"
+        self.component = _component_name(publisher.name, address, context.settings.publish)
         self._open = partial(publisher.open, address, options)
         self._context = context
         self._destination: Destination | None = None
@@ -84,3 +84,10 @@ class Sink:
             with suppress(Exception):
                 self._destination.close()
         self._destination = None
+
+
+def _component_name(scheme: str, address: str, all_addresses: Sequence[str]) -> str:
+    """Tell sinks of one scheme apart by number, since /readyz needs no token and an address may hold a secret."""
+    if sum(other.startswith(f"{scheme}://") for other in all_addresses) <= 1:
+        return f"{scheme} publisher"
+    return f"{scheme} publisher of address {all_addresses.index(address) + 1}"
