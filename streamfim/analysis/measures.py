@@ -8,6 +8,7 @@ from streamfim.core.errors import InputError, PluginError
 from streamfim.core.rows import Array
 from streamfim.plugins import Counts, Measure
 from streamfim.plugins.registry import Offers
+from streamfim.results.row_types import kind_of
 
 COUNT_FIELDS = ("count", "antecedent_count", "consequent_count", "baskets")
 _ALWAYS = ("support", "confidence", "lift")
@@ -23,7 +24,7 @@ def choose_measures(wanted: Iterable[object], needed: Iterable[str], offers: Off
     for wish in (*_ALWAYS, *wanted):
         if not isinstance(wish, str):
             measure = _as_measure(wish)
-            if measure.name in (*chosen, *COUNT_FIELDS, "antecedent", "consequent"):
+            if measure.name in chosen or kind_of(measure.name) is not float:
                 raise InputError(f"measures: the name {measure.name!r} is taken; name the function otherwise")
             chosen[measure.name] = measure
         elif wish == "all":

@@ -189,8 +189,6 @@ NAME_FIELDS = {
 def kind_of(field: str) -> type:
     """Give the type of a field's values: `list`, `str`, `int` or `float`.
 
-    A field that no row declares is a measure, and so a float, unless its name ends in "count".
+    A field that no row declares is a measure, and so a float.
     """
-    if field in _FIELD_TYPES:
-        return _FIELD_TYPES[field]
-    return int if field.endswith("count") else float
+    return _FIELD_TYPES.get(field, float)

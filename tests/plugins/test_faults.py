@@ -77,7 +77,7 @@ def test_a_plugin_that_does_not_load_is_named_and_the_others_work(text, cause):
     [
         ("lift", "that streamfim_plugins.measures already uses"),
         ("double", "that bad.py already uses"),
-        *((field, "that streamfim already uses") for field in ("all", "count", "name", "antecedent", "miss_count")),
+        *((field, "that streamfim already uses") for field in ("all", "count", "name", "antecedent", "before_count")),
         ("a,b", "is not one word"),
     ],
 )
