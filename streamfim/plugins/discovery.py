@@ -4,7 +4,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +17,7 @@ class PluginModule(NamedTuple):
 
     origin: str  # the module's name, or the path of its file
     load: Callable[[], object]  # imports it, and so may raise anything
+    is_built_in: bool = False  # whether it comes with streamfim, so that what it returns needs no check
 
     def describe_failure(self, error: BaseException) -> str:
         """Describe an error from this plugin, with the line if it was raised from the plugin's file."""
@@ -32,9 +33,8 @@ def find_plugins(files: Iterable[Path]) -> Iterator[PluginModule]:
 
     In a clash of names the earlier plugin wins. Raises InputError on reaching a file that does not exist.
     """
-    installed = entry_points(group="streamfim")
-    for entry_point in sorted(installed, key=lambda entry_point: not is_built_in(entry_point.module)):
-        yield PluginModule(entry_point.module, entry_point.load)
+    installed = map(_installed_plugin, entry_points(group="streamfim"))
+    yield from sorted(installed, key=lambda plugin: not plugin.is_built_in)
     distinct_files = {path.resolve(): path for path in files}
     for path in distinct_files.values():
         if not path.is_file():
@@ -42,9 +42,10 @@ def find_plugins(files: Iterable[Path]) -> Iterator[PluginModule]:
         yield PluginModule(str(path), partial(_import_file, path))
 
 
-def is_built_in(origin: str) -> bool:
-    """Tell whether the plugin of this origin comes with streamfim."""
-    return origin.startswith("streamfim_plugins.")
+def _installed_plugin(entry_point: EntryPoint) -> PluginModule:
+    """The package that declares a plugin decides whether it is built in, since a module can have any name."""
+    is_built_in = entry_point.dist is not None and entry_point.dist.name == "streamfim"
+    return PluginModule(entry_point.module, entry_point.load, is_built_in)
 
 
 def _import_file(path: Path) -> object:

@@ -8,6 +8,7 @@ from functools import partial
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.events import Batch, DroppedRecord, Records
+from streamfim.plugins.batch_check import MalformedBatchError, checked_batch
 from streamfim.plugins.kinds import Decoder
 
 
@@ -47,6 +48,8 @@ class _GuardedDecode:
         for position, offset in enumerate(records.offsets.tolist()):
             try:
                 self._decode_checked(_select(records, [position]))
+            except MalformedBatchError as error:
+                rejected.append(DroppedRecord(offset, f"{self._label} returned a malformed batch: {error}"))
             except Exception as error:
                 # Only the error's type is kept, since its text may quote the record.
                 rejected.append(DroppedRecord(offset, f"{self._label} raised {type(error).__name__}"))
@@ -59,10 +62,7 @@ class _GuardedDecode:
         return replace(batch, rejected=sorted(batch.rejected + rejected))
 
     def _decode_checked(self, records: Records) -> Batch:
-        batch = self._decode(records)
-        if not isinstance(batch, Batch):
-            raise TypeError("it returned no Batch")
-        return batch
+        return checked_batch(self._decode(records), records)
 
 
 def _select(records: Records, positions: list[int]) -> Records:

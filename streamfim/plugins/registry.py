@@ -14,7 +14,7 @@ import pluggy
 
 from streamfim.config.options import refuse_unknown
 from streamfim.plugins import hooks
-from streamfim.plugins.discovery import PluginModule, find_plugins, is_built_in
+from streamfim.plugins.discovery import PluginModule, find_plugins
 from streamfim.plugins.guards import guard_decoder
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
 from streamfim.results.row_types import kind_of
@@ -35,6 +35,7 @@ class Offers(Generic[Kind]):
         self.hook_name = f"streamfim_{self.noun}s"
         self.objects: dict[str, Kind] = {}
         self.origins: dict[str, str] = {}  # by name: the module or file that offered the object
+        self._built_in: set[str] = set()
 
     def __getitem__(self, name: str) -> Kind:
         refuse_unknown([name], self.objects, self.noun)
@@ -42,9 +43,9 @@ class Offers(Generic[Kind]):
 
     def is_built_in(self, name: str) -> bool:
         """Tell whether the object of this name comes with streamfim."""
-        return is_built_in(self.origins[name])
+        return name in self._built_in
 
-    def add(self, offered: object, origin: str) -> None:
+    def add(self, offered: object, plugin: PluginModule) -> None:
         """Register an object. Raises TypeError if it is of another kind, and ValueError for a bad or taken name."""
         if not isinstance(offered, self.kind):
             raise TypeError(f"{self.hook_name} returned {type(offered).__name__}, not {self.kind.__name__}")
@@ -55,7 +56,9 @@ class Offers(Generic[Kind]):
             owner = self.origins.get(name, "streamfim")
             raise ValueError(f"its {self.noun} {name!r} has a name that {owner} already uses")
         self.objects[name] = offered
-        self.origins[name] = origin
+        self.origins[name] = plugin.origin
+        if plugin.is_built_in:
+            self._built_in.add(name)
 
     def _is_reserved(self, name: str) -> bool:
         """Tell whether a measure's name is a keyword of a setting, or a field of the output that is no score."""
@@ -85,10 +88,10 @@ class Registry:
             self._report(f"the plugin {plugin.origin} did not load: {plugin.describe_failure(error)}")
             return
         for offers, offered in offered_objects:
-            if isinstance(offered, Decoder) and not is_built_in(plugin.origin):
+            if isinstance(offered, Decoder) and not plugin.is_built_in:
                 offered = guard_decoder(offered)
             try:
-                offers.add(offered, plugin.origin)
+                offers.add(offered, plugin)
             except (TypeError, ValueError) as error:
                 self._report(f"part of the plugin {plugin.origin} is left out: {error}")
 
