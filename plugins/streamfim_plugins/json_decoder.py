@@ -10,7 +10,7 @@ from streamfim.plugins import Decode, Decoder, DocumentReader, Fields, hookimpl
 
 def build(fields: Fields) -> Decode:
     """Return the function that decodes one source's records. Raises InputError if a field path is malformed."""
-    return DocumentReader(fields, _parser_for, "not valid JSON").decode
+    return DocumentReader(fields, _parser_for, "not valid JSON", is_json=True).decode
 
 
 def _parser_for(struct: type) -> Callable[[bytes], Any]:

@@ -116,6 +116,17 @@ def test_a_malformed_record_costs_only_itself(record, reason):
     assert outcome.rejected[1].startswith(reason)
 
 
+@pytest.mark.parametrize("text", [b"", b"]" * 600, b"[" * 600, b'\\"' + b"[" * 600, b"\\\\"])
+@pytest.mark.parametrize(("opening", "closing"), [(b"[", b"]"), (b'{"x":', b"}")])
+def test_nesting_ends_at_500_levels_whatever_the_strings_hold(text, opening, closing):
+    def nested(depth):
+        inner = opening * (depth - 1) + b"0" + closing * (depth - 1)
+        return b'{"items": ["a"], "note": "%b", "x": %b}' % (text, inner)
+
+    outcome = decode([nested(500), nested(501), {**GOOD, "wide": [[]] * 600}])
+    assert (outcome.offsets, outcome.rejected) == ([0, 2], {1: "nested too deeply"})
+
+
 def test_times_and_quantities_as_text_keep_their_meaning_among_others():
     def order(time, quantity="1"):
         return {"time": time, "items": [{"sku": "a", "n": quantity}]}

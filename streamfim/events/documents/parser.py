@@ -10,6 +10,7 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.core.rows import Array
+from streamfim.events.documents.nesting import MAX_NESTING, is_nested_too_deeply
 from streamfim.events.rejections import NOT_WANTED, Rejections
 
 Load = Callable[[bytes], Any]  # parses one payload into a document, or raises
@@ -19,6 +20,7 @@ Record = dict[str, Any]
 Rewrite = Callable[[Record], list[Record]]
 
 _TOMBSTONE = "a tombstone"
+_TOO_DEEP = "nested too deeply"
 _WRONG_TYPE = "a field has the wrong type"
 
 
@@ -35,6 +37,7 @@ class DocumentParser:
 
     A payload that does not fit the type is rejected, or skipped if `is_filtered_out` says so: other kinds of event on
     a topic may use the same keys for other things. `unparsable` is the reason for one that is not in the format at all.
+    With `is_json`, the limit on nesting is checked first.
     """
 
     def __init__(
@@ -44,16 +47,21 @@ class DocumentParser:
         rewrite: Rewrite | None,
         is_filtered_out: Callable[[bytes], bool],
         unparsable: str,
+        is_json: bool,
     ) -> None:
         self._load = _rewriting_load(loader, struct, rewrite) if rewrite else loader(struct)
         self._loads_lists = rewrite is not None
         self._is_filtered_out = is_filtered_out
         self._unparsable = unparsable
+        self._is_json = is_json
 
     def parse(self, payloads: Sequence[bytes | None], offsets: Array) -> Parsed:
         """Parse a batch. A malformed payload never costs its neighbours."""
         rejections = Rejections(offsets)
-        loaded = self._load_all(_blank_unusable(payloads, rejections), rejections)
+        usable = _blank_unusable(payloads, rejections)
+        if self._is_json:
+            usable = _blank_too_deep(usable, rejections)
+        loaded = self._load_all(usable, rejections)
         if not self._loads_lists:
             return Parsed(loaded, slice(None), rejections)
 
@@ -89,7 +97,7 @@ class DocumentParser:
             names_a_field = " - at " in str(error)
             return _WRONG_TYPE if names_a_field else "not an object"
         if isinstance(error, RecursionError):
-            return "nested too deeply"
+            return _TOO_DEEP
         if "UTF-8" in str(error).upper():
             return "not UTF-8 text"
         return self._unparsable
@@ -124,3 +132,12 @@ def _blank_unusable(payloads: Sequence[Any], rejections: Rejections) -> Sequence
     rejections.skip(sizes < 0, _TOMBSTONE)
     rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
     return [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
+
+
+def _blank_too_deep(payloads: Sequence[bytes], rejections: Rejections) -> Sequence[bytes]:
+    """Reject JSON that is nested beyond the limit, and put empty bytes in its place."""
+    if max(map(len, payloads), default=0) <= MAX_NESTING:
+        return payloads
+    is_too_deep = list(map(is_nested_too_deeply, payloads))
+    rejections.reject(np.array(is_too_deep), _TOO_DEEP)
+    return [b"" if too_deep else payload for payload, too_deep in zip(payloads, is_too_deep, strict=True)]

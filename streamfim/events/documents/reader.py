@@ -56,10 +56,10 @@ class DocumentReader:
 
     `loader` is given a type, as a rule a msgspec struct, and returns the function that parses a payload into that type.
     `unparsable` is the reason for which a payload that is not in the format is rejected. Building a reader raises
-    InputError for field flags that no document could satisfy.
+    InputError for field flags that no document could satisfy. With `is_json`, the limit on nesting applies.
     """
 
-    def __init__(self, fields: Fields, loader: Loader, unparsable: str) -> None:
+    def __init__(self, fields: Fields, loader: Loader, unparsable: str, is_json: bool = False) -> None:
         self._preset = preset_in_force(fields)
         self._fields = self._preset.fields
         self._paths = FieldPaths(self._fields, self._preset.delete_field)
@@ -67,7 +67,12 @@ class DocumentReader:
 
         rewrite = self._preset.rewriter(self._fields) if self._preset.rewriter else None
         parser_for = partial(
-            DocumentParser, loader, rewrite=rewrite, is_filtered_out=self._is_filtered_out, unparsable=unparsable
+            DocumentParser,
+            loader,
+            rewrite=rewrite,
+            is_filtered_out=self._is_filtered_out,
+            unparsable=unparsable,
+            is_json=is_json,
         )
         self._parser = parser_for(document_type(self._paths.typed()))
         self._absent_items = AbsentPathFinder(self._paths.items, parser_for)
