@@ -14,6 +14,7 @@ from streamfim.cli.commands.recommend import recommend
 from streamfim.cli.commands.run import run
 from streamfim.cli.commands.send import send
 from streamfim.cli.demo.command import demo
+from streamfim.core.errors import StreamfimError
 
 
 class _OrderedGroup(click.Group):
@@ -23,9 +24,12 @@ class _OrderedGroup(click.Group):
         return list(self.commands)
 
     def invoke(self, ctx: click.Context) -> None:
-        with suppress(BrokenPipeError):  # `head` has all that it wants, which is no failure
-            super().invoke(ctx)
-            sys.stdout.flush()
+        try:
+            with suppress(BrokenPipeError):  # `head` has all that it wants, which is no failure
+                super().invoke(ctx)
+                sys.stdout.flush()
+        except EOFError as error:  # click would take it for Ctrl-D at a prompt, and say only "Aborted!"
+            raise StreamfimError(f"a file or connection ended too early: {error!r}") from error
 
 
 @click.group(

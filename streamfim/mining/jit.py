@@ -24,6 +24,7 @@ from typing import Any, TypeVar, cast
 import numba
 import platformdirs
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 from streamfim.core.rows import Array
 
@@ -44,9 +45,12 @@ def kernel(function: Function) -> Function:
     previous_folder = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_root() / _source_digest(function.__module__))
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        disk_cache = _SelfMendingCache(function)
     finally:
         numba.config.CACHE_DIR = previous_folder
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    dispatcher._cache = disk_cache  # all that `cache=True` does, which takes no class
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
@@ -55,6 +59,27 @@ def helper(function: Function) -> Function:
     inline = "always" if function.__annotations__.get("return") is Array else "never"
     compiled = numba.njit(inline=inline, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+class _SelfMendingCache(FunctionCache):  # type: ignore[misc]
+    """A kernel's files on disk, of which a damaged one counts as missing and is written again.
+
+    Numba does not sync what it writes, so a power cut can leave a file empty, cut short or full of zeros.
+    """
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(signature, target_context)
+        except Exception as error:  # unpickling may raise anything
+            log.debug("A cached kernel in %s cannot be read: %r", self.cache_path, error)
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except Exception:  # saving reads the index, which may be the damaged file
+            self.flush()
+            super().save_overload(signature, compiled)
 
 
 @cache

@@ -129,3 +129,12 @@ def test_evaluate_beats_best_sellers_where_items_come_in_pairs():
     assert sellers["hit_rate"] < 0.6
     assert "Tested on 2 days" in done.stderr
     assert call("evaluate -", input=as_lines(events)).lines[0] == "method carts hit_rate coverage items_with_partners"
+
+
+def test_an_unexpected_end_of_file_is_named_and_not_taken_for_ctrl_d(monkeypatch):
+    def end_early(*_):
+        raise EOFError("Ran out of input")
+
+    monkeypatch.setattr("streamfim.cli.offline.result_of", end_early)
+    (error,) = call("mine book.csv", status=1).stderr.splitlines()
+    assert error == "Error: a file or connection ended too early: EOFError('Ran out of input')."
