@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from streamfim.core.errors import InputError
+from streamfim.kafka.clusters import options_for
 from streamfim.kafka.errors import translate_bootstrap_errors, translate_errors
 from streamfim.kafka.options import FIXED_OPTIONS, ClientOptions, parse_options
 
@@ -60,14 +61,14 @@ class Topic:
     def parse(cls, address: str, options: Mapping[str, str]) -> Self:
         """Read `kafka://HOST:PORT/TOPIC` and the --kafka-option values, or raise InputError.
 
-        No message quotes the address, since it may hold a password.
+        Options that name another cluster are left out. No message quotes the address, since it may hold a password.
         """
         match = _ADDRESS.fullmatch(address)
         if match is None:
             raise InputError(
                 "write a topic as kafka://HOST:PORT[,HOST:PORT]/TOPIC, and give credentials with --kafka-option"
             )
-        return cls(match["servers"], match["topic"], parse_options(options))
+        return cls(match["servers"], match["topic"], parse_options(options_for(address, options)))
 
     def __str__(self) -> str:
         return f"kafka://{self.servers}/{self.name}"

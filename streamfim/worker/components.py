@@ -17,6 +17,7 @@ from streamfim.core.times import format_duration
 from streamfim.events.ids.review import review_ids
 from streamfim.formats.chunk import encode_chunk
 from streamfim.formats.id_history import IdHistory
+from streamfim.kafka.clusters import options_for
 from streamfim.miner.loop import Miner
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
@@ -87,7 +88,7 @@ class Components:
         from streamfim.ingest.kafka_ingester import KafkaIngester
         from streamfim.kafka.topic import Topic
 
-        topic = Topic.parse(address, self._kafka_options)
+        topic = Topic.parse(address, self._kafka_options_for(address))
         scope = f"topic {topic.name}"
         if scope in self.shared_settings:
             raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
@@ -110,9 +111,14 @@ class Components:
         for address in settings.publish:
             scheme = address.partition("://")[0]
             publisher = self._config.registry.publishers[scheme]
-            self.sinks.append(Sink(publisher, address, self._kafka_options, self._context))
+            self.sinks.append(Sink(publisher, address, self._kafka_options_for(address), self._context))
         self.miner = Miner(self._config, self.sinks, self._context)
         self.shared_settings["mine"] = _mining_flags(self._config, settings)
+
+    def _kafka_options_for(self, address: str) -> dict[str, str]:
+        # The addresses of roles that this worker lacks count too: workers often share one file of settings.
+        settings = self._context.settings
+        return options_for(address, self._kafka_options, [*settings.source, *settings.publish])
 
 
 def _guarded_decoder(config: MiningConfig) -> Decode:
