@@ -70,6 +70,18 @@ def translate_bootstrap_errors(address: str, options: ClientOptions) -> Iterator
         raise _explain_time_out(address, causes) from None
 
 
+def refusal_of_record(address: str, error: Exception, key: bytes | None, size: int) -> InputError | None:
+    """Explain a producer's error if the record itself is the cause, so that sending it again cannot help."""
+    if isinstance(error, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError):
+        reason = "it is too large. Split it, or raise the topic's max.message.bytes and --kafka-option max_request_size"
+    elif isinstance(error, errors.InvalidRecordError | errors.InvalidTimestampError):
+        reason = str(error)
+    else:
+        return None
+    named_key = f"the key {key.decode(errors='replace')!r}" if key else "no key"
+    return InputError(f"{address} refuses a record of {size:,} bytes with {named_key}: {reason}")
+
+
 def _explain_time_out(address: str, causes: list[str]) -> StreamfimError:
     for cause in causes:
         if "CERTIFICATE_VERIFY_FAILED" in cause:

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
+from kafka.admin import ConfigResource
+from kafka.partitioner.default import murmur2
 
 from streamfim.core.errors import InputError
 from streamfim.kafka.clusters import options_for
-from streamfim.kafka.errors import translate_bootstrap_errors, translate_errors
+from streamfim.kafka.errors import refusal_of_record, translate_bootstrap_errors, translate_errors
 from streamfim.kafka.options import FIXED_OPTIONS, ClientOptions, parse_options
 
 TIMEOUT_MS = 10_000
@@ -104,6 +106,13 @@ class Topic:
         partitions = sorted(partition["partition_index"] for partition in description["partitions"])
         return TopicMetadata(str(topic_id), partitions)
 
+    def may_be_compacted(self) -> bool:
+        """Tell whether Kafka may keep only the last record of each key. It may if the brokers do not say."""
+        with self.translating_errors(), closing(self.open_admin()) as admin:
+            described = admin.describe_configs([ConfigResource("topic", self.name)], config_filter="all")
+        policy = described["topic"][self.name].get("cleanup.policy")  # absent without the right to DescribeConfigs
+        return policy is None or "compact" in policy["value"]
+
     def translating_errors(self) -> AbstractContextManager[None]:
         """Return a context in which a client's errors are raised as InputError or KafkaUnavailableError."""
         return translate_errors(str(self), self.options)
@@ -129,32 +138,58 @@ class Topic:
         return client
 
 
+class _Unconfirmed(NamedTuple):
+    """A queued record: the producer's future, and what a message needs to name the record."""
+
+    future: Any
+    key: bytes | None
+    size: int
+
+
 class KafkaWriter:
-    """Sends records to a topic, in order. Every method but `close` raises as `Topic.open_producer` does."""
+    """Sends records to a topic, in order.
+
+    Every method but `close` raises as `Topic.open_producer` does. A record that Kafka refuses is an InputError.
+    """
 
     def __init__(self, topic: Topic) -> None:
         self._topic = topic
-        self._unconfirmed: list[Any] = []  # the producer's futures
+        self._unconfirmed: list[_Unconfirmed] = []
         self._producer = topic.open_producer()
 
-    def send(self, key: bytes | None, value: bytes) -> None:
-        """Queue one record. Once many are unconfirmed, this blocks until the broker has them."""
+    def partitions(self) -> list[int]:
+        """Return the topic's partition numbers. A broker that creates topics on demand creates it at this call."""
         with self._topic.translating_errors():
-            self._unconfirmed.append(self._producer.send(self._topic.name, value, key))
+            return sorted(self._producer.partitions_for(self._topic.name))
+
+    def send(self, key: bytes | None, value: bytes, partition: int | None = None) -> None:
+        """Queue one record, by default for its key's partition. Once many are unconfirmed, this waits for them."""
+        with self._topic.translating_errors():
+            try:
+                future = self._producer.send(self._topic.name, value, key, partition=partition)
+            except errors.KafkaError as error:
+                raise refusal_of_record(str(self._topic), error, key, len(value)) or error from None
+        self._unconfirmed.append(_Unconfirmed(future, key, len(value)))
         if len(self._unconfirmed) >= _MAX_UNCONFIRMED:
             self.flush()
 
     def flush(self) -> None:
         """Block until the broker has every queued record, or raise the error of the first that failed."""
-        futures = self._unconfirmed
+        records = self._unconfirmed
         self._unconfirmed = []
         with self._topic.translating_errors():
             self._producer.flush()
-            for future in futures:
+            for future, key, size in records:
                 if future.failed():
-                    raise future.exception
+                    raise refusal_of_record(str(self._topic), future.exception, key, size) or future.exception
 
     def close(self) -> None:
         """Close the producer within two seconds. Records that were not flushed may be lost."""
         with suppress(errors.KafkaError):
             self._producer.close(timeout=2)
+
+
+def partition_of(key: bytes, partitions: list[int]) -> int:
+    """Return the partition, among a topic's sorted ones, in which Kafka's clients put a record with this key."""
+    key_hash: int = murmur2(key) & 0x7FFFFFFF
+    return partitions[key_hash % len(partitions)]

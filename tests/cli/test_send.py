@@ -1,6 +1,7 @@
 """`send`, against a real broker."""
 
 import json
+import random
 from contextlib import closing
 
 import pytest
@@ -18,8 +19,8 @@ pytestmark = pytest.mark.slow
 def send(broker):
     """A function that runs `send` to a new topic, and returns what it said and each record's key and event."""
 
-    def send_to_new_topic(command, **call_options):
-        topic = broker.create_topic()
+    def send_to_new_topic(command, configs=(), **call_options):
+        topic = broker.create_topic(configs=configs)
         records = []
         done = call(command, broker.url(topic), **call_options)
         partition = TopicPartition(topic, 0)
@@ -77,6 +78,35 @@ def test_versions_lines_deletes_and_undated_cancels_are_kept(send):
     said, records = send("send --version-field version --line-field line -", input=as_lines(events))
     assert [event for _, event in records] == events
     assert "Read the topic with --line-field line --version-field version" in said
+
+
+@pytest.mark.parametrize("policy", ["compact", "compact,delete"])
+def test_no_two_records_of_a_compacted_topic_share_a_key(send, policy):
+    events = [{"id": "1", "items": ["tea"]}, {"id": "2", "items": ["jam"]}, {"id": "1", "items": ["mug"]}]
+    events += [{"items": ["bun"]}] * 2
+    _, records = send("send -", input=as_lines(events), configs={"cleanup.policy": policy})
+    assert [event["items"] for _, event in records] == [event["items"] for event in events]
+    assert len({key for key, _ in records}) == len(events)
+
+
+def test_an_order_has_the_same_partition_whether_or_not_the_topic_is_compacted(broker):
+    events = as_lines({"id": str(number % 7), "items": [str(number)]} for number in range(70))
+    sizes = []
+    for policy in ("delete", "compact"):
+        topic = broker.create_topic(4, configs={"cleanup.policy": policy})
+        call("send -", broker.url(topic), input=events)
+        partitions = [TopicPartition(topic, number) for number in range(4)]
+        with closing(KafkaConsumer(bootstrap_servers=broker.servers)) as consumer:
+            sizes.append(list(map(consumer.end_offsets(partitions).get, partitions)))
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.parametrize("items, configs", [(1_400, {}), (10, {"max.message.bytes": "2000"})], ids=["client", "broker"])
+def test_an_event_that_is_too_large_is_bad_input(send, items, configs):
+    names = [random.Random(number).randbytes(480).hex() for number in range(items)]
+    said, records = send("send -", input=as_lines([{"id": "big", "items": names}]), configs=configs, status=2)
+    assert "with the key 'big'" in said and "too large" in said and "max.message.bytes" in said
+    assert records == []
 
 
 def test_nothing_is_sent_if_a_file_is_missing(send):

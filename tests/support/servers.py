@@ -167,10 +167,12 @@ class KafkaBroker(Server):
     def producer(self, **options):
         return closing(KafkaProducer(bootstrap_servers=self.servers, **{"linger_ms": 10, **options}))
 
-    def create_topic(self, partitions=1, name=None):
+    def create_topic(self, partitions=1, name=None, configs=()):
         name = name or f"orders-{uuid.uuid4().hex[:8]}"
         with self.admin() as admin:
-            admin.create_topics({name: {"num_partitions": partitions, "replication_factor": 1}})
+            admin.create_topics(
+                {name: {"num_partitions": partitions, "replication_factor": 1, "configs": dict(configs)}}
+            )
             wait_until(lambda: len(admin.describe_topics([name])[0]["partitions"]) == partitions)
         return name
 

@@ -1,5 +1,6 @@
 """The `send` command, which replays files to a Kafka topic."""
 
+import secrets
 from contextlib import closing
 
 import click
@@ -20,7 +21,7 @@ def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
     """Replay files to a Kafka topic as plain events, keyed by id."""
     from streamfim.cli.inputs import read_batches
     from streamfim.cli.plain_events import flags_to_read, to_plain_events
-    from streamfim.kafka.topic import KafkaWriter, Topic
+    from streamfim.kafka.topic import KafkaWriter, Topic, partition_of
     from streamfim.plugins.registry import load_registry
 
     topic = Topic.parse(address, dict(build(KafkaSettings, raw).kafka_option))
@@ -30,11 +31,17 @@ def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
     sent = 0
     reader_flags: set[str] = set()
     with closing(KafkaWriter(topic)) as writer:
+        partitions = writer.partitions()
+        needs_own_keys = topic.may_be_compacted()
         for batch in read_batches(files, fields, decoder.build):
             reader_flags.update(flags_to_read(batch.events))
             for event in to_plain_events(batch.events):
                 key = event.id.encode() if event.id else None
-                writer.send(key, msgspec.json.encode(event))
+                partition = None
+                if needs_own_keys:  # compaction keeps one record of each key, and an order may have many
+                    partition = partition_of(key, partitions) if key else None
+                    key = f"{event.id or ''}#{secrets.token_hex(16)}".encode()
+                writer.send(key, msgspec.json.encode(event), partition)
                 sent += 1
         writer.flush()
     say(f"Sent {counted(sent, 'event')} to {topic}.")
