@@ -51,22 +51,37 @@ class TopicState:
         self._context = context
         self._generation = manifest.generation
         metadata = self._describe()
-        self.topic_id = metadata.topic_id
         self._partition_numbers = metadata.partitions
-        self._retire_earlier_topics(manifest)
+        stored = {
+            name: origin
+            for name, origin in manifest.partitions.items()
+            if origin.topic == topic.name and not origin.replaced
+        }
+        # During a rolling upgrade, the broker that answers may not know the id that another has given.
+        known_ids = [metadata.topic_id, *(origin.topic_id for origin in stored.values())]
+        self.topic_id = next(filter(self._is_id, known_ids), topic.name)
+        own_names = self._match_stored_partitions(stored)
+        # Partitions keep the names that they had before the topic had an id, and added ones follow them.
+        self._name_prefix = own_names[0].rpartition("-")[0] if own_names else f"kafka-{self.topic_id}"
         self.synchronise()
 
     def partition(self, number: int) -> Partition:
         """Return the store's partition for the topic's partition with this number."""
         origin = Origin(f"{self._topic.name}[{number}]", self._topic.name, self.topic_id)
-        return Partition(self._context.stream, self._generation, f"kafka-{self.topic_id}-{number}", origin)
+        return Partition(self._context.stream, self._generation, f"{self._name_prefix}-{number}", origin)
 
     def check_topic_id(self) -> None:
-        """Raise KafkaUnavailableError if the topic is gone or has been replaced, and learn of added partitions."""
+        """Raise KafkaUnavailableError if the topic is gone or has been replaced, and learn of added partitions.
+
+        Raises FencedError if the topic has got its first id, so that the reader starts again and stores it.
+        """
         metadata = self._describe()
         self._partition_numbers = metadata.partitions
-        if metadata.topic_id != self.topic_id:
-            raise KafkaUnavailableError(f"the topic {self._topic.name} has been replaced")
+        if metadata.topic_id == self.topic_id or not self._is_id(metadata.topic_id):
+            return
+        if not self._is_id(self.topic_id):
+            raise FencedError
+        raise KafkaUnavailableError(f"the topic {self._topic.name} has been replaced")
 
     def synchronise(self) -> None:
         """List each of the topic's partitions in the store, so that the miner knows of a backlog before it is read.
@@ -177,18 +192,31 @@ class TopicState:
             raise InputError(message)
         raise KafkaUnavailableError(message)  # a service waits for its topic to be created
 
-    def _retire_earlier_topics(self, manifest: Manifest) -> None:
-        """Mark as replaced the stored partitions of any topic that had this name and another id."""
-        for name, origin in manifest.partitions.items():
-            is_earlier_topic = origin.topic == self._topic.name and origin.topic_id != self.topic_id
-            if not is_earlier_topic or origin.replaced:
-                continue
-            if not self._context.settings.accept_gap:
+    def _is_id(self, topic_id: str) -> bool:
+        """Tell a real id from the topic's name, which stands in for it before Kafka 2.8."""
+        return topic_id != self._topic.name
+
+    def _match_stored_partitions(self, stored: dict[str, Origin]) -> list[str]:
+        """Return the names of the stored partitions that are this topic's, and give its id to those that have none.
+
+        Those with another id are an earlier topic's, and are marked as replaced.
+        """
+        stream = self._context.stream
+        own_names = []
+        for name, origin in stored.items():
+            if origin.topic_id == self.topic_id:
+                own_names.append(name)
+            elif not self._is_id(origin.topic_id):
+                stream.register(self._generation, name, replace(origin, topic_id=self.topic_id))
+                own_names.append(name)
+            elif self._context.settings.accept_gap:
+                stream.register(self._generation, name, replace(origin, replaced=True))
+            else:
                 raise DamageError(
                     f"the topic {self._topic.name} was re-created, so any of its old records that were not yet read "
                     f"are lost. {_GAP_ADVICE}"
                 )
-            self._context.stream.register(self._generation, name, replace(origin, replaced=True))
+        return own_names
 
     def _first_cursor(self, number: int) -> Cursor:
         """Return the cursor at the oldest record that Kafka has of a partition."""

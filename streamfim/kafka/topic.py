@@ -43,7 +43,7 @@ _ADDRESS = re.compile(r"kafka://(?P<servers>[\w.:\[\]-]+(?:,[\w.:\[\]-]+)*)/(?P<
 class TopicMetadata(NamedTuple):
     """What the brokers say about a topic."""
 
-    topic_id: str  # changes when the topic is deleted and created again
+    topic_id: str  # changes when the topic is deleted and created again; its name if the broker knows no ids
     partitions: list[int]
 
 

@@ -1,12 +1,16 @@
 """What Kafka can do to a stream: drop records, re-create a topic, or serve only rejected events."""
 
+from contextlib import ExitStack
+from unittest.mock import patch
+
 import pytest
-from kafka import TopicPartition
+from kafka import KafkaAdminClient, TopicPartition, errors
 from msgspec.structs import replace
 
 from streamfim.core.errors import DamageError, InputError
 from tests.service.running import running, sales, stored_partitions, to_end
 from tests.support.processes import run
+from tests.support.servers import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -93,6 +97,48 @@ def test_a_topic_that_is_created_again(broker, db):
     client = to_end(db, broker.url(topic), accept_gap=True)
     assert client.item_counts() == {"old": 2, "new": 5}
     assert "has a gap: its topic was re-created" in client.status()["warnings"][0]
+
+
+def without_topic_ids():
+    """Within this context, the broker describes topics as one before Kafka 2.8 does."""
+    describe = KafkaAdminClient.describe_topics
+
+    def describe_without_ids(admin, topics):
+        return [description | {"topic_id": None} for description in describe(admin, topics)]
+
+    return patch.object(KafkaAdminClient, "describe_topics", describe_without_ids)
+
+
+def test_a_topic_that_gets_its_first_id_is_the_same_topic(broker, db):
+    topic = broker.create_topic()
+    broker.send(topic, sales("before", 2))
+    with without_topic_ids():
+        to_end(db, broker.url(topic))
+    broker.send(topic, sales("after", 3))
+    client = to_end(db, broker.url(topic), accept_gap=True)
+    assert client.item_counts() == {"before": 2, "after": 3}
+    assert "re-created" not in str(client.status()["warnings"])
+
+    with without_topic_ids():  # a broker that the rolling upgrade has not reached
+        assert to_end(db, broker.url(topic)).item_counts() == {"before": 2, "after": 3}
+
+    with broker.admin() as admin:
+        admin.delete_topics([topic])
+    wait_until(lambda: broker.create_topic(name=topic), ignoring=errors.TopicAlreadyExistsError)
+    with pytest.raises(DamageError, match="re-created"):
+        to_end(db, broker.url(topic))
+
+
+def test_a_running_worker_goes_on_when_its_topic_gets_its_first_id(broker, db):
+    topic = broker.create_topic()
+    broker.send(topic, sales("before", 2))
+    with ExitStack() as old_broker:
+        old_broker.enter_context(without_topic_ids())
+        with running(db, broker.url(topic)) as worker:
+            worker.until_counts({"before": 2})
+            old_broker.close()
+            broker.send(topic, sales("after", 3))
+            worker.until_counts({"before": 2, "after": 3})
 
 
 @pytest.mark.parametrize("count", [3, 30])
