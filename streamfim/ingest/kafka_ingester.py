@@ -21,6 +21,7 @@ from streamfim.core.garbage import collector_paused
 from streamfim.events.field_check import FieldCheck
 from streamfim.ingest.id_stops import OldestRecords
 from streamfim.ingest.topic_state import TopicState, Truncation
+from streamfim.ingest.watchdog import Watchdog
 from streamfim.ingest.writer import Writer
 from streamfim.kafka.rebalance import RebalanceListener
 from streamfim.kafka.topic import TIMEOUT_MS, Topic
@@ -36,6 +37,7 @@ _OLDEST_EVENTS_JUDGED = 20
 _POLL_MS = 100
 _POLL_WHILE_JOINING_MS = 1_000
 _CHECK_WHILE_UNHEALTHY_S = 0.5
+_END_OFFSETS_MS = 2_000  # short, since the other brokers' partitions wait meanwhile
 _UNASSIGNED_ERRORS = (errors.IllegalStateError, KeyError, ValueError)  # the client's, for a partition that it has lost
 
 _Message = Any  # kafka-python's ConsumerRecord
@@ -51,6 +53,7 @@ class KafkaIngester:
         self._context = context
         # The offsets at which --until-end stops, by topic id. They stay as first seen, through any restart of `run`.
         self._goals: dict[str, dict[int, int]] = {}
+        self._watchdog = Watchdog(context.clock, context.settings.takeover)
 
     def run(self) -> None:
         """Join the group and read until the worker is stopped, or with --until-end up to the topic's present end.
@@ -73,7 +76,7 @@ class KafkaIngester:
                 goals = self._goals.setdefault(state.topic_id, state.end_offsets())
 
             field_check = FieldCheck(context.fields, f"the topic {topic.name}")
-            session = _Session(self.component, state, consumer, self._decode, field_check, context)
+            session = _Session(self.component, state, consumer, self._decode, field_check, self._watchdog, context)
             cleanup.callback(session.release_partitions)
             consumer.subscribe([topic.name], listener=session.listener)
             session.consume(goals)
@@ -94,6 +97,7 @@ class _Session:
         consumer: KafkaConsumer,
         decode: Decode,
         field_check: FieldCheck,
+        watchdog: Watchdog,
         context: Context,
     ) -> None:
         self.listener = RebalanceListener(consumer)
@@ -102,12 +106,14 @@ class _Session:
         self._consumer = consumer
         self._decode = decode
         self._field_check = field_check
+        self._watchdog = watchdog
         self._context = context
         self._writers: dict[TopicPartition, Writer] = {}
         self._writers_version = -1  # the version of the assignment that `_writers` were made for
         self._buffered: dict[TopicPartition, list[_Message]] = {}
         self._buffered_bytes = 0
         self._positions: dict[TopicPartition, int] = {}  # the consumer's, just past the buffered messages
+        self._end_offsets: dict[TopicPartition, int] = {}  # as the leaders gave them at the last check
 
     def consume(self, goals: dict[int, int] | None) -> None:
         """Poll and commit until the worker is stopped, or the store has reached the offsets in `goals`."""
@@ -124,8 +130,9 @@ class _Session:
                 return
             if is_check_due:
                 self._check()
-                is_healthy = context.health.is_healthy(self._component)
-                interval_s = QUIET_CHECK_S if is_healthy else _CHECK_WHILE_UNHEALTHY_S
+                # Each check waits for a broker that is out of reach, so frequent ones would starve the others.
+                is_settled = context.health.is_healthy(self._component) or self._watchdog.problem
+                interval_s = QUIET_CHECK_S if is_settled else _CHECK_WHILE_UNHEALTHY_S
                 next_check = context.clock.monotonic() + interval_s
 
     # Polling
@@ -211,7 +218,7 @@ class _Session:
             lag = self._measure_lag(partition, batch.end)
             if not self._writers[partition].commit(batch, lag, found_fields=self._field_check.found):
                 self._seek_to_cursor(partition)
-        self._context.health.mark_healthy(self._component)
+        self._mark_healthy_unless_stalled()
 
     def _fit_field_flags(self, batches: list[Batch], goals: dict[int, int] | None) -> bool:
         """Tell whether the buffer's batches may be stored. Raises InputError if they show a flag to be misspelt."""
@@ -273,6 +280,7 @@ class _Session:
         for partition in self._writers:
             self._context.metrics.drop("consumer_lag", self._label(partition))
         self._writers = {}
+        self._end_offsets = {}
         self._buffered = {}
         self._buffered_bytes = 0
         self._positions = {}
@@ -295,16 +303,52 @@ class _Session:
     # Checking and reporting
 
     def _check(self) -> None:
-        """Notice a reset, a re-created topic or a store that has gone back, even while no message comes."""
+        """Notice a reset, a re-created topic, a stall or a store that has gone back, even while no message comes."""
         self._state.synchronise()
+        has_answers = self._watch_progress()
         if self._has_rebalanced():
             return
         for partition, writer in self._writers.items():
             if not self._confirm_cursor(partition, writer):
                 self._seek_to_cursor(partition)
-        if self._is_assigned() and all(self._high_watermark(partition) is not None for partition in self._writers):
-            self._context.health.mark_healthy(self._component)
+        if has_answers:
+            self._mark_healthy_unless_stalled()
         self._copy_offsets_to_kafka()
+
+    def _watch_progress(self) -> bool:
+        """Ask the leaders where the partitions end, and tell whether all answered. A stall is reported, not raised."""
+        has_answers = False
+        if not self._is_assigned():
+            self._watchdog.note_joining()
+        elif has_answers := self._refresh_end_offsets():
+            self._watchdog.note_lagging(self._lagging_positions())
+        else:
+            self._watchdog.note_no_end_offsets()
+        if self._watchdog.problem:
+            outage = KafkaUnavailableError(f"{self._state.topic} is unavailable: {self._watchdog.problem}")
+            self._context.report_outage(self._component, outage)
+        return has_answers
+
+    def _refresh_end_offsets(self) -> bool:
+        """Tell whether every leader answered. An open transaction's records lie beyond the offsets that they give."""
+        try:
+            self._end_offsets = self._consumer.end_offsets(list(self._writers), _END_OFFSETS_MS)
+        except (errors.KafkaTimeoutError, errors.RetriableError):
+            return False
+        return True
+
+    def _lagging_positions(self) -> dict[str, int]:
+        """Return how far each partition has been polled, by label, if Kafka has more of it."""
+        lagging = {}
+        for partition, writer in self._writers.items():
+            position = self._positions.get(partition, writer.cursor.position)
+            if position < self._end_offsets[partition]:
+                lagging[self._label(partition)] = position
+        return lagging
+
+    def _mark_healthy_unless_stalled(self) -> None:
+        if not self._watchdog.problem:
+            self._context.health.mark_healthy(self._component)
 
     def _confirm_cursor(self, partition: TopicPartition, writer: Writer) -> bool:
         """Tell whether the stored cursor is still the writer's, and if so bring its lag up to date."""
@@ -322,9 +366,10 @@ class _Session:
 
     def _measure_lag(self, partition: TopicPartition, position: int) -> int:
         """Return the number of records after `position`, and set the gauge. If it is unknown, the stored lag stands."""
-        high_watermark = self._high_watermark(partition)
+        # The high watermark is the newer of the two while fetches succeed, and stands still once they fail.
+        ends = [end for end in (self._end_offsets.get(partition), self._high_watermark(partition)) if end is not None]
         stored_lag = self._writers[partition].cursor.lag
-        lag = stored_lag if high_watermark is None else max(0, high_watermark - position)
+        lag = max(0, max(ends) - position) if ends else stored_lag
         self._context.metrics("consumer_lag", self._label(partition)).set(lag)
         return lag
 

@@ -45,7 +45,7 @@ class TopicState:
     def __init__(
         self, topic: Topic, admin: KafkaAdminClient, consumer: KafkaConsumer, manifest: Manifest, context: Context
     ) -> None:
-        self._topic = topic
+        self.topic = topic
         self._admin = admin
         self._consumer = consumer
         self._context = context
@@ -67,7 +67,7 @@ class TopicState:
 
     def partition(self, number: int) -> Partition:
         """Return the store's partition for the topic's partition with this number."""
-        origin = Origin(f"{self._topic.name}[{number}]", self._topic.name, self.topic_id)
+        origin = Origin(f"{self.topic.name}[{number}]", self.topic.name, self.topic_id)
         return Partition(self._context.stream, self._generation, f"{self._name_prefix}-{number}", origin)
 
     def check_topic_id(self) -> None:
@@ -81,7 +81,7 @@ class TopicState:
             return
         if not self._is_id(self.topic_id):
             raise FencedError
-        raise KafkaUnavailableError(f"the topic {self._topic.name} has been replaced")
+        raise KafkaUnavailableError(f"the topic {self.topic.name} has been replaced")
 
     def synchronise(self) -> None:
         """List each of the topic's partitions in the store, so that the miner knows of a backlog before it is read.
@@ -108,9 +108,9 @@ class TopicState:
         """Return the first offset that Kafka holds of one of the topic's partitions, and some messages from there."""
         number = next(number for number in self._partition_numbers if self.partition(number).name == partition.name)
         held = self._offsets_held(number)
-        topic_partition = TopicPartition(self._topic.name, number)
+        topic_partition = TopicPartition(self.topic.name, number)
         # A consumer that is assigned its partition by hand never joins the group.
-        consumer = self._topic.open_consumer(self._consumer.config["group_id"], self._context.settings.takeover)
+        consumer = self.topic.open_consumer(self._consumer.config["group_id"], self._context.settings.takeover)
         try:
             consumer.assign([topic_partition])
             consumer.seek(topic_partition, held.first)
@@ -127,7 +127,7 @@ class TopicState:
 
     def end_offsets(self) -> dict[int, int]:
         """Ask Kafka where each partition ends at present. The result is by partition number."""
-        partitions = [TopicPartition(self._topic.name, number) for number in self._partition_numbers]
+        partitions = [TopicPartition(self.topic.name, number) for number in self._partition_numbers]
         ends = self._consumer.end_offsets(partitions, TIMEOUT_MS)
         return {partition.partition: end for partition, end in ends.items()}
 
@@ -184,17 +184,17 @@ class TopicState:
         )
 
     def _describe(self) -> TopicMetadata:
-        metadata = self._topic.describe(self._admin)
+        metadata = self.topic.describe(self._admin)
         if metadata is not None:
             return metadata
-        message = f"there is no topic {self._topic.name} at {self._topic.servers}"
+        message = f"there is no topic {self.topic.name} at {self.topic.servers}"
         if self._context.settings.until_end:
             raise InputError(message)
         raise KafkaUnavailableError(message)  # a service waits for its topic to be created
 
     def _is_id(self, topic_id: str) -> bool:
         """Tell a real id from the topic's name, which stands in for it before Kafka 2.8."""
-        return topic_id != self._topic.name
+        return topic_id != self.topic.name
 
     def _match_stored_partitions(self, stored: dict[str, Origin]) -> list[str]:
         """Return the names of the stored partitions that are this topic's, and give its id to those that have none.
@@ -213,7 +213,7 @@ class TopicState:
                 stream.register(self._generation, name, replace(origin, replaced=True))
             else:
                 raise DamageError(
-                    f"the topic {self._topic.name} was re-created, so any of its old records that were not yet read "
+                    f"the topic {self.topic.name} was re-created, so any of its old records that were not yet read "
                     f"are lost. {_GAP_ADVICE}"
                 )
         return own_names
@@ -230,7 +230,7 @@ class TopicState:
         )
 
     def _offsets_held(self, number: int) -> _OffsetRange:
-        partition = TopicPartition(self._topic.name, number)
+        partition = TopicPartition(self.topic.name, number)
         first = self._consumer.beginning_offsets([partition], TIMEOUT_MS)[partition]
         end = self._consumer.end_offsets([partition], TIMEOUT_MS)[partition]
         return _OffsetRange(first, end)
