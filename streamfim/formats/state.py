@@ -88,6 +88,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     resume: StoredResumePoint | None = None  # of no use if it lies beyond `position`
     ids: IdHistory | None = None
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
+    leader_epoch: int | None = None  # Kafka's, of the newest record that was polled
 
 
 class ChunkName(NamedTuple):

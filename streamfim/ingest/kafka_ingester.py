@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
+from msgspec.structs import replace
 
 from streamfim.config.fields import NONE
 from streamfim.core.errors import KafkaUnavailableError
@@ -23,8 +24,9 @@ from streamfim.ingest.id_stops import OldestRecords
 from streamfim.ingest.topic_state import TopicState, Truncation
 from streamfim.ingest.watchdog import Watchdog
 from streamfim.ingest.writer import Writer
+from streamfim.kafka import fetching
 from streamfim.kafka.rebalance import RebalanceListener
-from streamfim.kafka.topic import TIMEOUT_MS, Topic
+from streamfim.kafka.topic import Topic
 from streamfim.runtime.context import QUIET_CHECK_S, Context
 from streamfim.store.partition import Partition
 
@@ -112,7 +114,7 @@ class _Session:
         self._writers_version = -1  # the version of the assignment that `_writers` were made for
         self._buffered: dict[TopicPartition, list[_Message]] = {}
         self._buffered_bytes = 0
-        self._positions: dict[TopicPartition, int] = {}  # the consumer's, just past the buffered messages
+        self._positions: dict[TopicPartition, fetching.Position] = {}  # the consumer's, just past the buffered messages
         self._end_offsets: dict[TopicPartition, int] = {}  # as the leaders gave them at the last check
 
     def consume(self, goals: dict[int, int] | None) -> None:
@@ -126,7 +128,8 @@ class _Session:
                 self._commit_buffer(goals)
             is_check_due = context.clock.monotonic() >= next_check
             # Until the group is stable, a pause between polls can lose the join.
-            if self._is_assigned() and goals is not None and self._state.has_reached(goals):
+            # A truncated log may have grown back to the stored position, so that has to be ruled out too.
+            if goals is not None and self._has_valid_positions() and self._state.has_reached(goals):
                 return
             if is_check_due:
                 self._check()
@@ -164,11 +167,9 @@ class _Session:
             if self._has_rebalanced():
                 return
             # Offsets have gaps, and the position moves over them even when no message comes.
-            positions = {partition: self._consumer.position(partition, TIMEOUT_MS) for partition in self._writers}
+            positions = {partition: fetching.position(self._consumer, partition) for partition in self._writers}
         if self._has_rebalanced():
             return
-        if None in positions.values():
-            raise KafkaUnavailableError("Kafka did not say where a partition stands")
 
         self._positions = positions
         for partition, messages in polled.items():
@@ -181,13 +182,16 @@ class _Session:
 
     def _pass_gaps(self, error: errors.KafkaError) -> None:
         """Deal with the partitions whose positions Kafka has said that it cannot serve."""
-        for partition, truncation in _unserved_partitions(error).items():
+        unserved = _unserved_partitions(error)
+        for partition, truncation in unserved.items():
             writer = self._writers.get(partition)
             if writer and writer.is_current():
                 self._state.pass_gap(writer, partition.partition, truncation)
         # The poll that raised may have taken other partitions' messages with it.
         for partition in self._writers:
             self._seek_to_cursor(partition)
+            if partition in unserved:  # an offset that the leader holds is out of range if it never had the epoch
+                fetching.check_for_truncation(self._consumer, partition)
 
     # Committing
 
@@ -199,10 +203,10 @@ class _Session:
         batch_ends = {
             partition: position
             for partition, position in self._positions.items()
-            if position != self._writers[partition].cursor.position
+            if position.offset != self._writers[partition].cursor.position
         }
         batches = {
-            partition: self._decode(_as_records(self._buffered.get(partition, []), end))
+            partition: self._decode(_as_records(self._buffered.get(partition, []), end.offset))
             for partition, end in batch_ends.items()
         }
         if not self._fit_field_flags(list(batches.values()), goals):
@@ -215,10 +219,19 @@ class _Session:
 
         self._state.check_topic_id()  # these messages must not be those of a new topic with the old name
         for partition, batch in batches.items():
-            lag = self._measure_lag(partition, batch.end)
-            if not self._writers[partition].commit(batch, lag, found_fields=self._field_check.found):
+            if not self._commit_batch(partition, batch, batch_ends[partition].leader_epoch):
                 self._seek_to_cursor(partition)
         self._mark_healthy_unless_stalled()
+
+    def _commit_batch(self, partition: TopicPartition, batch: Batch, leader_epoch: int | None) -> bool:
+        """Store a batch and its last leader epoch. Returns False if the stored cursor was not the writer's."""
+        writer = self._writers[partition]
+        # The epoch goes first: one that is newer than the position is harmless, but an older one looks like a loss.
+        is_new_epoch = leader_epoch != writer.cursor.leader_epoch
+        if is_new_epoch and not writer.compare_and_set(replace(writer.cursor, leader_epoch=leader_epoch)):
+            return False
+        lag = self._measure_lag(partition, batch.end)
+        return writer.commit(batch, lag, found_fields=self._field_check.found)
 
     def _fit_field_flags(self, batches: list[Batch], goals: dict[int, int] | None) -> bool:
         """Tell whether the buffer's batches may be stored. Raises InputError if they show a flag to be misspelt."""
@@ -226,7 +239,7 @@ class _Session:
             return True
         self._field_check.learn(self._state.found_fields())
         has_polled_all = goals is not None and all(
-            position >= goals.get(partition.partition, 0) for partition, position in self._positions.items()
+            position.offset >= goals.get(partition.partition, 0) for partition, position in self._positions.items()
         )
         # A full buffer can wait for no more, and a few events among many skipped records prove nothing.
         return self._field_check.admits(batches, is_at_end=has_polled_all) or self._is_buffer_full()
@@ -237,8 +250,9 @@ class _Session:
         self._positions.pop(partition, None)
         if self._has_rebalanced():
             return
+        cursor = self._writers[partition].cursor
         with self._tolerating_rebalance():
-            self._consumer.seek(partition, self._writers[partition].cursor.position)
+            fetching.seek(self._consumer, partition, fetching.Position(cursor.position, cursor.leader_epoch))
             self._consumer.resume(partition)
 
     # Following the group's assignment
@@ -250,6 +264,9 @@ class _Session:
     def _is_assigned(self) -> bool:
         """Tell whether `_writers` are those of the partitions that the group has given this worker."""
         return self.listener.is_stable and not self._has_rebalanced()
+
+    def _has_valid_positions(self) -> bool:
+        return self._is_assigned() and fetching.has_ruled_out_truncation(self._consumer)
 
     def _take_assignment(self) -> None:
         """Finish with the old partitions, and start each of the new ones at its stored cursor."""
@@ -341,7 +358,8 @@ class _Session:
         """Return how far each partition has been polled, by label, if Kafka has more of it."""
         lagging = {}
         for partition, writer in self._writers.items():
-            position = self._positions.get(partition, writer.cursor.position)
+            polled = self._positions.get(partition)
+            position = polled.offset if polled else writer.cursor.position
             if position < self._end_offsets[partition]:
                 lagging[self._label(partition)] = position
         return lagging

@@ -177,6 +177,7 @@ class TopicState:
         return replace(
             cursor,
             position=resume_at,
+            leader_epoch=None,
             streak=RejectionStreak(resume_at),
             shift=cursor.shift + reused_offsets,  # so that the chunks' offsets go on rising
             gaps=[*cursor.gaps, gap][-_KEPT_GAPS:],

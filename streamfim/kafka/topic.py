@@ -13,6 +13,7 @@ from kafka.partitioner.default import murmur2
 from streamfim.core.errors import InputError
 from streamfim.kafka.clusters import options_for
 from streamfim.kafka.errors import refusal_of_record, translate_bootstrap_errors, translate_errors
+from streamfim.kafka.fetching import repair_fetcher
 from streamfim.kafka.options import FIXED_OPTIONS, ClientOptions, parse_options
 
 TIMEOUT_MS = 10_000
@@ -87,7 +88,9 @@ class Topic:
             "heartbeat_interval_ms": min(1_000, session_timeout_ms // 4),
             "request_timeout_ms": max(3 * TIMEOUT_MS, 2 * session_timeout_ms),
         }
-        return self._connect(KafkaConsumer, group_options | CONSUMER_TUNING)
+        consumer = self._connect(KafkaConsumer, group_options | CONSUMER_TUNING)
+        repair_fetcher(consumer)
+        return consumer
 
     def open_producer(self) -> KafkaProducer:
         """Connect a producer that batches and compresses its records."""

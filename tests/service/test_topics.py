@@ -1,5 +1,7 @@
 """What Kafka can do to a stream: drop records, re-create a topic, or serve only rejected events."""
 
+import os
+import signal
 from contextlib import ExitStack
 from unittest.mock import patch
 
@@ -79,6 +81,42 @@ def test_a_broker_that_has_lost_records_which_were_read(broker, db):
     to_end(db, broker.url(topic), accept_gap=True)
     broker.send(topic, sales("b", 3))
     assert to_end(db, broker.url(topic)).item_counts() == {"a": 2, "b": 3}
+
+
+def test_a_truncated_log_whose_offsets_are_used_again(broker, tmp_path):
+    new_orders = {broker.create_topic(): count for count in (8, 5)}  # past the stored position, and just up to it
+    kept_bytes = {}
+    for topic in new_orders:
+        broker.send(topic, sales("kept", 5))
+        (segment,) = (broker.folder / "data" / f"{topic}-0").glob("*.log")
+        kept_bytes[segment] = segment.stat().st_size
+        broker.send(topic, sales("lost", 5))
+        to_end(tmp_path / f"{topic}.db", broker.url(topic))
+    broker.stop(signal.SIGKILL)
+    try:
+        for segment, size in kept_bytes.items():
+            os.truncate(segment, size)
+    finally:
+        broker.start()
+
+    for topic, count in new_orders.items():
+        broker.send(topic, sales("new", count))
+        db = tmp_path / f"{topic}.db"
+        with pytest.raises(DamageError, match=r"lost the records from offset 5 on.*--accept-gap"):
+            to_end(db, broker.url(topic))
+        assert to_end(db, broker.url(topic), accept_gap=True).item_counts() == {"kept": 5, "lost": 5, "new": count}
+
+
+def test_a_leader_epoch_that_the_broker_never_had_is_a_loss_too(broker, db):
+    topic = broker.create_topic()
+    broker.send(topic, sales("a", 2))
+    to_end(db, broker.url(topic))
+    (partition,) = stored_partitions(db)
+    assert partition.commit(partition.cursor(), replace(partition.cursor(), leader_epoch=99))
+    broker.send(topic, sales("b"))
+    with pytest.raises(DamageError, match="lost the records"):
+        to_end(db, broker.url(topic))
+    assert to_end(db, broker.url(topic), accept_gap=True).item_counts() == {"a": 2, "b": 1}
 
 
 def test_a_topic_that_is_created_again(broker, db):

@@ -1,0 +1,64 @@
+"""A consumer's positions with their leader epochs, and the repairs that kafka-python 3.0's fetcher needs.
+
+Each leader of a partition has a higher epoch than the last. Given the epoch of the last record that was read, a
+broker can tell that it has lost that record, even when others have taken its offset (KIP-320). kafka-python makes
+this check, but has no public way to read or set the epoch, so this module reaches into it.
+"""
+
+from typing import Any, NamedTuple
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.consumer.fetcher import Fetcher
+
+_NO_EPOCH = -1
+
+
+class Position(NamedTuple):
+    """The next offset to read, and the leader epoch of the record before it if that is known."""
+
+    offset: int
+    leader_epoch: int | None
+
+
+def position(consumer: KafkaConsumer, partition: TopicPartition) -> Position:
+    """Return at once where the consumer stands after a seek. Raises LogTruncationError if its check has found one."""
+    offset = consumer.position(partition, timeout_ms=0)
+    epoch = _leader_epoch(consumer, partition)
+    return Position(offset, None if epoch == _NO_EPOCH else epoch)
+
+
+def seek(consumer: KafkaConsumer, partition: TopicPartition, target: Position) -> None:
+    """Move the consumer. If the leader has changed since the epoch, the consumer checks the log before it fetches."""
+    epoch = _NO_EPOCH if target.leader_epoch is None else target.leader_epoch
+    consumer._subscription.seek(partition, OffsetAndMetadata(target.offset, "", epoch))
+
+
+def check_for_truncation(consumer: KafkaConsumer, partition: TopicPartition) -> None:
+    """Have the consumer check its position against the leader's log, whether or not it has seen the leader change."""
+    consumer._subscription.request_position_validation(partition)
+
+
+def has_ruled_out_truncation(consumer: KafkaConsumer) -> bool:
+    """Tell whether no check of a position is due or under way, and no loss waits for the next poll to raise it."""
+    fetcher = consumer._fetcher
+    fetcher.maybe_validate_positions()
+    is_due = any(state.awaiting_validation for state in list(consumer._subscription.assignment.values()))
+    is_under_way = fetcher._validation_task is not None and not fetcher._validation_task.is_done
+    return not is_due and not is_under_way and fetcher._cached_log_truncation is None
+
+
+def repair_fetcher(consumer: KafkaConsumer) -> None:
+    """Have a new consumer unpack its fetches without kafka-python's faults."""
+
+    class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
+        def __init__(self, fetch_offset: int, partition: TopicPartition, *arguments: Any, **options: Any) -> None:
+            super().__init__(fetch_offset, partition, *arguments, **options)
+            # This becomes the position's epoch, which a fetch without records would otherwise erase.
+            self.leader_epoch = _leader_epoch(consumer, partition)
+
+    consumer._fetcher.PartitionRecords = FetchedRecords
+
+
+def _leader_epoch(consumer: KafkaConsumer, partition: TopicPartition) -> int:
+    epoch: int = consumer._subscription.assignment[partition].position.leader_epoch
+    return epoch
