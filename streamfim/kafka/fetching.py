@@ -56,6 +56,10 @@ def repair_fetcher(consumer: KafkaConsumer) -> None:
             # This becomes the position's epoch, which a fetch without records would otherwise erase.
             self.leader_epoch = _leader_epoch(consumer, partition)
 
+        def _contains_abort_marker(self, batch: Any) -> bool:
+            # Compaction takes the marker out of a control batch, and may keep the empty batch (KAFKA-7467).
+            return bool(batch.records_count and super()._contains_abort_marker(batch))
+
     consumer._fetcher.PartitionRecords = FetchedRecords
 
 
