@@ -5,6 +5,7 @@ can change them together.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 from streamfim.formats.snapshot import View
 
@@ -45,6 +46,19 @@ def _names_after(prefix: str, fields: Iterable[str]) -> list[str]:
     return sorted(field.removeprefix(prefix) for field in fields if field.startswith(prefix))
 
 
+class StagingKeys(NamedTuple):
+    """The temporary keys that hold a snapshot while it is written."""
+
+    attempt: str  # the id of the one attempt that may write to the other two
+    fields: str
+    scores: str
+
+    @classmethod
+    def under(cls, prefix: str) -> Self:
+        """Name the keys that have this prefix."""
+        return cls(f"{prefix}:attempt", f"{prefix}:fields", f"{prefix}:scores")
+
+
 class Keys:
     """The keys of one stream. docs/formats.md says what each holds."""
 
@@ -74,6 +88,10 @@ class Keys:
         """Return the key of the item counts that belong to a key of rules. Any other key comes back unchanged."""
         return view_key.replace(f"{self._prefix}:rules", f"{self._prefix}:items", 1)
 
-    def staging(self, snapshot_id: str) -> str:
-        """Return the prefix of the temporary keys that hold a snapshot while it is written."""
-        return f"{self._prefix}:staging:{snapshot_id}"
+    def staging(self, kind: str) -> str:
+        """Return the prefix of the temporary keys that hold a snapshot of "rules" or "partners" while it is written."""
+        return f"{self._prefix}:staging:{kind}"
+
+    def all_staging(self) -> list[str]:
+        """Return every temporary key. Deleting them in this order first stops whoever is still writing to them."""
+        return [*StagingKeys.under(self.staging("rules")), *StagingKeys.under(self.staging("partners"))]

@@ -53,7 +53,7 @@ class SnapshotWrite(NamedTuple):
     fields: Mapping[str, bytes]
     scores_key: str
     scores: Mapping[str, int]
-    staging: str  # a prefix for temporary keys
+    staging: str  # a prefix for temporary keys; of two writes that use it at once, the earlier fails
     base: ScoresBase | None = None
 
 

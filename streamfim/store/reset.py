@@ -46,6 +46,8 @@ def _revoke_generation(store: Store, keys: Keys) -> None:
 def _delete_contents(store: Store, keys: Keys, manifest: Mapping[str, bytes]) -> None:
     """Delete everything but the manifest. The lease goes first, so that the miner publishes nothing meanwhile."""
     store.delete(keys.lease)
+    for key in keys.all_staging():
+        store.delete(key)
     for partition in listed_partitions(manifest) + dropped_partitions(manifest):
         generation = manifest[FORMER_GENERATION_FIELD].decode()
         store.delete(keys.partition(generation, partition))

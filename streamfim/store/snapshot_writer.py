@@ -26,7 +26,10 @@ class _PublishedCounts(NamedTuple):
 
 
 class SnapshotWriter:
-    """Writes one stream's snapshots, and remembers their item counts in order to send only the changes next time."""
+    """Writes one stream's snapshots, and remembers their item counts in order to send only the changes next time.
+
+    One thread may publish partners while another publishes rules and withdraws snapshots.
+    """
 
     def __init__(self, store: Store, keys: Keys) -> None:
         self._store = store
@@ -37,7 +40,7 @@ class SnapshotWriter:
         """Replace a view's snapshot of "rules" or "partners". Returns False if the lease is not held."""
         entry = self._entry_for(kind, snapshot)
         encoded_entry = msgspec.json.encode(entry)
-        staging = self._keys.staging(entry.id)
+        staging = self._keys.staging(kind)
         write = SnapshotWrite(
             directory=self._keys.views,
             entry=encoded_entry,
@@ -61,7 +64,7 @@ class SnapshotWriter:
             fields={},
             scores_key=entry.keys[-1],
             scores={},
-            staging=self._keys.staging(entry.id),
+            staging=self._keys.staging("rules"),  # the partners' thread may be using its own
         )
         self._published.pop(write.key, None)
         return self._store.publish(write, lease)

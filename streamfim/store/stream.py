@@ -135,11 +135,17 @@ class Stream:
     # The miner's lease and snapshots
 
     def acquire_lease(self, generation: str, milliseconds: int) -> Lease | None:
-        """Take the miner's lease for a time. Returns None if another worker holds it, or the stream was reset."""
+        """Take the miner's lease for a time. Returns None if another worker holds it, or the stream was reset.
+
+        Whatever an earlier miner left half written is deleted.
+        """
         lease = Lease(self.keys.lease, secrets.token_hex(16))
         same_generation = FieldGuard(self.keys.manifest, GENERATION_FIELD, generation.encode())
-        is_acquired = self.store.acquire(lease, milliseconds, same_generation)
-        return lease if is_acquired else None
+        if not self.store.acquire(lease, milliseconds, same_generation):
+            return None
+        for key in self.keys.all_staging():
+            self.store.delete(key)
+        return lease
 
     def views(self) -> dict[str, ViewEntry]:
         """Read the directory of the published snapshots, by each snapshot's key."""

@@ -24,7 +24,8 @@ RedisStore.compare_and_set = set_without_comparing
 NO_LEASE_CHECK = """
 from streamfim.store.redis import scripts as redis_scripts
 
-redis_scripts.PUBLISH = redis_scripts.PUBLISH.replace("redis.call('GET', KEYS[1]) == ARGV[1]", "true")
+for name in ("BEGIN_STAGING", "PUBLISH"):
+    setattr(redis_scripts, name, getattr(redis_scripts, name).replace("holder_of(lease) ~= token", "false"))
 """
 
 

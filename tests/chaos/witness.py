@@ -109,13 +109,14 @@ class Witness:
 
     def _look(self):
         client = self._topology.shard_of(_RULES).primary.client
-        token, stored = client.pipeline().get(_KEYS.lease).hget(_RULES, "meta").execute()
+        lease, stored = client.pipeline().get(_KEYS.lease).hget(_RULES, "meta").execute()
         self.reads += 1
         if stored and msgspec.json.decode(stored)["id"] not in self._seen_ids:
             reading = client.pipeline().get(_KEYS.lease).hgetall(_RULES).zrange(_ITEMS, 0, -1, withscores=True)
-            token, fields, scores = reading.execute()
+            lease, fields, scores = reading.execute()
             if fields:
                 self._see({name.decode(): value for name, value in fields.items()}, scores)
+        token = lease and lease.split()[0]  # its deadline follows
         self._former_tokens |= self._tokens - {token}
         self._tokens.add(token)
 

@@ -8,10 +8,10 @@ from streamfim.formats.snapshot import View
 from streamfim.store import open_store
 from streamfim.store.partition import Retention
 from streamfim.store.protocol import CompareAndSet
-from streamfim.store.stream import Stream
+from streamfim.store.stream import FencedError, Stream
 from tests.store.test_contract import FIRST, LONG_MS, cursor_at, filled_partition, snapshot, take_lease
 from tests.support.proxy import Proxy
-from tests.support.servers import HOST, RedisServer, free_port
+from tests.support.servers import HOST, RedisServer, free_port, wait_until
 from tests.support.topologies import Cluster, SentinelServer
 
 
@@ -94,17 +94,85 @@ def test_a_command_whose_reply_is_lost_runs_once(redis_server):
         assert partition.cursor() == cursor_at(10)
 
 
-def test_only_the_lease_and_half_written_snapshots_expire(redis_server, monkeypatch):
+def die_while_publishing(stream, lease, monkeypatch):
+    """Leave a snapshot staged, as a miner does that is killed just before it would move it into place."""
+    execute = Pipeline.execute
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Pipeline, "execute", lambda pipeline: (execute(pipeline), 1 / 0))
+        stream.publish("rules", snapshot({"meta": b"2", "half": b"2"}, {"half": 2}), lease)
+
+
+@pytest.mark.parametrize("policy", ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"])
+def test_a_full_server_finds_nothing_to_evict(redis_server, monkeypatch, policy):
     stream = stream_at(redis_server.url)
-    lease = take_lease(filled_partition(stream).stream)
+    partition = filled_partition(stream)
+    lease = take_lease(stream)
     stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
-    monkeypatch.setattr("redis.client.Pipeline.execute", lambda _: 1 / 0)  # as if the miner died here
-    with pytest.raises(ZeroDivisionError):
-        stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2}), lease)
-    lives = {key.decode(): redis_server.client.pttl(key) for key in redis_server.client.scan_iter()}
-    assert sum(":staging:" in key for key in lives) == 2
-    assert all((left > 0) == (":staging:" in key or key == lease.key) for key, left in lives.items())
+    die_while_publishing(stream, lease, monkeypatch)
+    assert redis_server.client.info("keyspace")["db0"]["expires"] == 0
+    redis_server.client.config_set("maxmemory-policy", policy)
+    redis_server.client.config_set("maxmemory", 1)
+    with pytest.raises(UnavailableError, match="is full"):
+        stream.publish("rules", snapshot({"meta": b"3"}, {"a": 3}), lease)
+    assert stream.store.renew(lease, LONG_MS)
+    assert take_lease(stream) is None
+    stream.set_retention(partition.generation, 1, lease)
+    assert partition.rewrite(Retention(0), Retention(5), [FIRST])
+    assert redis_server.client.info("stats")["evicted_keys"] == 0
+    assert redis_server.client.keys("*:staging:*") == []
     assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}
+
+
+@pytest.mark.parametrize("sequel", ["next snapshot", "next miner", "reset"])
+def test_a_half_written_snapshot_does_not_stay(redis_server, monkeypatch, sequel):
+    stream = stream_at(redis_server.url)
+    lease = take_lease(stream)
+    die_while_publishing(stream, lease, monkeypatch)
+    assert redis_server.client.keys("*:staging:*")
+    if sequel == "next snapshot":
+        stream.publish("rules", snapshot({"meta": b"3"}, {"a": 3}), lease)
+        assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"3"}
+    elif sequel == "next miner":
+        stream.store.renew(lease, 0)
+        assert take_lease(stream)
+    else:
+        stream.reset()
+    assert redis_server.client.keys("*:staging:*") == []
+
+
+def test_a_miner_that_wakes_does_not_write_into_its_successors_snapshot(redis_server, monkeypatch):
+    stream = stream_at(redis_server.url)
+    lease = take_lease(stream)
+    execute = Pipeline.execute
+
+    def execute_after_a_takeover(pipeline):
+        monkeypatch.setattr(Pipeline, "execute", execute)
+        stream.store.renew(lease, 0)
+        die_while_publishing(stream, take_lease(stream), monkeypatch)
+        execute(pipeline)
+
+    monkeypatch.setattr(Pipeline, "execute", execute_after_a_takeover)
+    with pytest.raises(FencedError):
+        stream.publish("rules", snapshot({"meta": b"old"}, {"old": 1}), lease)
+    assert stream.store.get_all(f"{stream.keys.staging('rules')}:fields") == {"meta": b"2", "half": b"2"}
+
+
+def test_a_lease_of_the_first_release_is_respected_until_it_expires(redis_server):
+    stream = stream_at(redis_server.url)
+    redis_server.client.set(stream.keys.lease, "0123456789abcdef" * 2, px=LONG_MS)
+    assert take_lease(stream) is None
+    assert redis_server.client.pexpire(stream.keys.lease, 1)
+    wait_until(lambda: take_lease(stream))
+
+
+def test_a_lease_expires_for_a_user_who_may_not_ask_the_time(redis_server):
+    redis_server.client.execute_command("ACL", "SETUSER", "u", "on", ">pw", "~*", "+@all", "-time")
+    stream = stream_at(f"redis://u:pw@{HOST}:{redis_server.port}")
+    lease = take_lease(stream)
+    assert take_lease(stream) is None
+    assert take_lease(stream_at(redis_server.url)) is None
+    assert stream.store.renew(lease, 1)
+    wait_until(lambda: take_lease(stream))
 
 
 @pytest.mark.parametrize("part", ["fields", "scores"])
@@ -117,7 +185,7 @@ def test_a_snapshot_that_lost_a_staged_part_is_not_published(redis_server, monke
 
     def execute_and_lose(pipeline):
         execute(pipeline)
-        redis_server.client.delete(f"{stream.keys.staging(second.meta['id'])}:{part}")
+        redis_server.client.delete(f"{stream.keys.staging('rules')}:{part}")
 
     monkeypatch.setattr(Pipeline, "execute", execute_and_lose)
     with pytest.raises(UnavailableError, match="lost part of a snapshot"):

@@ -2,6 +2,8 @@
 
 Redis does not roll a script back, so each one checks everything before it writes anything. A script with the flag
 `allow-oom` also runs on a server that is full. The text of a script is sent with each call, so its comments are here.
+
+No key is given an expiry, because a full server with a `volatile-*` policy would evict it.
 """
 
 # Raises unless the user's ACL allows each command on the key. The commands' arguments are only placeholders.
@@ -12,6 +14,29 @@ local function require_permission(key, ...)
       error({err = 'NOPERM this user may not run ' .. command[1]})
     end
   end
+end
+"""
+
+# A lease's value is its token, a space, and its deadline in milliseconds by the server's clock. Release 0.1.0 stored
+# only the token, in a key that expires. The ACL that it documented allows INFO but not TIME.
+_LEASE = """
+local function now()
+  if not redis.acl_check_cmd('TIME') then
+    return string.match(redis.call('INFO', 'server'), 'server_time_usec:(%d+)') / 1000
+  end
+  local time = redis.call('TIME')
+  return time[1] * 1000 + time[2] / 1000
+end
+
+local function holder_of(lease)
+  local value = redis.call('GET', lease)
+  local token, deadline = string.match(value or '', '^(%S+) (%d+)$')
+  if not deadline then return value end
+  return tonumber(deadline) > now() and token
+end
+
+local function grant(lease, token, milliseconds)
+  redis.call('SET', lease, string.format('%s %.0f', token, now() + milliseconds))
 end
 """
 
@@ -29,7 +54,7 @@ local expected_count = ARGV[4]
 local drop_count = ARGV[5]
 local index = 6
 
-if lease and redis.call('GET', lease) ~= token then return 0 end
+if lease and holder_of(lease) ~= token then return 0 end
 for _ = 1, absent_count do
   if redis.call('HEXISTS', record, ARGV[index]) == 1 then return 0 end
   index = index + 1
@@ -53,8 +78,8 @@ for pair = index, #ARGV, 2 do
 end
 return 1
 """
-COMPARE_AND_SET = "#!lua" + _REQUIRE_PERMISSION + _COMPARE_AND_SET
-COMPARE_AND_SET_EVEN_IF_FULL = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _COMPARE_AND_SET
+COMPARE_AND_SET = "#!lua" + _REQUIRE_PERMISSION + _LEASE + _COMPARE_AND_SET
+COMPARE_AND_SET_EVEN_IF_FULL = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _LEASE + _COMPARE_AND_SET
 
 # Returns the names of all of a record's fields, and the values of those that are asked for.
 # KEYS: the record.
@@ -66,66 +91,83 @@ return {redis.call('HKEYS', KEYS[1]), redis.call('HMGET', KEYS[1], unpack(ARGV))
 # Returns 1 if the lease was taken, and else 0.
 # KEYS: the lease; the guard's record.
 # ARGV: the token; milliseconds; the guard's field; the guard's value.
-ACQUIRE = """#!lua flags=allow-oom
+ACQUIRE = f"""#!lua flags=allow-oom{_LEASE}
 local lease, guard_record = unpack(KEYS)
 local token, milliseconds, guard_field, guard_value = unpack(ARGV)
 if redis.call('HGET', guard_record, guard_field) ~= guard_value then return 0 end
-if not redis.call('SET', lease, token, 'NX', 'PX', milliseconds) then return 0 end
+if holder_of(lease) then return 0 end
+grant(lease, token, milliseconds)
 return 1
 """
 
 # Returns 1 if the lease was still held, and else 0.
 # KEYS: the lease.
 # ARGV: the token; milliseconds.
-RENEW = """#!lua flags=allow-oom
+RENEW = f"""#!lua flags=allow-oom{_LEASE}
 local lease = KEYS[1]
 local token, milliseconds = unpack(ARGV)
-if redis.call('GET', lease) ~= token then return 0 end
-return redis.call('PEXPIRE', lease, milliseconds)
+if holder_of(lease) ~= token then return 0 end
+if milliseconds == '0' then return redis.call('UNLINK', lease) end
+grant(lease, token, milliseconds)
+return 1
 """
 
-# Creates a key and sets its expiry in one step, so that no crash can leave the key there for ever.
-# KEYS: the key.
-# ARGV: milliseconds; the command that creates the key; that command's arguments.
-CREATE_EXPIRING = f"""#!lua{_REQUIRE_PERMISSION}
-local key = KEYS[1]
-local milliseconds = ARGV[1]
-local command = ARGV[2]
-require_permission(key, {{'PEXPIRE', '1'}})
-redis.call(command, key, unpack(ARGV, 3))
-return redis.call('PEXPIRE', key, milliseconds)
+# Empties the staging keys and reserves them for one attempt to publish. Returns 0 if the lease is not held, and else 1.
+# KEYS: the lease; the staging keys, which are the attempt's id, a hash and a sorted set.
+# ARGV: the token; the attempt's id.
+BEGIN_STAGING = f"""#!lua flags=allow-oom{_LEASE}
+local lease, attempt_key, staged_fields, staged_scores = unpack(KEYS)
+local token, attempt = unpack(ARGV)
+if holder_of(lease) ~= token then return 0 end
+redis.call('UNLINK', staged_fields, staged_scores)
+redis.call('SET', attempt_key, attempt)
+return 1
+"""
+
+# Adds to a staging key, unless the attempt's reservation has ended.
+# KEYS: the attempt's id; the key to add to.
+# ARGV: the attempt's id; the command; that command's arguments.
+STAGE = """#!lua
+if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3)) end
+"""
+
+# Deletes the staging keys, unless the attempt's reservation has ended.
+# KEYS: the staging keys.
+# ARGV: the attempt's id.
+DISCARD_STAGED = """#!lua flags=allow-oom
+if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('UNLINK', unpack(KEYS)) end
 """
 
 # Moves a staged snapshot into place. Returns 1 if it did, 0 if the lease is not held or the base is not what is stored,
-# and STAGING_LOST if the staged keys do not hold all that was written to them. The staged keys are gone in any case.
-# KEYS: the lease; the directory; the staged hash and sorted set; the snapshot's hash and sorted set.
-# ARGV: the token; the numbers of fields and of scores that were staged; the directory's entry, or '' to remove it.
-#       To change only some scores, also: the base's entry; the base's size; the member-score pairs.
+# and STAGING_LOST if the staging keys do not hold all that was written to them. The attempt ends in any case.
+# KEYS: the lease; the directory; the staging keys; the snapshot's hash and sorted set.
+# ARGV: the token; the attempt's id; the numbers of fields and of scores that were staged; the directory's entry, or ''
+#       to remove it. To change only some scores, also: the base's entry; the base's size; the member-score pairs.
 _PUBLISH = """
-local directory, staged_fields, staged_scores, fields, scores = unpack(KEYS, 2)
-local field_count = tonumber(ARGV[2])
-local score_count = tonumber(ARGV[3])
-local entry = ARGV[4]
-local base_entry = ARGV[5]
-local base_size = ARGV[6]
-local first_changed_score = 7
+local lease, directory, attempt_key, staged_fields, staged_scores, fields, scores = unpack(KEYS)
+local token = ARGV[1]
+local is_reserved = redis.call('GET', attempt_key) == ARGV[2]
+local field_count = tonumber(ARGV[3])
+local score_count = tonumber(ARGV[4])
+local entry = ARGV[5]
+local base_entry = ARGV[6]
+local base_size = ARGV[7]
+local first_changed_score = 8
 
 local function discard_staged(outcome)
-  redis.call('UNLINK', staged_fields, staged_scores)
+  if is_reserved then redis.call('UNLINK', attempt_key, staged_fields, staged_scores) end
   return outcome
 end
 
 local function move_into_place(staged, key, size)
-  if size == 0 then return end
-  redis.call('RENAME', staged, key)
-  redis.call('PERSIST', key)
+  if size > 0 then redis.call('RENAME', staged, key) end
 end
 
-require_permission(directory, {'HDEL', 'f'}, {'HSET', 'f', 'v'}, {'UNLINK'}, {'PERSIST'}, {'RENAME', directory})
+require_permission(directory, {'HDEL', 'f'}, {'HSET', 'f', 'v'}, {'UNLINK'}, {'RENAME', directory})
 require_permission(scores, {'ZADD', '1', 'm'}, {'ZREM', 'm'})
 local stored_entry = redis.call('HGET', directory, fields)
-local holds_lease = redis.call('GET', KEYS[1]) == ARGV[1]
-if not holds_lease then return discard_staged(0) end
+if holder_of(lease) ~= token then return discard_staged(0) end
+if not is_reserved then return -1 end
 if base_entry then
   if stored_entry ~= base_entry then return discard_staged(0) end
   if redis.call('ZCARD', scores) ~= tonumber(base_size) then return discard_staged(0) end
@@ -133,7 +175,7 @@ end
 if redis.call('HLEN', staged_fields) ~= field_count then return discard_staged(-1) end
 if redis.call('ZCARD', staged_scores) ~= score_count then return discard_staged(-1) end
 
-redis.call('UNLINK', fields)
+redis.call('UNLINK', attempt_key, fields)
 if not base_entry then redis.call('UNLINK', scores) end
 move_into_place(staged_fields, fields, field_count)
 move_into_place(staged_scores, scores, score_count)
@@ -153,5 +195,5 @@ else
 end
 return 1
 """
-PUBLISH = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _PUBLISH
+PUBLISH = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _LEASE + _PUBLISH
 STAGING_LOST = -1

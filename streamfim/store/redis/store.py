@@ -1,5 +1,6 @@
 """The store on Redis 7 or Valkey. A record is a hash, a set of scores is a sorted set, and a lease is a string."""
 
+import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice
@@ -9,22 +10,22 @@ import redis
 from redis import exceptions
 
 from streamfim.core.errors import StoreSettingsError, UnavailableError
+from streamfim.store.keys import StagingKeys
 from streamfim.store.protocol import CompareAndSet, FieldGuard, Lease, SnapshotWrite
 from streamfim.store.redis import scripts
 from streamfim.store.redis.address import parse_address
 from streamfim.store.redis.errors import translate_error
 
 _Value = TypeVar("_Value")
-_STAGING_MS = 120_000  # how long a half-written snapshot outlives a miner that died
 _FIELDS_PER_COMMAND = 500  # Redis serves its readers between two commands
 
 
 class _Staged(NamedTuple):
-    """The temporary keys of a snapshot, and what is written to them before they are moved into place."""
+    """One attempt to publish: its temporary keys, and what is written to them before they are moved into place."""
 
-    fields_key: str
+    attempt: str  # a random id, which keeps the late commands of an earlier attempt out of the keys
+    keys: StagingKeys
     fields: Mapping[str, bytes]
-    scores_key: str
     scores: Mapping[str, int]
 
 
@@ -110,7 +111,7 @@ class RedisStore:
         self._call(lambda client: client.unlink(key))
 
     def acquire(self, lease: Lease, milliseconds: int, guard: FieldGuard) -> bool:
-        """Take a free lease, as a key that expires."""
+        """Take a lease that is free or has expired by the server's clock."""
         arguments = [lease.token, milliseconds, guard.field, guard.value]
         return bool(self._run_script(scripts.ACQUIRE, [lease.key, guard.key], arguments))
 
@@ -121,15 +122,18 @@ class RedisStore:
     def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
         """Write a snapshot to temporary keys in many short commands, and then move it into place in one script."""
         staged = _Staged(
-            fields_key=f"{write.staging}:fields",
+            attempt=secrets.token_hex(8),
+            keys=StagingKeys.under(write.staging),
             fields=write.fields,
-            scores_key=f"{write.staging}:scores",
             scores={} if write.base else write.scores,  # a few changed scores go with the script instead
         )
+        if not self._run_script(scripts.BEGIN_STAGING, [lease.key, *staged.keys], [lease.token, staged.attempt]):
+            return False
         self._stage(staged)
 
-        keys = [lease.key, write.directory, staged.fields_key, staged.scores_key, write.key, write.scores_key]
-        arguments: list[object] = [lease.token, len(staged.fields), len(staged.scores), write.entry or b""]
+        keys = [lease.key, write.directory, *staged.keys, write.key, write.scores_key]
+        sizes = [len(staged.fields), len(staged.scores)]
+        arguments: list[object] = [lease.token, staged.attempt, *sizes, write.entry or b""]
         if write.base:
             arguments += [write.base.entry, write.base.size, *_flat_pairs(write.scores)]
         outcome = self._run_script(scripts.PUBLISH, keys, arguments)
@@ -175,8 +179,7 @@ class RedisStore:
             self._call(lambda client: _write_staged(client, staged))
         except UnavailableError:
             with suppress(UnavailableError):  # half a snapshot must not keep a full server full
-                self.delete(staged.fields_key)
-                self.delete(staged.scores_key)
+                self._run_script(scripts.DISCARD_STAGED, staged.keys, [staged.attempt])
             raise
 
 
@@ -188,21 +191,17 @@ def _info_of_primaries(client: Any) -> list[dict[str, Any]]:
 
 
 def _write_staged(client: Any, staged: _Staged) -> None:
-    """Write the temporary keys. A script creates each with its first value, so that it never lacks an expiry."""
-    if staged.fields:
-        field, value = next(iter(staged.fields.items()))
-        client.eval(scripts.CREATE_EXPIRING, 1, staged.fields_key, _STAGING_MS, "HSET", field, value)
-    if staged.scores:
-        member, score = next(iter(staged.scores.items()))
-        client.eval(scripts.CREATE_EXPIRING, 1, staged.scores_key, _STAGING_MS, "ZADD", score, member)
-
+    """Write the temporary keys, in a pipeline of short scripts."""
     pipeline = client.pipeline(transaction=False)
+
+    def add(key: str, command: str, arguments: Iterator[object]) -> None:
+        keys = [staged.keys.attempt, key]
+        pipeline.execute_command("EVAL", scripts.STAGE, len(keys), *keys, staged.attempt, command, *arguments)
+
     for fields in _in_batches(staged.fields):
-        pipeline.hset(staged.fields_key, mapping=fields)
-        pipeline.pexpire(staged.fields_key, _STAGING_MS)
+        add(staged.keys.fields, "HSET", _flat_pairs(fields))
     for scores in _in_batches(staged.scores):
-        pipeline.zadd(staged.scores_key, scores)
-        pipeline.pexpire(staged.scores_key, _STAGING_MS)
+        add(staged.keys.scores, "ZADD", chain.from_iterable(zip(scores.values(), scores, strict=True)))
     pipeline.execute()
 
 
