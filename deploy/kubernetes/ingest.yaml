@@ -65,6 +65,6 @@ spec:
             - {name: kernels, mountPath: /var/cache/streamfim}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: settings, configMap: {name: streamfim}}
+        - {name: settings, secret: {secretName: streamfim-settings}}
         - {name: kernels, emptyDir: {}}
         - {name: tmp, emptyDir: {}}

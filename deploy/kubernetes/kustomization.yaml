@@ -8,6 +8,7 @@ images:
     newName: streamfim # where you pushed it
     newTag: 0.1.0
 # The generated name holds a hash of the file, so changed settings restart the workers.
-configMapGenerator:
-  - name: streamfim
+# It is a Secret, since the settings may hold passwords.
+secretGenerator:
+  - name: streamfim-settings
     files: [streamfim.toml]

@@ -68,7 +68,7 @@ spec:
             - {name: settings, mountPath: /etc/streamfim, readOnly: true}
             - {name: tmp, mountPath: /tmp}
       volumes:
-        - {name: settings, configMap: {name: streamfim}}
+        - {name: settings, secret: {secretName: streamfim-settings}}
         - {name: tmp, emptyDir: {}}
 ---
 apiVersion: v1

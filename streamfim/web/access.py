@@ -1,24 +1,35 @@
 """Deciding who may see the API and the dashboard.
 
-On a loopback address, a request must name that address as its host. On any other it must carry the token, or the
-cookie that signing in with the token gives. A worker on loopback that has a token asks for both.
+A request must carry the token, or the cookie that signing in with the token gives. Only a worker on loopback may go
+without a token, and it then answers only requests that name it as their host and have not come through a proxy.
 """
 
 import asyncio
 import ipaddress
 import re
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from urllib.parse import parse_qs
 
 from streamfim.core.errors import InputError
+from streamfim.web.guesses import GuessLimit
 from streamfim.web.pages import SIGN_IN_FILES, sign_in_page
 from streamfim.web.replies import READ_METHODS, App, Message, Receive, Reply, Scope, Send, header, problem
-from streamfim.web.sessions import Sessions
+from streamfim.web.sessions import Sessions, bearer_token, session_cookies
 
 _HOST = re.compile(r"(?:\[(?P<ipv6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9._-]+))(?::\d{1,5})?")
 _MAX_FORM_BYTES = 8_192
+_PROXY_HEADERS = (b"forwarded", b"x-forwarded-", b"x-real-ip", b"via")  # how their names begin
 _CHALLENGE = {"www-authenticate": 'Bearer realm="streamfim"'}
 _SECURITY_HEADERS = [(b"x-content-type-options", b"nosniff"), (b"cross-origin-resource-policy", b"same-origin")]
+
+
+class _TooManyGuessesError(Exception):
+    """The client's address must wait before it offers another token."""
+
+    def __init__(self, wait_s: int) -> None:
+        super().__init__(wait_s)
+        self.wait_s = wait_s
 
 
 class AuthMiddleware:
@@ -31,15 +42,15 @@ class AuthMiddleware:
         """
         self._site = site
         self._host = host.lower()
-        self._is_loopback = ipaddress.ip_address(address).is_loopback
         if token is not None and not token.strip():
             raise InputError("--token is blank; give a long random text")
-        if token is None and not self._is_loopback:
+        if token is None and not ipaddress.ip_address(address).is_loopback:
             raise InputError(
                 f"--listen {host} can be reached from other machines, so the API and the dashboard need --token "
                 "(or STREAMFIM_TOKEN). Metrics and health alone need none: leave serve out of --role"
             )
         self._sessions = None if token is None else Sessions(token)
+        self._guesses = GuessLimit()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request, or pass it on. Either way the reply gets the security headers."""
@@ -57,22 +68,75 @@ class AuthMiddleware:
 
     async def _own_reply(self, scope: Scope, receive: Receive) -> Reply | None:
         """Refuse a request, or sign its browser in or out. None lets the request through."""
-        # A page elsewhere can point its own name at 127.0.0.1, but its requests still carry that name.
-        if self._is_loopback and not _names_loopback(header(scope, b"host"), self._host):
-            return problem(403, "this server answers only to localhost, 127.0.0.1 or [::1] in the Host header")
         if self._sessions is None:
-            return None
+            return self._refuse_if_from_elsewhere(scope)
+        try:
+            return await self._reply_by_token(self._sessions, scope, receive)
+        except _TooManyGuessesError as error:
+            message = f"this address has sent too many wrong tokens; try again in {error.wait_s} s"
+            return problem(429, message, headers={"retry-after": str(error.wait_s)})
+
+    def _refuse_if_from_elsewhere(self, scope: Scope) -> Reply | None:
+        # A page elsewhere can point its own name at 127.0.0.1, but its requests still carry that name.
+        if not _names_loopback(header(scope, b"host"), self._host):
+            return problem(403, "this server answers only to localhost, 127.0.0.1 or [::1] in the Host header")
+        if any(name.startswith(_PROXY_HEADERS) for name, _ in scope["headers"]):
+            return problem(403, "this request came through a proxy, so the worker needs --token")
+        return None
+
+    async def _reply_by_token(self, sessions: Sessions, scope: Scope, receive: Receive) -> Reply | None:
         method = scope["method"]
         path = scope["path"]
         if method == "POST" and path == "/":
-            return await _sign_in(self._sessions, scope, receive)
+            return await self._sign_in(sessions, scope, receive)
         if method == "POST" and path == "/sign-out":
-            return _redirect_to_dashboard(self._sessions.sign_out_cookie())
-        if self._sessions.admits(scope) or path in SIGN_IN_FILES:
+            # The cookie's name is made from the token, so a stranger could test guesses against it at leisure.
+            return _redirect_to_dashboard(sessions.sign_out_cookie() if self._admits(sessions, scope) else None)
+        if path in SIGN_IN_FILES or self._admits(sessions, scope):
             return None
         if path == "/" and method in READ_METHODS:
             return await _ask_for_token(was_refused=False)
         return problem(401, "send the worker's token as `Authorization: Bearer TOKEN`", headers=_CHALLENGE)
+
+    async def _sign_in(self, sessions: Sessions, scope: Scope, receive: Receive) -> Reply:
+        form = await _read_form(receive)
+        if form is None:
+            return problem(413, "the form is too large to hold a token")
+        # Latin-1 maps each byte to one character and back, so the token's bytes arrive as they were sent.
+        fields = parse_qs(form.decode("latin-1"), encoding="latin-1")
+        offered = fields.get("token", [""])[0].encode("latin-1")
+        if not self._is_any_right(sessions, scope, [offered], sessions.is_token):
+            return await _ask_for_token(was_refused=True)
+        is_https = header(scope, b"x-forwarded-proto") == b"https"
+        return _redirect_to_dashboard(sessions.sign_in_cookie(is_https))
+
+    def _admits(self, sessions: Sessions, scope: Scope) -> bool:
+        """Check a request: by its bearer token if it has one, and otherwise by its cookies."""
+        token = bearer_token(scope)
+        if token is not None:
+            return self._is_any_right(sessions, scope, [token], sessions.is_token)
+        cookies = session_cookies(scope)
+        if any(map(sessions.is_known_session, cookies)):
+            return True
+        return bool(cookies) and self._is_any_right(sessions, scope, cookies, sessions.is_session)
+
+    def _is_any_right(
+        self, sessions: Sessions, scope: Scope, offers: Sequence[bytes], is_right: Callable[[bytes], bool]
+    ) -> bool:
+        """Check tokens or cookies, and count them as guesses if none is right. Raises _TooManyGuessesError.
+
+        To let a right one in from an address that must wait would tell a guesser that the others were wrong. So that
+        is done only for a token that is too long to be guessed at any rate.
+        """
+        wait_s = self._guesses.wait_s(scope)
+        may_try = not wait_s or not sessions.is_guessable
+        if may_try and any(map(is_right, offers)):
+            return True
+        if wait_s:
+            raise _TooManyGuessesError(wait_s)
+        for offer in offers:
+            self._guesses.record(scope, offer)
+        return False
 
 
 @lru_cache(64)
@@ -86,19 +150,6 @@ def _names_loopback(host_header: bytes, own_name: str) -> bool:
         return ipaddress.ip_address(name).is_loopback
     except ValueError:
         return name in ("localhost", own_name)
-
-
-async def _sign_in(sessions: Sessions, scope: Scope, receive: Receive) -> Reply:
-    form = await _read_form(receive)
-    if form is None:
-        return problem(413, "the form is too large to hold a token")
-    # Latin-1 maps each byte to one character and back, so the token's bytes arrive as they were sent.
-    fields = parse_qs(form.decode("latin-1"), encoding="latin-1")
-    offered = fields.get("token", [""])[0].encode("latin-1")
-    if not sessions.is_token(offered):
-        return await _ask_for_token(was_refused=True)
-    is_https = header(scope, b"x-forwarded-proto") == b"https"
-    return _redirect_to_dashboard(sessions.sign_in_cookie(is_https))
 
 
 async def _read_form(receive: Receive) -> bytes | None:
@@ -118,6 +169,9 @@ async def _ask_for_token(was_refused: bool) -> Reply:
     return page._replace(status=401, headers={**page.headers, **_CHALLENGE})
 
 
-def _redirect_to_dashboard(cookie: str) -> Reply:
+def _redirect_to_dashboard(cookie: str | None) -> Reply:
     # The address is relative, so that a proxy may serve the dashboard under a prefix.
-    return Reply(b"", 303, "text/plain", {"location": "./", "set-cookie": cookie, "cache-control": "no-store"})
+    headers = {"location": "./", "cache-control": "no-store"}
+    if cookie:
+        headers["set-cookie"] = cookie
+    return Reply(b"", 303, "text/plain", headers)

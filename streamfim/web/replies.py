@@ -32,6 +32,7 @@ ERROR_CODES = {
     405: "read_only",
     409: "snapshot_replaced",
     413: "too_large",
+    429: "too_many_guesses",
     500: "failure",
     503: "store_unavailable",
 }

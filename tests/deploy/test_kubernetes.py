@@ -36,11 +36,11 @@ def pod(role, host):
                 variables[variable["name"]] = container["resources"]["requests"]["cpu"]
             case other:
                 pytest.fail(f"nothing provides {other}")
-    maps = {one["name"]: [FOLDER / name for name in one["files"]] for one in KUSTOMIZATION["configMapGenerator"]}
+    secrets = {one["name"]: [FOLDER / name for name in one["files"]] for one in KUSTOMIZATION["secretGenerator"]}
     volumes = {one["name"]: one for one in DEPLOYMENTS[role]["template"]["spec"]["volumes"]}
     for mount in container["volumeMounts"]:
-        if source := volumes[mount["name"]].get("configMap"):
-            host.mount(mount["mountPath"], maps[source["name"]])
+        if source := volumes[mount["name"]].get("secret"):
+            host.mount(mount["mountPath"], secrets[source["secretName"]])
     (port,) = container["ports"]
     return host.container(container["args"], variables, port["containerPort"])
 

@@ -19,12 +19,14 @@ SERVICE = _parser["Service"]
 
 def service(network, folder, **environment_file):
     host = network.host("machine", folder)
-    host.mount("/etc/streamfim", [DEPLOY / "systemd/streamfim.toml"])
+    assert SERVICE["LoadCredential"] == "streamfim.toml:/etc/streamfim/streamfim.toml"
+    host.mount("/run/credentials", [DEPLOY / "systemd/streamfim.toml"])
+    command = SERVICE["ExecStart"].replace("${CREDENTIALS_DIRECTORY}", "/run/credentials")
     variables = dict(word.split("=", 1) for word in shlex.split(SERVICE["Environment"]))
     # With DynamicUser, only these two folders can be written and last.
     assert variables["NUMBA_CACHE_DIR"] == f"/var/cache/{SERVICE['CacheDirectory']}"
     assert SERVICE["WorkingDirectory"] == f"/var/lib/{SERVICE['StateDirectory']}"
-    return host.program(shlex.split(SERVICE["ExecStart"]), variables | environment_file, 8377)
+    return host.program(shlex.split(command), variables | environment_file, 8377)
 
 
 def test_the_service_publishes_and_stops_cleanly(tmp_path, broker, redis_server):
@@ -36,11 +38,18 @@ def test_the_service_publishes_and_stops_cleanly(tmp_path, broker, redis_server)
         assert worker.stops_cleanly(), worker.log
 
 
-def test_bad_settings_end_with_the_status_that_prevents_a_restart(tmp_path):
+def test_the_service_is_restarted_even_after_bad_settings(tmp_path):
     worker = service(Network(), tmp_path, STREAMFIM_EVERY="often")
     done = subprocess.run(worker.command(), cwd=tmp_path, capture_output=True, text=True)
     assert "'often' is not a duration" in done.stderr
-    assert done.returncode == int(SERVICE["RestartPreventExitStatus"])
+    assert done.returncode == 2  # as after a denied login, which may be mended on the server
+    assert SERVICE["Restart"] == "on-failure" and "RestartPreventExitStatus" not in SERVICE
+    assert _parser["Unit"]["StartLimitIntervalSec"] == "0"
+
+
+def test_only_root_can_read_the_installed_settings():
+    manual = (DEPLOY.parent / "docs/deployment.md").read_text()
+    assert "--mode 600 deploy/systemd/streamfim.toml" in manual
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="this machine has no systemd")

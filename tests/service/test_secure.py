@@ -25,7 +25,7 @@ MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
 def allow(server, *extra_rules):
     """Create the manual's two Redis users, with the rules that it gives them."""
     for user in ("streamfim", "shop"):
-        rules = re.search(rf"ACL SETUSER {user} on >PASSWORD (.*)", MANUAL)[1].split()
+        rules = re.search(rf"user {user} on >PASSWORD (.*)", MANUAL)[1].split()
         server.client.execute_command("ACL", "SETUSER", user, "on", f">{REDIS_PASSWORD}", *rules, *extra_rules)
 
 

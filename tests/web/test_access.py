@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -27,6 +28,38 @@ def ask(client):
             return await caller.request(method, path, **options)
 
     return lambda *arguments, **options: asyncio.run(request(*arguments, **options))
+
+
+class Visitors:
+    """One server on loopback, and requests to it from any address."""
+
+    def __init__(self, client, token):
+        self._app = AuthMiddleware(Site(client, bool(token)), "127.0.0.1", "127.0.0.1", token)
+
+    def ask(self, path="/", method="GET", address="192.0.2.1", **options):
+        async def request():
+            transport = httpx.ASGITransport(self._app, client=(address, 1))
+            async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as caller:
+                return await caller.request(method, path, **options)
+
+        return asyncio.run(request())
+
+    def sign_in(self, token, **options):
+        return self.ask("/", "POST", data={"token": token}, **options)
+
+    def bear(self, token, **options):
+        return self.ask(headers={"authorization": f"Bearer {token}".encode()}, **options)
+
+    def forge_cookie(self, token, **options):
+        return self.ask(headers=cookie_of(Sessions(token).sign_in_cookie(False)), **options)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """The clock of the limit on guesses, which stands still until a test moves it."""
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("streamfim.web.guesses.time", clock)
+    return clock
 
 
 def cookie_of(set_cookie):
@@ -88,6 +121,59 @@ def test_a_session_cannot_outlive_its_time_or_its_token(ask):
     of_old_token = name + "=" + Sessions("old").sign_in_cookie(False).partition("=")[2]
     for cookie in (expired, prolonged, of_old_token, f"{name}=soon."):
         assert ask("/api/v1/rules", headers=cookie_of(cookie)).status_code == 401
+
+
+@pytest.mark.parametrize("name", ["forwarded", "x-forwarded-for", "x-forwarded-proto", "x-real-ip", "via"])
+def test_a_proxy_does_not_open_a_worker_without_a_token(client, name):
+    reply = Visitors(client, None).ask(headers={name: "anything"})
+    assert reply.status_code == 403 and "--token" in reply.json()["message"]
+
+
+def test_with_a_token_a_proxy_need_not_change_the_host(client):
+    visitors = Visitors(client, TOKEN)
+    proxied = {"host": "rules.example", "x-forwarded-proto": "https"}
+    assert visitors.ask(headers=proxied).status_code == 401
+    assert visitors.ask(headers={**proxied, "authorization": f"Bearer {TOKEN}".encode()}).status_code == 200
+
+
+@pytest.mark.parametrize("way", [Visitors.sign_in, Visitors.bear, Visitors.forge_cookie])
+def test_a_guesser_learns_nothing_more_for_a_minute(client, clock, way):
+    visitors = Visitors(client, TOKEN)
+    session = cookie_of(visitors.sign_in(TOKEN).headers["set-cookie"])
+    assert [way(visitors, f"guess {number}").status_code for number in range(12)] == [401] * 10 + [429] * 2
+    clock.now = 20
+    refusal = way(visitors, TOKEN)
+    assert (refusal.status_code, refusal.headers["retry-after"]) == (429, "40")
+    assert visitors.ask(headers=session).status_code == 200
+    assert way(visitors, TOKEN, address="192.0.2.2").status_code < 400
+    clock.now = 60
+    assert way(visitors, TOKEN).status_code < 400
+
+
+@pytest.mark.parametrize("way", [Visitors.sign_in, Visitors.bear, Visitors.forge_cookie])
+def test_a_guesser_cannot_lock_out_a_token_that_is_too_long_to_guess(client, clock, way):
+    token = "0123456789abcdef" * 2
+    visitors = Visitors(client, token)
+    assert [way(visitors, f"guess {number}").status_code for number in range(11)] == [401] * 10 + [429]
+    assert way(visitors, token).status_code < 400
+
+
+def test_a_client_that_repeats_an_old_token_is_no_guesser(client, clock):
+    visitors = Visitors(client, TOKEN)
+    assert {visitors.bear("old").status_code for _ in range(20)} == {401}
+    assert visitors.bear(TOKEN).status_code == 200
+
+
+def test_an_ipv6_network_is_one_guesser(client, clock):
+    visitors = Visitors(client, TOKEN)
+    statuses = [visitors.bear(f"guess {number}", address=f"2001:db8::{number}").status_code for number in range(11)]
+    assert statuses == [401] * 10 + [429]
+
+
+def test_signing_out_tells_a_stranger_nothing_about_the_token(ask):
+    assert "set-cookie" not in ask("/sign-out", "POST").headers
+    session = cookie_of(Sessions(TOKEN).sign_in_cookie(False))
+    assert "Max-Age=0" in ask("/sign-out", "POST", headers=session).headers["set-cookie"]
 
 
 def test_the_page_may_load_nothing_from_elsewhere(url):
