@@ -1,9 +1,11 @@
 """Whether the store holds all of a window's events, and if not, why."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from streamfim.core.text import counted
 from streamfim.core.times import format_instant
+from streamfim.formats.loss import Loss
 from streamfim.formats.state import Cursor
 from streamfim.store.partition import Partition, PartitionState, superseded
 
@@ -15,6 +17,7 @@ class Completeness(NamedTuple):
     has_backlog: bool
     deleted_before: int | None  # retention has deleted events up to here
     dropped_before: int | None  # Kafka had dropped events up to here before they were read
+    losses: tuple[Loss, ...]  # what the store has lost, the newest first
 
     def reasons(self) -> list[str]:
         """A sentence for each thing that is lacking; none for a complete window."""
@@ -28,20 +31,29 @@ class Completeness(NamedTuple):
             reasons.append(f"The window reaches further back than the store, which starts at {start}.")
         if self.dropped_before is not None:
             reasons.append(f"Kafka had dropped events from before {format_instant(self.dropped_before)}.")
+        if self.losses:
+            newest = self.losses[0]
+            others = len({loss.label for loss in self.losses}) - 1
+            sources = f"{newest.label} and {counted(others, 'other source')}" if others else newest.label
+            until = format_instant(newest.newest)
+            lost = f"events of {sources} from up to {until}"
+            reasons.append(f"The store has lost {lost}, which have not been read again.")
         return reasons
 
 
-def completeness_of(states: Mapping[Partition, PartitionState], start: int) -> Completeness:
+def completeness_of(states: Mapping[Partition, PartitionState], losses: Iterable[Loss], start: int) -> Completeness:
     """The completeness of a window from `start` on."""
     live = {partition: state.cursor for partition, state in states.items() if not partition.origin.replaced}
     unfinished = {partition for partition, cursor in live.items() if _has_backlog(partition, cursor)}
     deleted = [state.retention.deleted_before for state in states.values()]
     dropped = [_dropped_before(cursor) for cursor in live.values()]
+    losses_inside = [loss for loss in losses if loss.newest >= start]
     return Completeness(
         has_sources=bool(states),
         has_backlog=bool(unfinished and unfinished - superseded(live)),
         deleted_before=max((time for time in deleted if time and time > start), default=None),
         dropped_before=max((time for time in dropped if time and time > start), default=None),
+        losses=tuple(sorted(losses_inside, key=lambda loss: loss.newest, reverse=True)),
     )
 
 

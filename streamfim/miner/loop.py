@@ -14,6 +14,7 @@ from streamfim.miner.compaction import compact
 from streamfim.miner.drain import Drain
 from streamfim.miner.lease import renewing
 from streamfim.miner.loader import StoreRewoundError
+from streamfim.miner.losses import LossWatch, outstanding
 from streamfim.miner.refresh import Refresher
 from streamfim.miner.schedule import Schedule
 from streamfim.miner.sink import Sink
@@ -41,6 +42,7 @@ class Miner:
         self._context = context
         self._retention = context.settings.retention or config.windows.sizes[0]
         self._drain = Drain(context)
+        self._loss_watch = LossWatch(context.stream)
         self._lease_lost = threading.Event()
         self._logged_causes: set[str] = set()
         self._is_done = False
@@ -62,12 +64,14 @@ class Miner:
         """Mine or stand by until the worker stops, or with --until-end until the snapshots cover the sources."""
         context = self._context
         while not context.stopping.is_set() and not self._is_done:
+            self._loss_watch.check()
             manifest = context.stream.open()
             self.check_retention(manifest)
             lease = context.stream.acquire_lease(manifest.generation, context.settings.takeover)
             if lease:
                 self._hold(lease, manifest.generation)
             else:
+                self._loss_watch.forget()
                 context.health.mark_healthy(self.component)
                 self._is_done = context.ingested.is_set() and self._drain.is_reached_by_another(manifest)
                 context.stopping.wait(_STANDBY_S)
@@ -121,6 +125,7 @@ class Miner:
         """Refresh, compact the store, and report."""
         context = self._context
         started = context.clock.monotonic()
+        self._loss_watch.check()
         manifest = self._manifest(generation)
         try:
             if refresher.refresh(manifest, is_last):
@@ -129,6 +134,7 @@ class Miner:
                 context.metrics("refresh_duration_seconds").observe(duration)
         finally:
             if refresher.loader.is_caught_up:  # even after a failure, since this is what frees a full store
+                self._loss_watch.remember(manifest, refresher.loader.states)
                 self._compact(refresher, lease, generation)
         self._report(refresher, lease)
         self._is_done = is_last
@@ -161,6 +167,9 @@ class Miner:
         for partition, state in refresher.loader.states.items():
             if compact(partition, state, self._retention, expiry):
                 refresher.loader.mark_stale(partition)
+        losses = outstanding(manifest.losses, refresher.loader.states)
+        if made_good := manifest.losses.keys() - losses.keys():
+            self._context.stream.write_losses(generation, {}, gone=made_good)
 
     def _report(self, refresher: Refresher, lease: Lease) -> None:
         """Tell the store, the log and the metrics that the snapshots are up to date, and what is suspicious."""

@@ -10,6 +10,7 @@ from streamfim.analysis.scoring import score
 from streamfim.analysis.threshold import apply_threshold
 from streamfim.miner.drain import Drain
 from streamfim.miner.loader import Loader
+from streamfim.miner.losses import outstanding
 from streamfim.miner.partners import PartnersJob
 from streamfim.miner.publishing import SnapshotPublisher
 from streamfim.miner.sink import Sink
@@ -59,7 +60,7 @@ class Refresher:
         slides = self.windows.slide(self._context.clock.now_ms())  # 2. slide
         self._counters.count(slides)  # 3. count
 
-        views = self._current_views(is_last)
+        views = self._current_views(manifest, is_last)
         stale = [view for view in views if self._publisher.is_stale("rules", view)]
         mined: dict[LiveView, KeptRules] = {}
         for view in stale:
@@ -85,8 +86,10 @@ class Refresher:
         if is_last:  # no ingester is left to notice a loss, and nothing may be published without what was lost
             Drain(self._context).confirm(manifest.generation, self.loader.positions)
 
-    def _current_views(self, is_last: bool) -> list[LiveView]:
+    def _current_views(self, manifest: Manifest, is_last: bool) -> list[LiveView]:
         """The views as they now stand, with the publisher ready to say which are out of date."""
         self._partners.collect(self._check_stop, block=is_last)
         self._publisher.check_store()
-        return current_views(self.windows, self._counters, self.loader.states, self._context.settings.max_segments)
+        states = self.loader.states
+        losses = outstanding(manifest.losses, states).values()
+        return current_views(self.windows, self._counters, states, losses, self._context.settings.max_segments)

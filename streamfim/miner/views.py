@@ -1,11 +1,12 @@
 """The views that a miner publishes, and what each one's snapshot depends on. A view is a window and a segment."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from streamfim.analysis.counter import Counters, ItemsetCounter
 from streamfim.core.times import FOREVER, format_duration
+from streamfim.formats.loss import Loss
 from streamfim.formats.snapshot import View
 from streamfim.miner.completeness import Completeness, completeness_of
 from streamfim.mining.baskets import Baskets
@@ -57,7 +58,11 @@ class LiveView:
 
 
 def current_views(
-    windows: WindowSet, counters: Counters, states: Mapping[Partition, PartitionState], max_segments: int
+    windows: WindowSet,
+    counters: Counters,
+    states: Mapping[Partition, PartitionState],
+    losses: Collection[Loss],
+    max_segments: int,
 ) -> list[LiveView]:
     """Every view that is to be published. Whole windows come first, longest first, since most readers use those."""
     whole_views = []
@@ -74,7 +79,7 @@ def current_views(
             window=window,
             counter=counters.of(window),
             bounds=bounds,
-            completeness=completeness_of(states, bounds.start if bounds else -FOREVER),
+            completeness=completeness_of(states, losses, bounds.start if bounds else -FOREVER),
             totals=WindowTotals(bool(segments), len(segments) - len(listed), window.left_out()),
         )
         whole_views.append(whole)

@@ -18,6 +18,7 @@ TURNS_FIELD = "turns"
 EDITED_FIELD = "edited"
 _PARTITION_FIELD_PREFIX = "partition:"
 _DROPPED_FIELD_PREFIX = "dropped:"
+_LOSS_FIELD_PREFIX = "lost:"
 
 REVOKED_GENERATION = b"revoked"  # what the generation field holds during a reset
 
@@ -40,6 +41,16 @@ def dropped_field(partition: str) -> str:
 def dropped_partitions(manifest_fields: Iterable[str]) -> list[str]:
     """Return the sorted names of the partitions that are not listed any more, but may still have a record."""
     return _names_after(_DROPPED_FIELD_PREFIX, manifest_fields)
+
+
+def loss_field(loss: str) -> str:
+    """Return the field of the manifest that records a loss of events."""
+    return _LOSS_FIELD_PREFIX + loss
+
+
+def listed_losses(manifest_fields: Iterable[str]) -> list[str]:
+    """Return the sorted names of the losses that a manifest's fields record."""
+    return _names_after(_LOSS_FIELD_PREFIX, manifest_fields)
 
 
 def _names_after(prefix: str, fields: Iterable[str]) -> list[str]:

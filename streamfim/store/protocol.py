@@ -72,6 +72,9 @@ class Store(Protocol):
         Raises StoreSettingsError if the store could drop state by itself.
         """
 
+    def run_id(self) -> str:
+        """Return a text that changes whenever the store may have lost writes, as in a restart or a fail-over."""
+
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
         """Return the values of a record's fields as they were at one moment, with None for an absent field."""
 

@@ -25,6 +25,10 @@ class SqliteStore:
         with self._file.transaction():
             return []
 
+    def run_id(self) -> str:
+        """Return the same text always: a file cannot go back under a running worker, which stops if it is replaced."""
+        return ""
+
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
         """Read some fields of a record."""
         return self.get_each([key], fields)[0]

@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from streamfim.core.errors import DamageError, NewerFormatError, UnavailableError
+from streamfim.formats.loss import Loss
 from streamfim.formats.snapshot import Snapshot
 from streamfim.formats.state import VERSION, Heartbeat, Origin, Report, ViewEntry
 from streamfim.store.keys import (
@@ -22,7 +23,9 @@ from streamfim.store.keys import (
     VERSION_FIELD,
     Keys,
     dropped_partitions,
+    listed_losses,
     listed_partitions,
+    loss_field,
     partition_field,
 )
 from streamfim.store.protocol import CompareAndSet, FieldGuard, Lease, Store
@@ -47,6 +50,7 @@ class Manifest(NamedTuple):
     version: int
     turns: int  # how often the list of files has changed
     dropped: list[str]  # the partitions whose records are yet to be deleted
+    losses: dict[str, Loss]  # by name: the events that the store has lost
 
 
 def decode_stored(stored: bytes, kind: type[Decoded], name: str = "") -> Decoded:
@@ -93,6 +97,7 @@ class Stream:
             version=int(fields[VERSION_FIELD]),
             turns=decode_stored(fields.get(TURNS_FIELD, b"0"), int),
             dropped=dropped_partitions(fields),
+            losses={name: decode_stored(fields[loss_field(name)], Loss) for name in listed_losses(fields)},
         )
 
     def open(self) -> Manifest:
@@ -127,6 +132,17 @@ class Stream:
             put={RETENTION_FIELD: b"%d" % retention},
             lease=lease,
         )
+
+    def write_losses(self, generation: str, losses: Mapping[str, Loss], gone: Iterable[str] = ()) -> None:
+        """Record losses by their names, and remove those that are `gone`. Raises FencedError after a reset."""
+        change = CompareAndSet(
+            expect={GENERATION_FIELD: generation.encode()},
+            put={loss_field(name): msgspec.json.encode(loss) for name, loss in losses.items()},
+            drop=list(map(loss_field, gone)),
+            even_if_full=True,
+        )
+        if not self.store.compare_and_set(self.keys.manifest, change):
+            raise FencedError
 
     def reset(self) -> None:
         """Delete the whole stream, however damaged it is, and fence off every worker that is using it."""

@@ -54,6 +54,11 @@ class RedisStore:
             return []
         return ["Redis has appendonly off, so a restart loses whatever its sources cannot give again"]
 
+    def run_id(self) -> str:
+        """Join the ids that the primaries chose when they started."""
+        infos = self._call(lambda client: _info_of_primaries(client, "server"))
+        return " ".join(sorted(str(info.get("run_id")) for info in infos))
+
     def get(self, key: str, fields: Sequence[str]) -> list[bytes | None]:
         """Read some fields of a hash."""
         values: list[bytes | None] = self._call(lambda client: client.hmget(key, fields))
@@ -183,11 +188,11 @@ class RedisStore:
             raise
 
 
-def _info_of_primaries(client: Any) -> list[dict[str, Any]]:
+def _info_of_primaries(client: Any, section: str | None = None) -> list[dict[str, Any]]:
     """Return the reply to INFO of each server that takes writes."""
     if isinstance(client, redis.RedisCluster):
-        return [client.info(target_nodes=node) for node in client.get_primaries()]
-    return [client.info()]
+        return [client.info(section, target_nodes=node) for node in client.get_primaries()]
+    return [client.info(section)]
 
 
 def _write_staged(client: Any, staged: _Staged) -> None:
