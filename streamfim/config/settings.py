@@ -252,7 +252,7 @@ class KafkaSettings(SettingsGroup):
 
     kafka_option: tuple[tuple[str, str], ...] = setting(
         "NAME=VALUE",
-        "An option for kafka-python, such as security_protocol=SASL_SSL.",
+        "An option for kafka-python, such as security_protocol=SASL_SSL. HOST:PORT/NAME=VALUE is for one cluster.",
         parsers.assignment,
         repeated=True,
     )

@@ -140,7 +140,8 @@ class Destination(Protocol):
 class Publisher:
     """A kind of place to send snapshots to.
 
-    `name` is the scheme of the `--publish` addresses that it serves. `open` gets the address and the Kafka options.
+    `name` is the scheme of the `--publish` addresses that it serves. `open` gets the address and the Kafka options
+    for it, which hold a login only if the address names that login's cluster.
     """
 
     name: str

@@ -108,7 +108,7 @@ class Components:
 
     def _add_miner(self) -> None:
         settings = self._context.settings
-        for address in settings.publish:
+        for address in dict.fromkeys(settings.publish):
             scheme = address.partition("://")[0]
             publisher = self._config.registry.publishers[scheme]
             self.sinks.append(Sink(publisher, address, self._kafka_options_for(address), self._context))
