@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from streamfim.core.limits import MAX_PARTNER_BASKET_ITEMS
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.partners import find_partners
 from streamfim.results.recommendations import BEST_SELLERS, BestSeller, Partner
@@ -11,20 +12,25 @@ from streamfim.window.item_mapper import ItemMapper
 
 
 class PartnerLists:
-    """The partners of each item of some baskets. `check_stop` is called now and then, and may raise to give up."""
+    """The partners of each item of some baskets. `check_stop` is called now and then, and may raise to give up.
+
+    Baskets of over MAX_PARTNER_BASKET_ITEMS items count only for the best sellers. `baskets_left_out` is their number.
+    """
 
     def __init__(
         self, baskets: Baskets, item_mapper: ItemMapper, check_stop: Callable[[], None] = lambda: None
     ) -> None:
-        found = find_partners(baskets, check_stop)
+        paired = _without_huge(baskets)
+        self.baskets_left_out = len(baskets) - len(paired)
+        found = find_partners(paired, check_stop)
         self._labels = item_mapper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
         with_partners = np.flatnonzero(found.counts[:, 0])
         self._rows = {self._names[item]: row for row, item in enumerate(with_partners.tolist())}
         self._partners = found.partners[with_partners]
         self._counts = found.counts[with_partners]
-        item_counts = baskets.item_counts[found.items]
-        lifts = self._counts * (len(baskets) / (item_counts[with_partners, None] * item_counts[self._partners]))
+        item_counts = paired.item_counts[found.items]
+        lifts = self._counts * (len(paired) / (item_counts[with_partners, None] * item_counts[self._partners]))
         # Rounded, so that a published figure is short.
         self._scores = found.scores[with_partners].round(8)
         self._lifts = lifts.round(3)
@@ -55,3 +61,10 @@ class PartnerLists:
             for other, score, count, lift in zip(*columns, strict=True)
             if count
         ]
+
+
+def _without_huge(baskets: Baskets) -> Baskets:
+    is_huge = baskets.rows.lengths > MAX_PARTNER_BASKET_ITEMS
+    if not is_huge.any():
+        return baskets
+    return Baskets.of_rows(baskets.names, baskets.rows.take(~is_huge))

@@ -7,3 +7,4 @@ MAX_AHEAD_MS = 26 * 3_600_000  # the widest gap between two time zones
 MAX_WHOLE_FILE_BYTES = 2**30  # a workbook once unpacked, a JSON array, or Parquet from a pipe
 MAX_EXPANSION = 500  # bytes of text for each compressed byte, judged once there are EXPANSION_GRACE_BYTES
 EXPANSION_GRACE_BYTES = 128 * 2**20
+MAX_PARTNER_BASKET_ITEMS = 2_000  # the work of finding partners grows with the square of a basket's size

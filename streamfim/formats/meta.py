@@ -96,6 +96,7 @@ class PartnersMeta(WindowMeta):
     """The description of a snapshot of partners."""
 
     items_with_partners: int
+    baskets_left_out: int  # those that are too large to give partners
 
 
 class WithdrawnMeta(SnapshotIdentity):

@@ -74,7 +74,11 @@ class SnapshotBuilder:
     def partners(self, live: LiveView, baskets: Baskets, check_stop: Callable[[], None]) -> Snapshot:
         """A view's partners and best sellers. `baskets` may be a copy, so that this can run beside a refresh."""
         lists = PartnerLists(baskets, self._config.item_mapper, check_stop)
-        meta: PartnersMeta = {**self._window_meta(live, baskets), "items_with_partners": len(lists)}
+        meta: PartnersMeta = {
+            **self._window_meta(live, baskets),
+            "items_with_partners": len(lists),
+            "baskets_left_out": lists.baskets_left_out,
+        }
         encode = msgspec.json.Encoder().encode
         fields = {META: encode(meta), BEST_SELLERS_FIELD: encode(lists.best_sellers)}
         for item in lists:

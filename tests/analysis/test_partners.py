@@ -69,10 +69,30 @@ def test_to_that_leaves_no_day_is_refused(tmp_path):
         evaluated(tmp_path / "orders.csv", to="2026-03-02")
 
 
-def test_partners_of_huge_baskets_can_be_stopped():
+def test_partners_of_the_largest_baskets_can_be_stopped():
     steps = iter(range(3))
     with pytest.raises(StopIteration):
-        PartnerLists(Baskets([range(50_000)] * 3), MiningConfig({}).item_mapper, steps.__next__)
+        PartnerLists(Baskets([range(2_000)] * 3), MiningConfig({}).item_mapper, steps.__next__)
+
+
+@pytest.mark.parametrize(("size", "left_out"), [(2_000, 0), (2_001, 3)])
+def test_huge_baskets_count_only_for_the_best_sellers(size, left_out):
+    ordinary = [["tea", "mug"]] * 4 + [["jam"]] * 5 + [[]]
+    huge = [["tea", *range(size - 1)]] * 3
+    item_mapper = MiningConfig({}).item_mapper
+    lists = PartnerLists(Baskets(ordinary + huge), item_mapper)
+    assert lists.baskets_left_out == left_out
+    assert (lists.best_sellers[0].item, lists.best_sellers[0].count) == ("tea", 7)
+    if left_out:
+        assert sorted(lists) == ["mug", "tea"]
+        assert lists.partners("tea") == PartnerLists(Baskets(ordinary), item_mapper).partners("tea")
+    else:
+        assert len(lists) == size + 1
+
+
+def test_a_window_of_huge_baskets_alone_has_no_partners():
+    lists = PartnerLists(Baskets([range(2_001)] * 3), MiningConfig({}).item_mapper)
+    assert (len(lists), lists.baskets_left_out) == (0, 3)
 
 
 def test_a_file_without_times_is_split_by_row_order(data):
