@@ -8,3 +8,5 @@ MAX_WHOLE_FILE_BYTES = 2**30  # a workbook once unpacked, a JSON array, or Parqu
 MAX_EXPANSION = 500  # bytes of text for each compressed byte, judged once there are EXPANSION_GRACE_BYTES
 EXPANSION_GRACE_BYTES = 128 * 2**20
 MAX_PARTNER_BASKET_ITEMS = 2_000  # the work of finding partners grows with the square of a basket's size
+MAX_EMPTY_CELLS = 10_000_000  # in a workbook's sheets, unless MIN_FILLED_SHARE of their cells are filled
+MIN_FILLED_SHARE = 0.1

@@ -1,14 +1,17 @@
 """Chooses a sheet of an Excel workbook, and reads it as blocks of rows."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
 
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_WHOLE_FILE_BYTES
 from streamfim.events.columns import BATCH_ROWS, Block, RowBlock
 from streamfim.events.files.errors import AmbiguousTableError
+from streamfim.events.files.sheet_extent import refuse_sparse_sheets
 from streamfim.events.files.table_start import HEADER_SEARCH_ROWS
 from streamfim.events.tables.headers import quote_names, recognise_columns
 from streamfim.events.values import cell_text
@@ -56,8 +59,11 @@ def _load_sheets(file: BinaryIO, name: str | None) -> list[Any]:
             names = [name]
         else:
             raise InputError(f"--sheet: there is no sheet {name!r}; there are {quote_names(workbook.sheet_names)}")
+        if zipfile.is_zipfile(file):
+            with zipfile.ZipFile(file) as archive:
+                refuse_sparse_sheets(archive, names)
         return [workbook.get_sheet_by_name(sheet_name, load_merged_cells=False) for sheet_name in names]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
         raise InputError(
             f"it is not a workbook that can be read ({error}); if it is a zip archive, unpack it"
         ) from None
