@@ -1,7 +1,7 @@
 """Running the HTTP server on a thread beside the worker.
 
-A request passes three ASGI applications: `Probes` answers metrics and health, `AuthMiddleware` checks access, and
-`Site` answers the API and the dashboard.
+A request passes four ASGI applications: `Probes` answers metrics and health, `AuthMiddleware` checks access,
+`TurnMiddleware` makes long replies take turns, and `Site` answers the API and the dashboard.
 """
 
 import errno
@@ -22,9 +22,11 @@ from streamfim.web.access import AuthMiddleware
 from streamfim.web.probes import Probes
 from streamfim.web.replies import App
 from streamfim.web.site import Site
+from streamfim.web.turns import AbortableProtocol, TurnMiddleware
 
 _GRACE_S = 2  # for the requests in hand when the worker stops
 _KEEP_ALIVE_S = 75  # longer than a load balancer's usual 60, so that it never sends on a closing connection
+_SEND_BUFFER_BYTES = 128 * 1024  # left alone, the kernel takes megabytes for each client that does not read
 
 
 class _Interface(NamedTuple):
@@ -51,7 +53,8 @@ def serving(
     interface = _resolve(host, port)
     site = None
     if client:
-        site = AuthMiddleware(Site(client, has_token=bool(settings.token)), interface.address, host, settings.token)
+        in_turns = TurnMiddleware(Site(client, has_token=bool(settings.token)))
+        site = AuthMiddleware(in_turns, interface.address, host, settings.token)
     server = _uvicorn_server(Probes(registry, not_alive, not_ready, site))
     with _listen(interface, port, or_any_port=settings.listen is None) as listener:
         url = f"http://{_host_and_port(host, listener.getsockname()[1])}"
@@ -69,7 +72,7 @@ def _uvicorn_server(app: App) -> uvicorn.Server:
     config = uvicorn.Config(
         app,
         loop="asyncio",
-        http="httptools",
+        http=AbortableProtocol,
         ws="none",
         lifespan="off",
         interface="asgi3",
@@ -101,8 +104,9 @@ def _listen(interface: _Interface, port: int, or_any_port: bool) -> socket.socke
         if or_any_port:
             return _listen(interface, 0, or_any_port=False)
         raise SettingError("--listen", f"{_host_and_port(interface.address, port)} {_why_unusable(error)}") from None
-    # Connections inherit this. Without it a reply's body waits 40 ms for its head to be acknowledged.
+    # Connections inherit these. Without the first, a reply's body waits 40 ms for its head to be acknowledged.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
     return listener
 
 

@@ -1,0 +1,120 @@
+"""Bounding the memory of long replies, however many clients ask for them and however slowly they read.
+
+A request for a listing waits for a turn before any row is fetched, and keeps it until the last byte has left the
+process. A client that has stopped reading loses its connection once another request needs its turn.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
+from typing import cast
+from urllib.parse import parse_qs
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from streamfim.web.replies import App, Message, Receive, Scope, Send
+
+TURNS = 16  # for files, and as many again for pages
+STALL_S = 10.0
+_PIECE_BYTES = 64 * 1024  # a client that takes less than this in STALL_S has stalled
+_LISTINGS = {f"/api/v1/{name}" for name in ("rules", "itemsets", "changes", "overview", "items")}
+_ABORT = "streamfim.abort"  # in a request's scope: the function that drops its connection
+
+
+class AbortableProtocol(HttpToolsProtocol):
+    """Uvicorn's HTTP with what `TurnMiddleware` needs, and ASGI lacks: a way to drop a connection and its buffer."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        """Make each `send` wait until all that was sent before it has left the process."""
+        super().connection_made(transport)
+        transport.set_write_buffer_limits(0)
+
+    def on_message_begin(self) -> None:
+        """Start a request's scope."""
+        super().on_message_begin()
+        cast(Scope, self.scope)[_ABORT] = self.transport.abort
+
+
+class TurnMiddleware:
+    """Lets only a few listings be sent at a time. Files take turns apart from pages, and other requests take none."""
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+        self._files = _Turns()
+        self._pages = _Turns()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one request of an `AbortableProtocol`."""
+        if scope["path"] not in _LISTINGS:
+            await self._app(scope, receive, send)
+            return
+        outputs = parse_qs(scope["query_string"].decode("latin-1")).get("output", ["json"])
+        turns = self._pages if outputs[-1] == "json" else self._files
+
+        async def send_in_pieces(message: Message) -> None:
+            for piece in _pieces(message):
+                async with turns.giving_way(scope[_ABORT]):
+                    await send(piece)
+
+        async with turns.turn():
+            await self._app(scope, receive, send_in_pieces)
+
+
+class _Turns:
+    """A semaphore that serves the newest waiter first, so that a crowd of stalled clients delays no later one."""
+
+    def __init__(self) -> None:
+        self._free = TURNS
+        self._waiting: list[asyncio.Event] = []
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Wait for a turn, and hold it for the block."""
+        granted = asyncio.Event()
+        self._waiting.append(granted)
+        self._grant()
+        try:
+            await granted.wait()
+            yield
+        finally:
+            if granted.is_set():
+                self._free += 1
+                self._grant()
+            else:
+                self._waiting.remove(granted)
+
+    def _grant(self) -> None:
+        if self._free and self._waiting:
+            self._free -= 1
+            self._waiting.pop().set()
+
+    @asynccontextmanager
+    async def giving_way(self, abort: Callable[[], None]) -> AsyncIterator[None]:
+        """Call `abort` if the block has taken STALL_S and a request is waiting."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def check() -> None:
+            nonlocal timer
+            if self._waiting:
+                abort()
+            else:
+                timer = loop.call_later(STALL_S / 10, check)
+
+        timer = loop.call_later(STALL_S, check)
+        try:
+            yield
+        finally:
+            timer.cancel()
+
+
+def _pieces(message: Message) -> Iterator[Message]:
+    """Cut a message's body into pieces. A reply ends with an empty one, which waits for the others to leave."""
+    if message["type"] != "http.response.body":
+        yield message
+        return
+    body = message.get("body", b"")
+    for start in range(0, len(body), _PIECE_BYTES):
+        yield {**message, "body": body[start : start + _PIECE_BYTES], "more_body": True}
+    if not message.get("more_body"):
+        yield {**message, "body": b""}
