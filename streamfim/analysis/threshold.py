@@ -7,6 +7,7 @@ from contextlib import suppress
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
+from streamfim.analysis.long_names import within_name_budget
 from streamfim.analysis.threshold_search import AUTO_LIMIT, LADDER, Limits, fit_within, lowest_fitting, thresholds_from
 from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import Budget, OverBudget
@@ -40,6 +41,8 @@ def apply_threshold(baskets: Baskets, counter: ItemsetCounter, config: MiningCon
             raise too_many_itemsets(baskets, counter, mining, asked) from None
         frequent = Frequent(itemsets, asked)
     counter.last_threshold = frequent.min_count
+    if config.raises_threshold:
+        return within_name_budget(frequent, baskets, counter.auto_limit, config)
     return frequent
 
 
