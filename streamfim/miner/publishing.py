@@ -108,6 +108,7 @@ class SnapshotPublisher:
 
         raised_to = meta["min_count"] if meta["raised_from"] else None
         if raised_to and raised_to != self._raised_to.get(view):
-            message = "A count of %s is over --max-itemsets or --max-rules, so the window of %s is mined at %s."
+            message = "A count of %s is over --max-itemsets or --max-rules, against which long names count too, "
+            message += "so the window of %s is mined at %s."
             log.warning(message, meta["raised_from"], window, raised_to)
         self._raised_to[view] = raised_to
