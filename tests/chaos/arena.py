@@ -77,7 +77,7 @@ class Arena(ExitStack):
                 raise failure
             for worker in self.workers:
                 if not worker.is_running and not (self.folder / f"tripped-{worker.process.pid}").exists():
-                    raise Objection(f"a worker gave up: {worker.log[-1500:]}")
+                    raise Objection(f"a worker gave up with status {worker.process.returncode}: {worker.log[-1500:]}")
             with suppress(StreamfimError, FencedError, redis.RedisError):
                 return condition()
 
