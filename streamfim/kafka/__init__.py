@@ -1,1 +1,1 @@
-"""Talking to Kafka: a topic's address, clients with safe options, their errors, and rebalances."""
+"""Talking to Kafka: a topic's address, a consumer and a writer with safe options, and their errors."""

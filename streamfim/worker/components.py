@@ -85,7 +85,7 @@ class Components:
 
     def _add_kafka_ingester(self, address: str) -> None:
         # Imported only when needed, since each kind of source brings large libraries of its own.
-        from streamfim.ingest.kafka_ingester import KafkaIngester
+        from streamfim.ingest.kafka.ingester import KafkaIngester
         from streamfim.kafka.topic import Topic
 
         topic = Topic.parse(address, self._kafka_options_for(address))

@@ -29,7 +29,7 @@ def options_by_address(tmp_path):
         settings = {"publish": publish, "kafka_option": list(options), "plugin": tmp_path / "hook.py"}
         with (
             patch("streamfim.worker.components.Sink") as sink,
-            patch("streamfim.ingest.kafka_ingester.KafkaIngester") as ingester,
+            patch("streamfim.ingest.kafka.ingester.KafkaIngester") as ingester,
         ):
             new_worker(tmp_path / "store.db", *sources, **settings)
         readers = {str(call.args[0]): call.args[0].options for call in ingester.call_args_list}

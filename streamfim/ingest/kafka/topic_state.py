@@ -2,15 +2,14 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition
 from msgspec.structs import replace
 
 from streamfim.core.errors import DamageError, InputError, KafkaUnavailableError
 from streamfim.formats.state import Cursor, Gap, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
-from streamfim.kafka.topic import TIMEOUT_MS, Topic, TopicMetadata
+from streamfim.kafka.consumer import TopicConsumer, Truncation
+from streamfim.kafka.topic import TopicMetadata
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError, Manifest
@@ -18,21 +17,7 @@ from streamfim.store.stream import FencedError, Manifest
 log = logging.getLogger(__name__)
 
 _KEPT_GAPS = 20
-_OLDEST_MESSAGES = 500
 _GAP_ADVICE = "Give --accept-gap to go on without them; `streamfim status` will show the gap"
-
-
-class Truncation(NamedTuple):
-    """Kafka's report that it has lost the newest records of a partition."""
-
-    first_lost: int | None  # None if it does not say from which offset on
-
-
-class _OffsetRange(NamedTuple):
-    """The offsets that Kafka holds of a partition."""
-
-    first: int
-    end: int
 
 
 class TopicState:
@@ -42,11 +27,9 @@ class TopicState:
     created again since it was last read, unless the user accepts the gap.
     """
 
-    def __init__(
-        self, topic: Topic, admin: KafkaAdminClient, consumer: KafkaConsumer, manifest: Manifest, context: Context
-    ) -> None:
+    def __init__(self, consumer: TopicConsumer, manifest: Manifest, context: Context) -> None:
+        topic = consumer.topic
         self.topic = topic
-        self._admin = admin
         self._consumer = consumer
         self._context = context
         self._generation = manifest.generation
@@ -104,32 +87,13 @@ class TopicState:
             if history:
                 yield from history.found_fields
 
-    def oldest_messages(self, partition: Partition) -> tuple[int, list[Any]]:
-        """Return the first offset that Kafka holds of one of the topic's partitions, and some messages from there."""
-        number = next(number for number in self._partition_numbers if self.partition(number).name == partition.name)
-        held = self._offsets_held(number)
-        topic_partition = TopicPartition(self.topic.name, number)
-        # A consumer that is assigned its partition by hand never joins the group.
-        consumer = self.topic.open_consumer(self._consumer.config["group_id"], self._context.settings.takeover)
-        try:
-            consumer.assign([topic_partition])
-            consumer.seek(topic_partition, held.first)
-            deadline = self._context.clock.monotonic() + TIMEOUT_MS / 1000
-            while consumer.position(topic_partition, TIMEOUT_MS) < held.end:
-                polled = consumer.poll(timeout_ms=100, max_records=_OLDEST_MESSAGES)
-                if polled:
-                    return held.first, polled[topic_partition]
-                if self._context.clock.monotonic() > deadline:
-                    raise KafkaUnavailableError("Kafka did not serve a partition's oldest records")
-            return held.first, []
-        finally:
-            consumer.close(autocommit=False, timeout_ms=2_000)
+    def number_of(self, partition: Partition) -> int:
+        """Return the number in the topic of one of the store's partitions."""
+        return next(number for number in self._partition_numbers if self.partition(number).name == partition.name)
 
     def end_offsets(self) -> dict[int, int]:
         """Ask Kafka where each partition ends at present. The result is by partition number."""
-        partitions = [TopicPartition(self.topic.name, number) for number in self._partition_numbers]
-        ends = self._consumer.end_offsets(partitions, TIMEOUT_MS)
-        return {partition.partition: end for partition, end in ends.items()}
+        return self._consumer.end_offsets(self._partition_numbers)
 
     def has_reached(self, goals: dict[int, int]) -> bool:
         """Tell whether the workers have together stored each partition up to its goal, and if so record the ends."""
@@ -152,15 +116,15 @@ class TopicState:
         """
         self.check_topic_id()
         position = writer.cursor.position
-        held = self._offsets_held(number)
-        if position < held.first:
-            resume_at = held.first
-            loss = f"dropped offsets {position} to {held.first - 1} before they were read"
-        elif truncation is not None or position > held.end:
-            first_lost = held.end
+        held = self._consumer.offsets_held(number)
+        if position < held.start:
+            resume_at = held.start
+            loss = f"dropped offsets {position} to {held.start - 1} before they were read"
+        elif truncation is not None or position > held.stop:
+            first_lost = held.stop
             if truncation is not None and truncation.first_lost is not None:
                 first_lost = truncation.first_lost
-            resume_at = max(held.first, min(first_lost, position))
+            resume_at = max(held.start, min(first_lost, position))
             loss = f"lost the records from offset {resume_at} on, and will use their offsets again"
         else:
             return
@@ -185,7 +149,7 @@ class TopicState:
         )
 
     def _describe(self) -> TopicMetadata:
-        metadata = self.topic.describe(self._admin)
+        metadata = self._consumer.describe()
         if metadata is not None:
             return metadata
         message = f"there is no topic {self.topic.name} at {self.topic.servers}"
@@ -221,17 +185,11 @@ class TopicState:
 
     def _first_cursor(self, number: int) -> Cursor:
         """Return the cursor at the oldest record that Kafka has of a partition."""
-        held = self._offsets_held(number)
+        held = self._consumer.offsets_held(number)
         return Cursor(
-            position=held.first,
-            covered=held.first,
-            streak=RejectionStreak(held.first),
-            lag=max(0, held.end - held.first),
-            after_loss=held.first > 0,
+            position=held.start,
+            covered=held.start,
+            streak=RejectionStreak(held.start),
+            lag=max(0, held.stop - held.start),
+            after_loss=held.start > 0,
         )
-
-    def _offsets_held(self, number: int) -> _OffsetRange:
-        partition = TopicPartition(self.topic.name, number)
-        first = self._consumer.beginning_offsets([partition], TIMEOUT_MS)[partition]
-        end = self._consumer.end_offsets([partition], TIMEOUT_MS)[partition]
-        return _OffsetRange(first, end)
