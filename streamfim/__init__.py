@@ -1,7 +1,8 @@
 """Exact association rules, kept fresh over a live stream of shopping baskets."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from streamfim.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
     from streamfim.analysis.api import Window, mine
@@ -27,26 +28,21 @@ __all__ = [
 ]
 
 # Names load on first use, so that a reader never pays for Numba.
-_HOMES = {
-    "Baskets": "mining.baskets",
-    "BudgetError": "core.errors",
-    "Change": "results.row_types",
-    "Client": "query.client",
-    "InputError": "core.errors",
-    "Itemset": "results.row_types",
-    "Recommendation": "results.row_types",
-    "Result": "analysis.result",
-    "Rule": "results.row_types",
-    "StreamfimError": "core.errors",
-    "Window": "analysis.api",
-    "mine": "analysis.api",
+_LAZY_MODULES = {
+    "Baskets": "streamfim.mining.baskets",
+    "BudgetError": "streamfim.core.errors",
+    "Change": "streamfim.results.row_types",
+    "Client": "streamfim.query.client",
+    "InputError": "streamfim.core.errors",
+    "Itemset": "streamfim.results.row_types",
+    "Recommendation": "streamfim.results.row_types",
+    "Result": "streamfim.analysis.result",
+    "Rule": "streamfim.results.row_types",
+    "StreamfimError": "streamfim.core.errors",
+    "Window": "streamfim.analysis.api",
+    "mine": "streamfim.analysis.api",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'streamfim' has no attribute {name!r}")
-    return getattr(import_module(f"streamfim.{_HOMES[name]}"), name)
+__getattr__ = lazy_exports(__name__, _LAZY_MODULES)
 
 
 def __dir__() -> list[str]:

@@ -3,12 +3,12 @@
 docs/plugins.md describes each name.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from streamfim.config.fields import Fields
 from streamfim.core.budget import Budget, OverBudget
 from streamfim.core.events import Batch, Decode, Records
+from streamfim.core.lazy import lazy_exports
 from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.core.text import counted
 from streamfim.plugins.hooks import hookimpl
@@ -57,12 +57,7 @@ _LAZY_MODULES = {
     "Topic": "streamfim.kafka.topic",
     "show": "streamfim.results.listing",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY_MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_LAZY_MODULES[name]), name)
+__getattr__ = lazy_exports(__name__, _LAZY_MODULES)
 
 
 def __dir__() -> list[str]:
