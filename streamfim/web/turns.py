@@ -1,12 +1,13 @@
 """Bounding the memory of long replies, however many clients ask for them and however slowly they read.
 
 A request for a listing waits for a turn before any row is fetched, and keeps it until the last byte has left the
-process. A client that has stopped reading loses its connection once another request needs its turn.
+process. A client that reads slowly, or not at all, loses its connection once another request needs its turn.
 """
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import cast
 from urllib.parse import parse_qs
 
@@ -15,8 +16,9 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from streamfim.web.replies import App, Message, Receive, Scope, Send
 
 TURNS = 16  # for files, and as many again for pages
-STALL_S = 10.0
-_PIECE_BYTES = 64 * 1024  # a client that takes less than this in STALL_S has stalled
+STALL_S = 10.0  # how far a client may fall behind the pace
+PACE_BYTES_A_SECOND = 1_000_000
+_PIECE_BYTES = 64 * 1024
 _LISTINGS = {f"/api/v1/{name}" for name in ("rules", "itemsets", "changes", "overview", "items")}
 _ABORT = "streamfim.abort"  # in a request's scope: the function that drops its connection
 
@@ -50,14 +52,23 @@ class TurnMiddleware:
             return
         outputs = parse_qs(scope["query_string"].decode("latin-1")).get("output", ["json"])
         turns = self._pages if outputs[-1] == "json" else self._files
+        reader = _Reader(scope[_ABORT])
 
         async def send_in_pieces(message: Message) -> None:
             for piece in _pieces(message):
-                async with turns.giving_way(scope[_ABORT]):
+                async with turns.giving_way(reader, len(piece.get("body", b""))):
                     await send(piece)
 
-        async with turns.turn():
+        async with turns.turn(reader):
             await self._app(scope, receive, send_in_pieces)
+
+
+@dataclass(eq=False)
+class _Reader:
+    """The client of one request."""
+
+    abort: Callable[[], None]  # drops its connection
+    behind_s: float = 0.0  # by how much it has missed the pace; reading faster catches up, but saves nothing for later
 
 
 class _Turns:
@@ -66,9 +77,10 @@ class _Turns:
     def __init__(self) -> None:
         self._free = TURNS
         self._waiting: list[asyncio.Event] = []
+        self._dropped: set[_Reader] = set()  # whose turns are about to be free
 
     @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def turn(self, reader: _Reader) -> AsyncIterator[None]:
         """Wait for a turn, and hold it for the block."""
         granted = asyncio.Event()
         self._waiting.append(granted)
@@ -78,6 +90,7 @@ class _Turns:
             yield
         finally:
             if granted.is_set():
+                self._dropped.discard(reader)
                 self._free += 1
                 self._grant()
             else:
@@ -89,23 +102,27 @@ class _Turns:
             self._waiting.pop().set()
 
     @asynccontextmanager
-    async def giving_way(self, abort: Callable[[], None]) -> AsyncIterator[None]:
-        """Call `abort` if the block has taken STALL_S and a request is waiting."""
+    async def giving_way(self, reader: _Reader, piece_bytes: int) -> AsyncIterator[None]:
+        """Time the sending of a piece, and drop the reader if it falls STALL_S behind while a request needs a turn."""
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
 
         def check() -> None:
             nonlocal timer
-            if self._waiting:
-                abort()
+            if len(self._waiting) > len(self._dropped):
+                self._dropped.add(reader)
+                reader.abort()
             else:
                 timer = loop.call_later(STALL_S / 10, check)
 
-        timer = loop.call_later(STALL_S, check)
+        started = loop.time()
+        timer = loop.call_later(STALL_S - reader.behind_s, check)
         try:
             yield
         finally:
             timer.cancel()
+            late_s = loop.time() - started - piece_bytes / PACE_BYTES_A_SECOND
+            reader.behind_s = min(max(0.0, reader.behind_s + late_s), STALL_S)
 
 
 def _pieces(message: Message) -> Iterator[Message]:

@@ -1,5 +1,6 @@
 """Clients that stop reading hold a bounded number of replies, and give way to those that read."""
 
+import asyncio
 import http.client
 import socket
 from contextlib import ExitStack, closing, contextmanager
@@ -76,3 +77,35 @@ def test_stalled_files_hold_up_neither_pages_nor_recommendations(site, monkeypat
         assert ask("/api/v1/recommend?item=tea").getresponse().read() == BODY
         assert [response.read() == BODY for response in slow] == [True, True]
         assert waiting.getresponse().read() == BODY
+
+
+class SkippingLoop(asyncio.SelectorEventLoop):
+    """An event loop whose time passes only when a client reads."""
+
+    now = 0.0
+
+    def time(self):
+        return self.now
+
+
+@pytest.mark.parametrize(("seconds_a_piece", "dropped"), [(0.01, 0), (1, 1)])
+def test_clients_that_read_steadily_but_slowly_give_way_one_for_each_request(site, seconds_a_piece, dropped):
+    middleware = turns.TurnMiddleware(site)
+    aborted = set()
+
+    async def download(client):
+        async def send(_):
+            if client not in aborted:
+                asyncio.get_running_loop().now += seconds_a_piece
+                for _ in range(3):
+                    await asyncio.sleep(0)
+
+        scope = {"path": "/api/v1/rules", "query_string": b"output=csv", turns._ABORT: lambda: aborted.add(client)}
+        await middleware(scope, None, send)
+
+    async def three_for_two_turns():
+        await asyncio.gather(*map(download, range(3)))
+
+    with asyncio.Runner(loop_factory=SkippingLoop) as runner:
+        runner.run(three_for_two_turns())
+    assert len(aborted) == dropped
