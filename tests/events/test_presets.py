@@ -165,12 +165,20 @@ def test_segment_counts_an_update_as_its_order_unless_where_rules_it_out(check):
     records = [
         segment_event("Order Completed", "kept", 0, "TEA"),
         segment_event("Order Updated", "never completed", 1, "JAM"),
-        segment_event("Order Completed", "reinstated", 2, "MUG"),
-        segment_event("Order Cancelled", "reinstated", 3),
-        segment_event("Order Updated", "reinstated", 4, "POT"),
     ]
-    check(History(records, ["TEA", "JAM", "POT"]), preset="segment")
+    check(History(records, ["TEA", "JAM"]), preset="segment")
     check(History(records, ["TEA"]), preset="segment", where="event=Order Completed")
+
+
+def test_an_update_does_not_undo_a_cancel_in_segment_unless_a_version_is_named(check):
+    records = [
+        segment_event("Order Completed", "kept", 0, "TEA"),
+        segment_event("Order Completed", "cancelled", 2, "MUG"),
+        segment_event("Order Cancelled", "cancelled", 3),
+        segment_event("Order Updated", "cancelled", 4, "POT"),
+    ]
+    check(History(records, ["TEA"]), preset="segment")
+    check(History(records, ["TEA", "POT"]), preset="segment", version_field="timestamp")
 
 
 @pytest.mark.parametrize("has_key", [True, False])

@@ -99,7 +99,7 @@ class DocumentReader:
             rejections.reject(cancels & ~_is_filled(ids), "a cancel has no id")
         segments = read_names(_pluck_optional(documents, paths.segment), rejections)
         lines = read_names(pluck(documents, paths.line), rejections) if paths.line else None
-        versions = self._read_versions(documents, deletes, rejections)
+        versions = self._read_versions(documents, cancels, deletes, rejections)
 
         # 3. Its order lines. If they lack the items path, the flags do not fit, and that must delete nothing.
         needs_no_lines = cancels | deletes
@@ -139,13 +139,17 @@ class DocumentReader:
         plain_ids = read_ids([needed_values], rejections)
         return [own or plain for own, plain in zip(ids, plain_ids, strict=True)]
 
-    def _read_versions(self, documents: list[Any], deletes: Array, rejections: Rejections) -> Array | None:
+    def _read_versions(
+        self, documents: list[Any], cancels: Array, deletes: Array, rejections: Rejections
+    ) -> Array | None:
         path = self._paths.version
         if not path:
             return None
         versions = read_versions(pluck(documents, path), self._fields.timezone, rejections)
         if row_columns(path):  # a deleted row still has the version that it was written with, and must replace that
             versions[deletes & (versions != NO_VERSION)] += 1
+        if self._preset.cancels_are_final:
+            versions[cancels] = NO_VERSION
         return versions
 
     def _may_delete(self, ids: list[str], versions: Array | None) -> Array:

@@ -20,6 +20,7 @@ class Preset(NamedTuple):
     default_quantity: int | None = None  # of a line that has none
     items_are_optional: bool = False  # a null or empty list of lines then says nothing about its order, and is skipped
     partial_updates: FieldFilter | None = None  # the records that may lack even the key of that list
+    cancels_are_final: bool = False  # a cancel has no version, so that no later record reinstates its order
     delete_field: str | None = None  # true in a record that is a delete, whatever its items
     rewriter: Callable[[Fields], Rewrite] | None = None  # is given the flags that are in force
 
@@ -49,6 +50,7 @@ PRESETS = {
         default_quantity=1,
         items_are_optional=True,
         partial_updates=FieldFilter(("event",), {"Order Updated"}),
+        cancels_are_final=True,
     ),
     "ga4": Preset(
         Fields(
@@ -96,7 +98,8 @@ def preset_in_force(given: Fields) -> Preset:
         where=_merged(given.where, own.where),
     )
     default_quantity = None if given.quantity_field else preset.default_quantity  # or a misspelling would go unseen
-    return preset._replace(fields=fields, default_quantity=default_quantity)
+    cancels_are_final = preset.cancels_are_final and not given.version_field
+    return preset._replace(fields=fields, default_quantity=default_quantity, cancels_are_final=cancels_are_final)
 
 
 def _merged(given: _Assignments, own: _Assignments) -> _Assignments:
