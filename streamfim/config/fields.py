@@ -31,6 +31,7 @@ class Fields(SettingsGroup):
     quantity_field: str | None = setting("FIELD", "A line is a purchase only if this field is above zero.")
     version_field: str | None = setting("FIELD", "A number or time. An order's or line's highest replaces the others.")
     line_field: str | None = setting("FIELD", "The field that says which line of its order a record is.")
+    unversioned_start: bool = switch("The source may begin with a backfill that lacks the version or line field.")
     cancel_where: tuple[tuple[str, str], ...] = setting(
         "FIELD=VALUE", "Such a record cancels its order; * is any value.", parsers.assignment, repeated=True
     )
@@ -48,6 +49,7 @@ class Fields(SettingsGroup):
     skip_rows: int | None = setting("N", "The number of rows above the table.", parsers.whole_number(0))
     sheet: str | None = setting("NAME", "The sheet of a workbook to read.")
     date_order: str | None = choice_setting("dmy|mdy|ymd", "The order of day, month and year in 03/04/26.")
+    decimal_mark: str | None = choice_setting("point|comma", "Which mark begins the fraction in a version like 1.200.")
     encoding: str | None = setting("NAME", "The file's text encoding, where it is not UTF-8.", parsers.encoding)
     timezone: ZoneInfo = setting("ZONE", "The zone of times without an offset.", parse_zone, default="UTC")
     decoder: str = setting("NAME", "The plugin that turns records into events.", default="json")

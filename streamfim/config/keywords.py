@@ -46,6 +46,7 @@ class FieldKeywords(TypedDict, total=False):
     quantity_field: str | None
     version_field: str | None
     line_field: str | None
+    unversioned_start: bool | None
     cancel_where: Mapping[str, object] | OneOrMany[str]
     where: Mapping[str, object] | OneOrMany[str]
     ignore_column: OneOrMany[str]
@@ -57,6 +58,7 @@ class FieldKeywords(TypedDict, total=False):
     skip_rows: int | None
     sheet: str | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
+    decimal_mark: Literal["point", "comma"] | None
     encoding: str | None
     timezone: str | ZoneInfo | None
     decoder: str | None

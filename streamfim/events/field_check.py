@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 _CONCLUSIVE_PURCHASES = 1_000
 _TELLING_PURCHASES = 20  # these are conclusive too, once the first has waited for `_PATIENCE_S`
 _PATIENCE_S = 3.0
+_IF_BACKFILL = "; if they are a backfill, give --unversioned-start"
 
 
 class NamedField(NamedTuple):
@@ -31,7 +32,7 @@ class NamedField(NamedTuple):
     flag: str
     paths: list[str]
     is_in: Callable[[Events], bool]
-    may_come_later: bool  # a stream may begin with a backfill, which has neither versions nor lines
+    advice: str = ""
 
     @property
     def key(self) -> str:
@@ -41,18 +42,21 @@ class NamedField(NamedTuple):
     @property
     def complaint(self) -> str:
         """What to say if the first records lack the field."""
-        return f"{self.flag}: none of the first records has {self.paths[0]!r}"
+        return f"{self.flag}: none of the first records has {self.paths[0]!r}{self.advice}"
 
 
 def named_fields(fields: Fields) -> list[NamedField]:
-    """List the id, time, segment, version and line fields that flags name."""
+    """List the id, time, segment, version and line fields that flags name, and that the first records must have."""
     candidates = [
-        NamedField("--id-field", list(fields.id_field), _has_ids, False),
-        NamedField("--time-field", list(fields.time_field), _has_own_times, False),
-        NamedField("--segment-field", one_or_many(fields.segment_field or ()), _has_segments, False),
-        NamedField("--version-field", one_or_many(fields.version_field or ()), _has_versions, True),
-        NamedField("--line-field", one_or_many(fields.line_field or ()), _has_lines, True),
+        NamedField("--id-field", list(fields.id_field), _has_ids),
+        NamedField("--time-field", list(fields.time_field), _has_own_times),
+        NamedField("--segment-field", one_or_many(fields.segment_field or ()), _has_segments),
     ]
+    if not fields.unversioned_start:
+        candidates += [
+            NamedField("--version-field", one_or_many(fields.version_field or ()), _has_versions, _IF_BACKFILL),
+            NamedField("--line-field", one_or_many(fields.line_field or ()), _has_lines, _IF_BACKFILL),
+        ]
     return [field for field in candidates if field.paths and NONE not in field.paths]
 
 
@@ -97,13 +101,9 @@ class FieldCheck:
             return True
         absent = absent_fields(self._unseen.values(), held)
         self.learn([key for key, field in self._unseen.items() if field not in absent])
-        for field in absent:
-            if not field.may_come_later:
-                self._wait_for(field, purchases, is_at_end)
-                return False
-        for field in absent:
-            self._warn(field, "Unless they are a backfill, the flag is misspelt.")
-        return True
+        if absent:
+            self._wait_for(absent[0], purchases, is_at_end)
+        return not absent
 
     def _wait_for(self, field: NamedField, purchases: int, is_at_end: bool) -> None:
         """Raise InputError if there is no point in waiting any longer."""
@@ -111,13 +111,9 @@ class FieldCheck:
         has_waited = monotonic() - self._waiting_since >= _PATIENCE_S
         if is_at_end or purchases >= (_TELLING_PURCHASES if has_waited else _CONCLUSIVE_PURCHASES):
             raise InputError(f"{self._label}: {field.complaint}")
-        if has_waited:
-            self._warn(field, "They wait until one has.")
-
-    def _warn(self, field: NamedField, consequence: str) -> None:
-        if field.key not in self._warned:
+        if has_waited and field.key not in self._warned:
             self._warned.add(field.key)
-            log.warning("%s: %s. %s", self._label, field.complaint, consequence)
+            log.warning("%s: %s. They wait until one has the field.", self._label, field.complaint)
 
     def admitted(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield the batches of a whole source, each once it has been admitted. Raises as `admits` does."""

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from streamfim.core.errors import InputError
-from streamfim.events.field_check import absent_fields, named_fields
+from streamfim.events.field_check import FieldCheck
 from streamfim.events.files.source import HEAD_BYTES
 from tests.events.reading import decode, fields, read
 
@@ -34,7 +34,15 @@ def test_each_field_is_checked_in_a_file_and_in_records_with_timestamps(tmp_path
     with pytest.raises(InputError, match=message):
         read_records(tmp_path, [ORDER], **misspelt)
     (batch,) = decode([ORDER], record_time=1772353560000, **misspelt).batches
-    assert [field.complaint for field in absent_fields(named_fields(fields(**misspelt)), [batch])] == [message]
+    with pytest.raises(InputError, match=message):
+        FieldCheck(fields(**misspelt), "the topic").admits([batch], is_at_end=True)
+
+
+@pytest.mark.parametrize("setting", ["version_field", "line_field"])
+def test_a_backfill_without_versions_or_lines_is_read_with_the_flag_that_the_refusal_names(tmp_path, setting):
+    with pytest.raises(InputError, match="give --unversioned-start"):
+        read_records(tmp_path, [ORDER], **{setting: "later"})
+    assert read_records(tmp_path, [ORDER], unversioned_start=True, **{setting: "later"}).items == [["tea"]]
 
 
 def test_a_plain_cancel_does_not_hide_a_misspelt_id_field(tmp_path):

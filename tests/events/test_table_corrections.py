@@ -182,10 +182,20 @@ def test_a_number_is_its_own_version_even_if_it_could_be_a_date():
 
 
 def test_versions_as_a_spreadsheet_shows_numbers():
-    written = ["2,25", "0,125", "1 200", "1'200", "1,400,000", "1.400.000", "1.200,5", "1,200.5", "1,200"]
+    written = ["2,25", "0,125", "1 200", "1'200", "1,400,000", "1.400.000", "1.200,5", "1,200.5"]
     outcome = read("order;sku;rev\n" + "".join(f"1;a;{cell}\n" for cell in written), version_field="rev")
     assert outcome.versions == ["2.25", "0.125", 1200, 1200, 1_400_000, 1_400_000, "1200.5", "1200.5"]
-    assert "thousands or decimals" in outcome.rejected[10]
+
+
+@pytest.mark.parametrize(
+    ("written", "fraction", "thousands"), [("1.250", "point", "comma"), ("1,250", "comma", "point")]
+)
+def test_a_version_whose_mark_could_be_either_kind_is_asked_about(written, fraction, thousands):
+    text = f"order;sku;rev\n1;old;999\n1;new;{written}\n"
+    with pytest.raises(InputError, match=f"the version {written} .* --decimal-mark"):
+        read(text, version_field="rev")
+    assert read(text, version_field="rev", decimal_mark=fraction).versions == [999, "1.25"]
+    assert read(text, version_field="rev", decimal_mark=thousands).versions == [999, 1250]
 
 
 @pytest.mark.parametrize("typed", [str, lambda moment: moment])

@@ -214,11 +214,12 @@ def test_a_misspelt_field_is_refused_before_anything_is_stored(broker, db, flag)
     assert_holds(read(db, broker.url(topic), **{f"{flag}_field": flag}), orders)
 
 
-def test_a_topic_may_begin_with_a_backfill_that_has_no_versions(broker, db, caplog):
+def test_a_topic_may_begin_with_a_backfill_that_has_no_versions(broker, db):
     topic = broker.create_topic(2)
     spread(broker, topic, SOUND[:40], 2)
-    assert_holds(read(db, broker.url(topic), version_field="version"), SOUND[:40])
-    assert "--version-field: none of the first records has 'version'" in caplog.text
+    assert_stops(db, broker.url(topic), "give --unversioned-start", version_field="version")
+    assert [partition.cursor().position for partition in stored_partitions(db)] == [0, 0]
+    assert_holds(read(db, broker.url(topic), version_field="version", unversioned_start=True), SOUND[:40])
     edited = [order | {"version": 1, "items": order["items"][:1]} for order in SOUND[:40]]
     spread(broker, topic, edited, 2)
     assert read(db, broker.url(topic), version_field="version").item_counts() == Counter(

@@ -1,6 +1,7 @@
 """Reads the cells that say which order, line and version a row is, where exports have many words for a blank."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import tzinfo
 from decimal import Decimal
@@ -18,12 +19,13 @@ _ANY_VALUE = "*"  # as the value of --cancel-where
 _BLANK_CELLS = NO_VALUE_WORDS | {"", "NA", "NaT", "0000-00-00", "0000-00-00 00:00:00", "[]", "{}"}
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?([eE][-+]?\d\d?)?")
-# How spreadsheets show numbers: 1 200, 1.400.000,5 or 2,25. In 1,200 the comma may be either mark.
+# How spreadsheets show numbers: 1 200, 1.400.000,5 or 2,25. In 1,200 and 1.200 the mark may be either kind.
 _FORMATTED_NUMBER = re.compile(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'’ \xa0\u202f])\d{3}(?:(?P=mark)\d{3})*|\d+)"
     r"(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
 )
-_UNCLEAR_NUMBER = re.compile(r"[1-9]\d{0,2},\d{3}")
+_UNCLEAR_NUMBER = re.compile(r"([1-9]\d{0,2})([.,])(\d{3})")
+_MARKS = {".": "point", ",": "comma"}
 
 
 def has_value(cell: object) -> bool:
@@ -70,23 +72,34 @@ def cell_time(time_reader: TimeReader, cells: tuple[object, ...]) -> int:
     return time_reader.read(*cells)
 
 
-def cell_version(time_reader: TimeReader, zone: tzinfo, cell: object) -> int:
+def refuse_unclear_versions(cells: Iterable[object]) -> None:
+    """Raise InputError if a version cannot be read without --decimal-mark. A wrong guess would keep an older one."""
+    for cell in cells:
+        if isinstance(cell, str | bytes) and _UNCLEAR_NUMBER.fullmatch(text := cell_text(cell)):
+            raise InputError(
+                f"the version {text} may have a mark for thousands or for decimals; "
+                "give --decimal-mark point if the file writes a half as 0.5, or --decimal-mark comma if as 0,5"
+            )
+
+
+def cell_version(time_reader: TimeReader, zone: tzinfo, decimal_mark: str | None, cell: object) -> int:
     """Encode a number, or a time in any spelling that a table may have, as `to_version` does. Raises InputError.
 
     A number always stands for itself, even one that a time column would take for a date.
     """
     if isinstance(cell, str | bytes):
-        return _text_version(cell_text(cell), time_reader, zone)
+        return _text_version(cell_text(cell), time_reader, zone, decimal_mark)
     return to_version(cell, zone)
 
 
-def _text_version(text: str, time_reader: TimeReader, zone: tzinfo) -> int:
+def _text_version(text: str, time_reader: TimeReader, zone: tzinfo, decimal_mark: str | None) -> int:
     if text in _BLANK_CELLS:
         return NO_VERSION
+    if match := _UNCLEAR_NUMBER.fullmatch(text):
+        before, mark, after = match.groups()
+        text = f"{before}.{after}" if _MARKS[mark] == decimal_mark else before + after
     if _NUMBER.fullmatch(text):
         return to_version(Decimal(text))
-    if _UNCLEAR_NUMBER.fullmatch(text):
-        raise InputError("the version's comma may mark thousands or decimals; save the column as plain numbers")
     if match := _FORMATTED_NUMBER.fullmatch(text):
         digits = re.sub(r"\D", "", match["whole"])
         return to_version(Decimal(f"{digits}.{match['fraction'] or 0}"))

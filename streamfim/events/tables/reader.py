@@ -35,6 +35,7 @@ from streamfim.events.tables.cells import (
     is_blank_text,
     is_cancel_mark,
     joined_key,
+    refuse_unclear_versions,
 )
 from streamfim.events.tables.items import ItemReader, ReadItems, RowItems
 from streamfim.events.tables.roles import ColumnRoles, Flag
@@ -60,6 +61,7 @@ class TableReader:
         self._time_reader = TimeReader(fields.timezone, fields.date_order, in_table=True)
         self._item_reader = ItemReader(roles, read_items)
         self._zone = fields.timezone
+        self._decimal_mark = fields.decimal_mark
         self._emits_deletes = fields.emits_deletes
         self._date_columns = [index for index in (*roles.times[:1], roles.version) if index is not None]
 
@@ -237,7 +239,9 @@ class TableReader:
         if self._roles.version is None:
             return None
         column = block.column(self._roles.version)
-        read_version = partial(cell_version, self._time_reader, self._zone)
+        if not self._decimal_mark:
+            refuse_unclear_versions(column.values)
+        read_version = partial(cell_version, self._time_reader, self._zone, self._decimal_mark)
         return column.cells(rejections.read_distinct(column, read_version, NO_VERSION), np.int64)
 
 
