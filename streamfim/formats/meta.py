@@ -12,6 +12,10 @@ import msgspec
 from streamfim.core.errors import NewerFormatError
 
 VERSION = 1
+# Two of the sentences in `incomplete`. A snapshot outlives its workers, so neither says that anyone is reading.
+NO_SOURCE_READ = "No source has been read yet."
+BACKLOG_UNREAD = "A backlog has not been read yet."
+VERSION_1_BACKLOG = "A backlog is still being read."
 Instant = Annotated[str, msgspec.Meta(description="A time in ISO 8601.")]
 
 
@@ -122,3 +126,8 @@ def decode_meta(stored: bytes) -> Meta:
 def summary_of(meta: Mapping[str, Any]) -> SnapshotSummary:
     """Pick the keys of a summary out of the `meta` of a snapshot of rules."""
     return cast(SnapshotSummary, {key: meta[key] for key in SnapshotSummary.__annotations__})
+
+
+def is_about_reading(cause: str) -> bool:
+    """Tell whether a sentence of `incomplete` says only that reading had not ended when the snapshot was made."""
+    return cause in (NO_SOURCE_READ, BACKLOG_UNREAD, VERSION_1_BACKLOG)

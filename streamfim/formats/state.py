@@ -4,7 +4,9 @@ The names, order and defaults of their fields are part of the stored format, whi
 Times are Unix milliseconds.
 """
 
-from typing import NamedTuple, Self, TypedDict
+import os
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple, Self, TypedDict
 
 import msgspec
 
@@ -13,6 +15,10 @@ from streamfim.formats.id_history import IdHistory
 VERSION = 2
 MAX_KEPT_REJECTIONS = 100  # for each partition
 CHUNK_PREFIX = "chunk:"
+
+SourceKind = Literal["topic", "file", "folder", "pattern", "pipe"]
+FailureKind = Literal["store", "kafka", "plugin", "publisher", "source"]
+StopKind = Literal["finished", "signal", "error"]
 
 
 class Origin(msgspec.Struct, omit_defaults=True, frozen=True):
@@ -29,6 +35,11 @@ class Origin(msgspec.Struct, omit_defaults=True, frozen=True):
     path: str = ""  # where it was first seen, as an absolute path
     size: int = 0  # its length then
     digest: str = ""  # of that many bytes
+
+    @property
+    def source(self) -> str:
+        """The name of the topic, file or pipe, as a `Reading` has it."""
+        return self.topic or self.path or self.label
 
 
 class Rejection(msgspec.Struct, array_like=True):
@@ -112,8 +123,46 @@ class ChunkName(NamedTuple):
         return CHUNK_PREFIX + ":".join(map(str, self))
 
 
+class Reading(msgspec.Struct, omit_defaults=True):
+    """One of a worker's sources, and how its reader is doing."""
+
+    kind: SourceKind
+    source: str  # a topic's name, an absolute path or pattern, or a pipe's label
+    active: int  # the reader's last sign of life
+    assigned: int  # when `partitions` last changed
+    partitions: list[str] = []  # the labels of those of a topic that this worker holds
+    has_begun: bool = False  # the reader has worked at least once
+    is_failing: bool = False
+    is_done: bool = False  # it has reached the end of a pipe, or the end that --until-end asked for
+    missing_since: int | None = None  # a file or folder has been gone since then
+
+    def includes(self, source: str) -> bool:
+        """Tell whether this is the given source, or a folder or pattern that holds it."""
+        if source == self.source:
+            return True
+        if self.kind == "pattern":
+            return fnmatchcase(source, self.source.replace("**/", "*"))
+        return self.kind == "folder" and source.rpartition(os.sep)[0] == self.source
+
+
+class Failure(msgspec.Struct):
+    """What one of a worker's components is waiting out."""
+
+    component: str
+    kind: FailureKind
+    since: int
+    message: str
+
+
+class Stop(msgspec.Struct, omit_defaults=True):
+    """Why a worker has stopped."""
+
+    how: StopKind
+    message: str = ""  # the error's, without secrets
+
+
 class Heartbeat(msgspec.Struct):
-    """A worker's sign of life, with the settings that it runs and the problems that it has."""
+    """A worker's sign of life: its settings, its sources and its problems. The last one says why it stopped."""
 
     host: str
     roles: list[str]
@@ -121,7 +170,12 @@ class Heartbeat(msgspec.Struct):
     time: int
     lasts_ms: int  # the worker counts as alive for this long after `time`
     settings: dict[str, dict[str, str]]  # by scope: what workers with that scope must agree on
-    problems: list[str]
+    problems: list[str]  # the distinct messages of `failures`; version 1 has nothing below this field
+    failures: list[Failure] = []
+    reads: list[Reading] = []
+    is_miner_ready: bool = False  # its miner has completed a refresh, or stands by
+    until_end: bool = False
+    stop: Stop | None = None  # an expired heartbeat without one is that of a killed or frozen worker
 
 
 class Report(msgspec.Struct):
@@ -130,6 +184,9 @@ class Report(msgspec.Struct):
     checked: int  # the time of the check
     positions: dict[str, tuple[int, int]]  # the revision and end of each partition that the snapshots cover
     warnings: list[str]
+    period_ms: int = 0  # how soon the next report is due
+    waiting: dict[str, int] = {}  # by partition with lag: since when the miner has known of its oldest unread record
+    incomplete_since: int | None = None  # since when the longest window has lacked events that no reader will bring
 
 
 class ViewFacts(TypedDict):

@@ -32,6 +32,7 @@ class PipeIngester:
     def __init__(self, path: Path | None, config: MiningConfig, context: Context, component: str) -> None:
         self.component = component
         self._label = str(path or "standard input")
+        context.readings.add(component, "pipe", self._label)
         self._path = path
         self._config = config
         self._context = context

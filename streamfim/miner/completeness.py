@@ -6,6 +6,7 @@ from typing import NamedTuple
 from streamfim.core.text import counted
 from streamfim.core.times import format_instant
 from streamfim.formats.loss import Loss
+from streamfim.formats.meta import BACKLOG_UNREAD, NO_SOURCE_READ
 from streamfim.formats.state import Cursor
 from streamfim.store.partition import Partition, PartitionState, superseded
 
@@ -23,9 +24,9 @@ class Completeness(NamedTuple):
         """A sentence for each thing that is lacking; none for a complete window."""
         reasons = []
         if not self.has_sources:
-            reasons.append("No source has been read yet.")
+            reasons.append(NO_SOURCE_READ)
         if self.has_backlog:
-            reasons.append("A backlog is still being read.")
+            reasons.append(BACKLOG_UNREAD)
         if self.deleted_before is not None:
             start = format_instant(self.deleted_before)
             reasons.append(f"The window reaches further back than the store, which starts at {start}.")

@@ -9,13 +9,13 @@ from contextlib import closing, suppress
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import InputError, PluginError, UnavailableError
 from streamfim.core.times import format_duration
-from streamfim.formats.state import Report
 from streamfim.miner.compaction import compact
 from streamfim.miner.drain import Drain
 from streamfim.miner.lease import renewing
 from streamfim.miner.loader import StoreRewoundError
 from streamfim.miner.losses import LossWatch, outstanding
 from streamfim.miner.refresh import Refresher
+from streamfim.miner.reporter import Reporter
 from streamfim.miner.schedule import Schedule
 from streamfim.miner.sink import Sink
 from streamfim.runtime.context import Context
@@ -44,7 +44,7 @@ class Miner:
         self._drain = Drain(context)
         self._loss_watch = LossWatch(context.stream)
         self._lease_lost = threading.Event()
-        self._logged_causes: set[str] = set()
+        self._reporter = Reporter(context)
         self._is_done = False
         if self._retention < config.windows.sizes[0]:
             raise InputError("--retention is shorter than the longest --window")
@@ -113,7 +113,7 @@ class Miner:
                     if is_last:
                         raise
                     context.metrics("errors_total", "plugin").inc()
-                    context.health.mark_failing(self.component, str(error))
+                    context.health.mark_failing(self.component, str(error), "plugin")
                 if self._is_done:
                     return
                 pause = schedule.pause(after_outage, has_baskets=refresher.windows.longest.size > 0)
@@ -136,7 +136,8 @@ class Miner:
             if refresher.loader.is_caught_up:  # even after a failure, since this is what frees a full store
                 self._loss_watch.remember(manifest, refresher.loader.states)
                 self._compact(refresher, lease, generation)
-        self._report(refresher, lease)
+        self._reporter.report(refresher, lease, round(1000 * schedule.longest_gap()))
+        context.health.mark_healthy(self.component)
         self._is_done = is_last
 
     def _wait(self, until: float, is_last: bool) -> None:
@@ -170,16 +171,3 @@ class Miner:
         losses = outstanding(manifest.losses, refresher.loader.states)
         if made_good := manifest.losses.keys() - losses.keys():
             self._context.stream.write_losses(generation, {}, gone=made_good)
-
-    def _report(self, refresher: Refresher, lease: Lease) -> None:
-        """Tell the store, the log and the metrics that the snapshots are up to date, and what is suspicious."""
-        context = self._context
-        warnings = refresher.windows.warnings()
-        report = Report(context.clock.now_ms(), refresher.loader.positions, [warning.text for warning in warnings])
-        context.stream.write_report(report, lease)
-        for warning in warnings:
-            if warning.cause not in self._logged_causes:
-                log.warning("%s", warning.text)
-        self._logged_causes = {warning.cause for warning in warnings}
-        context.metrics("last_check_timestamp_seconds").set_to_current_time()
-        context.health.mark_healthy(self.component)

@@ -17,6 +17,10 @@ class Schedule:
         """Note how long a refresh took that had something to publish."""
         self._durations.append(duration)
 
+    def longest_gap(self) -> float:
+        """The seconds to expect between the ends of two refreshes. Slow ones follow each other without a pause."""
+        return max([self._period, *self._durations])
+
     def pause(self, after_outage: bool, has_baskets: bool) -> float:
         """The seconds from the start of one refresh to the start of the next."""
         period = min(self._period, _SOON_S) if after_outage else self._period

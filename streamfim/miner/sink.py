@@ -75,7 +75,8 @@ class Sink:
         context = self._context
         self._failures += 1
         context.metrics("errors_total", "publisher").inc()
-        context.health.mark_failing(self.component, f"the {self.component} failed: {type(error).__name__}: {error}")
+        problem = f"the {self.component} failed: {type(error).__name__}: {error}"
+        context.health.mark_failing(self.component, problem, "publisher")
         self._close()
         context.stopping.wait(_RETRY_S)
 

@@ -3,19 +3,20 @@
 The status is made of typed dicts, because `Client.status` returns the same JSON object that the HTTP API sends.
 """
 
-from typing import Annotated, NamedTuple, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import msgspec
 
-from streamfim.core.errors import NoSnapshotError
-from streamfim.core.times import format_duration, format_instant, now_ms
-from streamfim.formats.meta import Instant, Meta, decode_meta
-from streamfim.formats.snapshot import META, View
+from streamfim.core.times import format_duration, format_instant
+from streamfim.formats.meta import BACKLOG_UNREAD, VERSION_1_BACKLOG, Instant, Meta
 from streamfim.formats.state import Cursor, Heartbeat, Origin
+from streamfim.query.freshness.reasons import Reason, State
+from streamfim.query.freshness.records import StreamRecords, read_progress, read_records
+from streamfim.query.freshness.sources import is_lag_current, measured_partitions
+from streamfim.query.freshness.verdict import judge
 from streamfim.results.listing import Listing
 from streamfim.results.row_types import RejectedEvent
-from streamfim.store.partition import Partition, partitions_of, read_cursors, superseded
-from streamfim.store.stream import FencedError, Manifest, Stream
+from streamfim.store.stream import Stream
 
 _REJECTED_IN_A_ROW_TO_WARN = 20
 
@@ -41,6 +42,7 @@ class PartitionStatus(EventCounts):
     partition: str
     position: int
     lag: int
+    lag_is_current: Annotated[bool, msgspec.Meta(description="False if no working reader measures this lag.")]
     gaps: list[GapStatus]
 
 
@@ -51,70 +53,70 @@ class WorkerStatus(TypedDict):
     host: str
     roles: list[str]
     started: Instant
+    reads: Annotated[list[str], msgspec.Meta(description="Its topics, files, folders, patterns and pipes.")]
+
+
+class StoppedWorker(WorkerStatus):
+    """A worker that is gone. Its roles and sources are those that no other worker has taken over."""
+
+    stopped: Instant
+    how: Annotated[
+        Literal["finished", "signal", "error", "silent"],
+        msgspec.Meta(description="A silent worker was killed, is frozen, or cannot reach the store."),
+    ]
+    error: str | None
 
 
 class StreamStatus(TypedDict):
     """How a stream is doing."""
 
+    state: State
+    reasons: Annotated[list[Reason], msgspec.Meta(description="Why it is not fresh, the gravest first.")]
     stream: str
     store: str
     time: Annotated[str, msgspec.Meta(description="The time on the clock of whoever read the status.")]
     retention: str | None
     checked: Annotated[str | None, msgspec.Meta(description="When the miner last looked for new events.")]
     lag: int
+    lag_is_current: Annotated[bool, msgspec.Meta(description="False if `lag` is only what was last measured.")]
     events: EventCounts
     snapshot: Annotated[Meta | None, msgspec.Meta(description="Of the longest window and all segments.")]
     partitions: list[PartitionStatus]
     workers: list[WorkerStatus]
+    stopped_workers: list[StoppedWorker]
     warnings: list[str]
-
-
-class _Progress(NamedTuple):
-    """Where one partition's events come from, and how far they have been read."""
-
-    origin: Origin
-    cursor: Cursor
-    lag: int  # 0 where nobody is going to read on
 
 
 def read_status(stream: Stream) -> StreamStatus:
     """Read a stream's status. Raises NoSnapshotError if there is no such stream."""
-    manifest, partitions = _read_progress(stream)
-    stored_meta = stream.store.get(stream.keys.view("rules", View()), [META])[0]
-    meta = decode_meta(stored_meta) if stored_meta else None
-    report = stream.report()
-    now = now_ms()
-    workers = {name: beat for name, beat in stream.workers().items() if now - beat.time < beat.lasts_ms}
-
-    warnings: list[str] = []
-    if report:
-        warnings += report.warnings
-    if meta:
-        warnings += meta["incomplete"]
-    for name, heartbeat in workers.items():
-        warnings += [f"{name}: {problem}" for problem in heartbeat.problems]
-    for origin, cursor, _ in partitions:
-        warnings += _partition_warnings(origin, cursor)
-
+    records = read_records(stream)
+    verdict = judge(records)
+    partitions = records.partitions
+    measured = measured_partitions(records)
+    retention = records.manifest.retention
     return StreamStatus(
+        state=verdict.state,
+        reasons=verdict.reasons,
         stream=stream.name,
         store=stream.store.address,
-        time=format_instant(now),
-        retention=format_duration(manifest.retention) if manifest.retention else None,
-        checked=format_instant(report.checked) if report else None,
+        time=format_instant(records.now),
+        retention=format_duration(retention) if retention else None,
+        checked=format_instant(records.report.checked) if records.report else None,
         lag=sum(partition.lag for partition in partitions),
+        lag_is_current=is_lag_current(records),
         events=_event_counts([partition.cursor for partition in partitions]),
-        snapshot=meta,
-        partitions=[_partition_status(partition.origin, partition.cursor) for partition in partitions],
-        workers=[_worker_status(name, workers[name]) for name in sorted(workers)],
-        warnings=warnings,
+        snapshot=records.meta,
+        partitions=[_partition_status(origin, cursor, name in measured) for name, origin, cursor, _ in partitions],
+        workers=[_worker_status(name, heartbeat) for name, heartbeat in records.workers.items()],
+        stopped_workers=[_stopped_worker(name, heartbeat) for name, heartbeat in records.departed.items()],
+        warnings=_warnings(records),
     )
 
 
 def read_rejected_events(stream: Stream) -> Listing[RejectedEvent]:
     """List the rejected events that the partitions keep, the newest first. A note says if there were more."""
-    _, partitions = _read_progress(stream)
-    rejections = [(origin, rejection) for origin, cursor, _ in partitions for rejection in cursor.rejections]
+    partitions = read_progress(stream).partitions
+    rejections = [(origin, rejection) for _, origin, cursor, _ in partitions for rejection in cursor.rejections]
     rejections.sort(key=lambda pair: (pair[1].time, pair[1].offset), reverse=True)
     rows = [
         RejectedEvent(
@@ -132,23 +134,17 @@ def read_rejected_events(stream: Stream) -> Listing[RejectedEvent]:
     return Listing.of_rows(RejectedEvent, rows, notes=notes)
 
 
-def _read_progress(stream: Stream) -> tuple[Manifest, list[_Progress]]:
-    """Read the manifest and every partition's cursor, and start again if the stream is reset meanwhile."""
-    while manifest := stream.manifest():
-        try:
-            return manifest, _progress_of(partitions_of(stream, manifest.generation, manifest.partitions))
-        except FencedError:
-            continue
-    raise NoSnapshotError(f"there is no stream {stream.name!r} in {stream.store.address}; start `streamfim run`")
-
-
-def _progress_of(partitions: list[Partition]) -> list[_Progress]:
-    earlier_contents = superseded(partitions)
-    progress = []
-    for partition, cursor in zip(partitions, read_cursors(partitions), strict=True):
-        is_abandoned = partition.origin.replaced or partition in earlier_contents
-        progress.append(_Progress(partition.origin, cursor, 0 if is_abandoned else cursor.lag))
-    return progress
+def _warnings(records: StreamRecords) -> list[str]:
+    warnings: list[str] = []
+    if records.report:
+        warnings += records.report.warnings
+    if records.meta:
+        warnings += [BACKLOG_UNREAD if cause == VERSION_1_BACKLOG else cause for cause in records.meta["incomplete"]]
+    for name, heartbeat in records.workers.items():
+        warnings += [f"{name}: {problem}" for problem in heartbeat.problems]
+    for partition in records.partitions:
+        warnings += _partition_warnings(partition.origin, partition.cursor)
+    return warnings
 
 
 def _event_counts(cursors: list[Cursor]) -> EventCounts:
@@ -159,11 +155,12 @@ def _event_counts(cursors: list[Cursor]) -> EventCounts:
     )
 
 
-def _partition_status(origin: Origin, cursor: Cursor) -> PartitionStatus:
+def _partition_status(origin: Origin, cursor: Cursor, is_measured: bool) -> PartitionStatus:
     return PartitionStatus(
         partition=origin.label,
         position=cursor.position,
         lag=cursor.lag,
+        lag_is_current=is_measured,
         accepted=cursor.accepted,
         skipped=cursor.skipped,
         rejected=cursor.rejected,
@@ -172,8 +169,23 @@ def _partition_status(origin: Origin, cursor: Cursor) -> PartitionStatus:
 
 
 def _worker_status(name: str, heartbeat: Heartbeat) -> WorkerStatus:
-    started = format_instant(heartbeat.started)
-    return WorkerStatus(worker=name, host=heartbeat.host, roles=heartbeat.roles, started=started)
+    return WorkerStatus(
+        worker=name,
+        host=heartbeat.host,
+        roles=heartbeat.roles,
+        started=format_instant(heartbeat.started),
+        reads=[reading.source for reading in heartbeat.reads],
+    )
+
+
+def _stopped_worker(name: str, heartbeat: Heartbeat) -> StoppedWorker:
+    stop = heartbeat.stop
+    return StoppedWorker(
+        **_worker_status(name, heartbeat),
+        stopped=format_instant(heartbeat.time),
+        how=stop.how if stop else "silent",
+        error=stop.message if stop and stop.message else None,
+    )
 
 
 def _partition_warnings(origin: Origin, cursor: Cursor) -> list[str]:

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from streamfim.config.fields import Fields
 from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import KafkaUnavailableError, UnavailableError
-from streamfim.formats.state import Cursor
+from streamfim.formats.state import Cursor, FailureKind
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.health import Health
 from streamfim.runtime.metrics import Metrics
+from streamfim.runtime.readings import Readings
 from streamfim.runtime.sweeper import Sweeper
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError, Stream
@@ -49,6 +50,7 @@ class Context:
     clock: Clock = field(default_factory=Clock)
     fields: Fields = field(default_factory=Fields)
     health: Health = field(init=False)
+    readings: Readings = field(init=False)
     # Set when the worker is to stop. Components sleep by waiting on it.
     stopping: threading.Event = field(default_factory=threading.Event)
     # Set with --until-end, once every source has been read to its end.
@@ -62,6 +64,7 @@ class Context:
 
     def __post_init__(self) -> None:
         self.health = Health(self.clock)
+        self.readings = Readings(self.health, self.clock)
 
     def keep_running(self, component: str, work: Callable[[], None]) -> None:
         """Call `work` again and again, until it returns or the worker is stopped.
@@ -87,9 +90,9 @@ class Context:
 
     def report_outage(self, component: str, error: UnavailableError) -> None:
         """Show an outage in the metrics, the log and /readyz."""
-        kind = "kafka" if isinstance(error, KafkaUnavailableError) else "store"
+        kind: FailureKind = "kafka" if isinstance(error, KafkaUnavailableError) else "store"
         self.metrics("errors_total", kind).inc()
-        self.health.mark_failing(component, str(error))
+        self.health.mark_failing(component, str(error), kind)
 
     def record_end(self, partition: Partition, cursor: Cursor) -> None:
         """Note that a partition's source ended at this cursor, so that --until-end waits for it to be published."""

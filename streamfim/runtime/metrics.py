@@ -24,6 +24,8 @@ class Metric(NamedTuple):
 
 
 METRICS = {
+    "state": Metric(Gauge, "1 for the stream's state. All are 0 while it cannot be read.", ("state",)),
+    "reason": Metric(Gauge, "1 for each reason why the stream is not fresh, by its code.", ("reason",)),
     "events_total": Metric(
         Counter, "Events that this worker committed.", ("outcome",), ("accepted", "skipped", "rejected")
     ),

@@ -190,14 +190,27 @@ class Stream:
         self._write_or_raise(self.keys.miner, expect={}, put={_REPORT_FIELD: msgspec.json.encode(report)}, lease=lease)
 
     def workers(self) -> dict[str, Heartbeat]:
-        """Read each worker's last heartbeat, by the worker's name. A dead worker's stays until another removes it."""
+        """Read each worker's last heartbeat, by the worker's name. A stopped worker's stays until it is cleared."""
         heartbeats = self.store.get_all(self.keys.workers)
         return {worker: decode_stored(heartbeat, Heartbeat) for worker, heartbeat in heartbeats.items()}
 
-    def write_heartbeats(self, beats: Mapping[str, Heartbeat], gone: Iterable[str] = ()) -> None:
-        """Store heartbeats by their workers' names, and remove those of the workers that are `gone`."""
+    def write_heartbeats(self, beats: Mapping[str, Heartbeat]) -> None:
+        """Store heartbeats by their workers' names."""
         encoded = {worker: msgspec.json.encode(heartbeat) for worker, heartbeat in beats.items()}
-        self.store.compare_and_set(self.keys.workers, CompareAndSet(put=encoded, drop=list(gone), even_if_full=True))
+        self.store.compare_and_set(self.keys.workers, CompareAndSet(put=encoded, even_if_full=True))
+
+    def amend_heartbeats(
+        self, seen: Mapping[str, Heartbeat], changed: Mapping[str, Heartbeat], cleared: Iterable[str]
+    ) -> bool:
+        """Change and delete other workers' heartbeats. Returns False, and does neither, if one is not as `seen`."""
+        dropped = list(cleared)
+        names = [*changed, *dropped]
+        stored = dict(zip(names, self.store.get(self.keys.workers, names), strict=True))
+        if any(value is None or decode_stored(value, Heartbeat) != seen[name] for name, value in stored.items()):
+            return False
+        encoded = {worker: msgspec.json.encode(heartbeat) for worker, heartbeat in changed.items()}
+        change = CompareAndSet(expect=stored, put=encoded, drop=dropped, even_if_full=True)
+        return self.store.compare_and_set(self.keys.workers, change)
 
     def _check_usable(self, manifest_fields: Mapping[str, bytes]) -> None:
         """Raise if the manifest is too new, damaged, or revoked by a reset."""

@@ -2,7 +2,7 @@
 
 Each worker writes its heartbeat to the store every few seconds, with those settings in it. Of two workers that
 disagree, the one that started later stops. A killed worker leaves its last heartbeat behind, so a disagreeing
-heartbeat stops nobody until it has been seen to change.
+heartbeat stops nobody until it has been seen to change. A worker that stops sends a last one, which says why.
 """
 
 import os
@@ -10,15 +10,21 @@ import secrets
 import socket
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from streamfim.core.errors import InputError, StreamfimError
-from streamfim.formats.state import Heartbeat
+from streamfim.formats.state import Heartbeat, Stop
+from streamfim.query.freshness.departures import alive, departed, is_finished
 from streamfim.runtime.context import Context
+from streamfim.worker.masking import SecretMask
 
 # The value of each flag, by scope: "mine", or "topic NAME". Two workers must agree in the scopes that both have.
 SharedSettings = dict[str, dict[str, str]]
 
 _LONGEST_PERIOD_S = 2.0
 _BEATS_PER_TAKEOVER = 4
+_MOST_DEPARTED = 20  # whose last heartbeats the store keeps
+_MINER = "miner"  # the component's name
 
 
 class HeartbeatSender:
@@ -26,13 +32,16 @@ class HeartbeatSender:
 
     component = "store connection"
 
-    def __init__(self, shared_settings: SharedSettings, context: Context) -> None:
+    def __init__(self, shared_settings: SharedSettings, mask: SecretMask, context: Context) -> None:
+        self._mask = mask
         self._shared_settings = shared_settings
         self._context = context
         self._name = f"{os.getpid()}-{secrets.token_hex(3)}"
         self._started_ms = context.clock.now_ms()
         self._period_s = min(_LONGEST_PERIOD_S, context.settings.takeover / 1000 / _BEATS_PER_TAKEOVER)
         self._first_seen_beats: dict[str, int] = {}  # the heartbeat's time, by worker that disagrees
+        self._has_sent = False
+        self._has_joined = False
 
     def join(self) -> None:
         """Block until the heartbeats of all earlier workers that disagree have expired, or this worker is stopped.
@@ -42,6 +51,7 @@ class HeartbeatSender:
         while not self._beat():
             if self._context.stopping.wait(self._period_s / 2):
                 return
+        self._has_joined = True
 
     def run(self) -> None:
         """Send heartbeats until the worker is stopped. Raises InputError as `join` does, and for an unsafe store."""
@@ -52,17 +62,27 @@ class HeartbeatSender:
             context.health.mark_healthy(self.component)
             context.stopping.wait(self._period_s)
 
-    def leave(self) -> None:
-        """Remove this worker's heartbeat. If the store is out of reach, the heartbeat is left to expire."""
+    def leave(self, stop: Stop) -> None:
+        """Store why this worker stops. If the store is out of reach, its heartbeat is left to expire."""
+        if not self._has_sent:
+            return
+        last = replace(self._heartbeat(), stop=replace(stop, message=self._mask(stop.message)), settings={})
+        if not self._has_joined:
+            last.reads = []  # it was refused, so nobody needs to take its sources over
         with suppress(StreamfimError):
-            self._context.stream.write_heartbeats({}, [self._name])
+            self._context.stream.write_heartbeats({self._name: last})
+            self._tidy(self._context.stream.workers(), last.time)
 
     def _beat(self) -> bool:
         """Send one heartbeat, and tell whether all earlier workers agree with this one."""
-        now_ms = self._context.clock.now_ms()
-        self._send(now_ms)
+        stream = self._context.stream
+        own = self._heartbeat()
+        stream.write_heartbeats({self._name: own})
+        self._has_sent = True
+        heartbeats = stream.workers()
+        self._tidy(heartbeats, own.time)
         all_agree = True
-        for name, heartbeat in self._unexpired_heartbeats(now_ms).items():
+        for name, heartbeat in alive(heartbeats, own.time).items():
             is_earlier = (heartbeat.started, name) < (self._started_ms, self._name)
             differences = _differences(self._shared_settings, heartbeat.settings)
             if is_earlier and differences:
@@ -70,27 +90,34 @@ class HeartbeatSender:
                 all_agree = False
         return all_agree
 
-    def _send(self, now_ms: int) -> None:
+    def _heartbeat(self) -> Heartbeat:
         context = self._context
-        heartbeat = Heartbeat(
+        failures = [replace(failure, message=self._mask(failure.message)) for failure in context.health.failures()]
+        return Heartbeat(
             host=socket.gethostname(),
             roles=list(context.settings.role),
             started=self._started_ms,
-            time=now_ms,
+            time=context.clock.now_ms(),
             lasts_ms=context.settings.takeover,
             settings=self._shared_settings,
-            problems=context.health.problems(),
+            problems=list(dict.fromkeys(failure.message for failure in failures)),
+            failures=failures,
+            reads=context.readings.describe(has_accepted_events=bool(context.outcomes["accepted"])),
+            is_miner_ready=context.health.has_worked(_MINER),
+            until_end=context.settings.until_end,
         )
-        context.stream.write_heartbeats({self._name: heartbeat})
 
-    def _unexpired_heartbeats(self, now_ms: int) -> dict[str, Heartbeat]:
-        """Delete the expired heartbeats from the store, and return the rest by worker."""
-        stream = self._context.stream
-        heartbeats = stream.workers()
-        expired = [name for name, heartbeat in heartbeats.items() if now_ms - heartbeat.time > heartbeat.lasts_ms]
-        if expired:
-            stream.write_heartbeats({}, expired)
-        return {name: heartbeat for name, heartbeat in heartbeats.items() if name not in expired}
+    def _tidy(self, heartbeats: dict[str, Heartbeat], now_ms: int) -> None:
+        """Clear the jobs that have been taken over from the heartbeats of the workers that are gone.
+
+        If too many are left, those of finished runs go first, and then the oldest.
+        """
+        gone = departed(heartbeats, now_ms)
+        kept_names = sorted(gone, key=lambda name: is_finished(gone[name]))[:_MOST_DEPARTED]
+        changed = {name: gone[name] for name in kept_names if gone[name] != heartbeats[name]}
+        cleared = heartbeats.keys() - alive(heartbeats, now_ms).keys() - set(kept_names)
+        if changed or cleared:
+            self._context.stream.amend_heartbeats(heartbeats, changed, cleared)
 
     def _stop_if_alive(self, name: str, heartbeat: Heartbeat, differences: list[str]) -> None:
         """Raise InputError if a worker that disagrees has sent another heartbeat since it was first seen."""

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from streamfim.config.fields import Fields
 from streamfim.config.options import build
-from streamfim.config.settings import SERVICE_DEFAULTS, HttpSettings, ServiceSettings, StoreSettings
+from streamfim.config.settings import SERVICE_DEFAULTS, HttpSettings, KafkaSettings, ServiceSettings, StoreSettings
 from streamfim.core.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
+from streamfim.formats.state import Stop
 from streamfim.query.client import Client
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.context import Context
@@ -19,6 +20,8 @@ from streamfim.store import open_store
 from streamfim.store.stream import Stream
 from streamfim.web.server import serving
 from streamfim.worker.heartbeat import HeartbeatSender
+from streamfim.worker.masking import SecretMask
+from streamfim.worker.status_metrics import StatusMetrics
 
 if TYPE_CHECKING:
     from streamfim.worker.components import Component, Components
@@ -73,10 +76,11 @@ class Worker:
                 self.url = url
                 log.info("%s at %s", "The dashboard and the API are" if api_client else "Metrics are", url)
                 try:
-                    if self._components:
-                        self._run_components(self._components)
-                    else:
-                        context.keep_running(HeartbeatSender.component, self._watch_store)
+                    with StatusMetrics(context).watching():
+                        if self._components:
+                            self._run_components(self._components, self._secret_mask(http))
+                        else:
+                            context.keep_running(HeartbeatSender.component, self._watch_store)
                 finally:
                     context.stream.store.close()
 
@@ -95,25 +99,33 @@ class Worker:
             context.health.mark_healthy(HeartbeatSender.component)
             context.stopping.wait(_STORE_CHECK_S)
 
-    def _run_components(self, components: "Components") -> None:
-        context = self.context
-        heartbeat = HeartbeatSender(components.shared_settings, context)
-        stopped_early = False
+    def _secret_mask(self, http: HttpSettings) -> SecretMask:
+        settings = self.context.settings
+        options = [*build(KafkaSettings, self._raw).kafka_option, ("token", http.token or "")]
+        addresses = [self._store_settings.store, *settings.source, *settings.publish]
+        return SecretMask([*addresses, *(f"{name}={value}" for name, value in options)])
+
+    def _run_components(self, components: "Components", mask: SecretMask) -> None:
+        heartbeat = HeartbeatSender(components.shared_settings, mask, self.context)
+        has_finished = False
         try:
-            context.keep_running(heartbeat.component, lambda: self._join_stream(components, heartbeat))
+            self.context.keep_running(heartbeat.component, lambda: self._join_stream(components, heartbeat))
             self._start_all(components, heartbeat)
-            if context.settings.until_end:
-                stopped_early = not self._wait_until_published(components)
+            if self.context.settings.until_end:
+                has_finished = self._wait_until_published(components)
             else:
                 self._wait_until_stopped()
-        finally:
-            self.stop()
-            for thread in self._threads.values():
-                thread.join()
-            heartbeat.leave()
+        except BaseException as error:
+            self._first_failure = self._first_failure or error
+        self.stop()
+        for thread in self._threads.values():
+            thread.join()
+
         if self._first_failure:
+            heartbeat.leave(Stop("error", _message_of(self._first_failure)))
             raise self._first_failure
-        if stopped_early:
+        heartbeat.leave(Stop("finished" if has_finished else "signal"))
+        if self.context.settings.until_end and not has_finished:
             raise StreamfimError("stopped before the end was published; run this again to go on from here")
 
     def _join_stream(self, components: "Components", heartbeat: HeartbeatSender) -> None:
@@ -151,6 +163,8 @@ class Worker:
         """Run a component to its end. If it fails for good, stop the worker, whose `run` then raises the error."""
         try:
             self.context.keep_running(component.component, component.run)
+            if not self.context.stopping.is_set():
+                self.context.readings.done.add(component.component)
             self.context.health.mark_finished(component.component)
         except BaseException as error:
             self._first_failure = self._first_failure or error
@@ -178,7 +192,12 @@ class Worker:
     def _refuse_if_all_rejected(self) -> None:
         outcomes = self.context.outcomes
         if outcomes["rejected"] and not outcomes["accepted"] and not self.context.settings.skip_rejected:
+            self.context.readings.done.clear()  # they need reading again
             raise InputError(
                 f"all {outcomes['rejected']:,} events that were read are rejected; `streamfim rejected` says why. "
                 "Mend the field flags and give --retry-rejected to read them again"
             )
+
+
+def _message_of(error: BaseException) -> str:
+    return str(error) if isinstance(error, StreamfimError) else f"{type(error).__name__}: {error}"

@@ -190,7 +190,7 @@ def test_a_pipe_outlasts_an_outage_and_says_when_the_store_has_lost_its_rows(red
         redis_server.client.save()
         redis_server.client.config_set("maxmemory", 1)
         pipe.write(jsonl(sales("b")).encode())
-        worker.until(worker.worker.context.health.problems)
+        worker.until(worker.worker.context.health.failures)
         redis_server.client.config_set("maxmemory", 0)
         worker.until_counts({"a": 1, "b": 1})
         redis_server.stop()

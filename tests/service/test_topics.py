@@ -219,7 +219,7 @@ def test_a_backlog_is_marked_until_it_has_been_read(broker, db):
     assert to_end(db).meta()["incomplete"] == ["No source has been read yet."]
     with pytest.raises(InputError):  # a sure way to stop half-way
         to_end(db, broker.url(topic))
-    assert to_end(db).meta()["incomplete"] == ["A backlog is still being read."]
+    assert to_end(db).meta()["incomplete"] == ["A backlog has not been read yet."]
     assert to_end(db, broker.url(topic), skip_rejected=True).meta()["incomplete"] == []
 
 

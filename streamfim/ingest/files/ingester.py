@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted, printable
+from streamfim.ingest.files.followed import FollowedSources
 from streamfim.ingest.files.known import Content, KnownFiles
 from streamfim.ingest.files.listing import FileListing
 from streamfim.ingest.files.report import LoadReport
@@ -35,6 +36,7 @@ class FileIngester:
         self._known = KnownFiles(context.stream)
         self._unreadable: dict[FollowedFile, UnreadableError] = {}
         self._is_first_round = True
+        self._followed = FollowedSources(sources, component, context.readings)
         for pattern in self._listing.empty_patterns():
             if context.settings.until_end:
                 raise InputError(printable(f"{pattern}: no file fits this pattern"))
@@ -47,6 +49,7 @@ class FileIngester:
         while not context.stopping.is_set():
             started = context.clock.monotonic()
             self._watcher.look()
+            self._followed.report_missing()
             rest_s = self._rest_since(started)
             has_checked = started >= next_check
             if has_checked:

@@ -45,11 +45,13 @@ class AssignedPartitions:
             writer.is_current()  # resuming one partition may have moved the cursors of the others
             self.seek_to_cursor(number)
         labels = sorted(writer.partition.origin.label for writer in self.writers.values())
+        self._context.readings.note_partitions(self._state.topic.name, labels)
         log.info("Reading %s.", ", ".join(labels) or "no partition for now")
 
     def release(self) -> None:
         """Forget the writers and the buffered messages, and stop reporting those partitions' lag."""
         self.lag.forget(self.writers.values())
+        self._context.readings.note_partitions(self._state.topic.name, [])
         self.writers = {}
         self.buffer.clear()
 

@@ -22,6 +22,7 @@ class KafkaIngester:
         # The offsets at which --until-end stops, by topic id. They stay as first seen, through any restart of `run`.
         self._goals: dict[str, dict[int, int]] = {}
         self._watchdog = Watchdog(context.clock, context.settings.takeover)
+        context.readings.add(self.component, "topic", topic.name)
 
     def run(self) -> None:
         """Join the group and read until the worker is stopped, or with --until-end up to the topic's present end.
