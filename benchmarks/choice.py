@@ -3,8 +3,8 @@
 import random
 
 from benchmarks.cases import fastest, require_agreement, run_isolated
-from benchmarks.refresh import FIXED_ALGORITHMS, SLIDES, Refreshes, generated_window, load_kernels, slide_window
 from benchmarks.tables import milliseconds, table
+from benchmarks.window import FIXED_ALGORITHMS, SLIDES, Refreshes, generated_window, load_kernels, slide_window
 from benchmarks.workloads import MIN_COUNTS, load
 
 ALGORITHMS = ("auto", *FIXED_ALGORITHMS)

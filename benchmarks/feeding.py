@@ -27,30 +27,46 @@ class Backfill:
         partition = Partition(stream, stream.open().generation, "backfill", Origin("backfill"))
         partition.create(Cursor(0, 0, RejectionStreak(0)))
         self._writer = Writer(partition, Context(stream, ServiceSettings(), Metrics("default")))
+        self._stream = stream
         self._generator = generator
         self._segments = segments
         self._rng = np.random.default_rng(0)
+        self._unsent = Rows.from_lists([])  # the rest of the generator's last slide
+
+    @property
+    def position(self) -> int:
+        """The number of baskets that have been stored."""
+        return self._writer.cursor.position
+
+    def is_published(self) -> bool:
+        """Tell whether the miner has reported that its snapshots cover all the stored baskets."""
+        report = self._stream.report()
+        return bool(report) and report.positions["backfill"][1] == self.position
 
     def add(self, baskets: int) -> None:
-        """Store the next baskets, with one commit for each slide."""
-        for _ in range(baskets // SLIDE):
-            start = self._writer.cursor.position
-            batch = Batch(self._next_events(start), start + SLIDE)
-            is_committed = self._writer.commit(batch, 0)
+        """Store the next baskets, with a commit for each slide or part of one."""
+        end = self.position + baskets
+        while self.position < end:
+            events = self._next_events(end - self.position)
+            is_committed = self._writer.commit(Batch(events, self.position + len(events.offsets)), 0)
             assert is_committed
 
-    def _next_events(self, first_offset: int) -> Events:
-        offsets = first_offset + np.arange(SLIDE)
-        rows = Rows.from_lengths(*self._generator.numbered_slide())
+    def _next_events(self, at_most: int) -> Events:
+        if not self._unsent.size:
+            self._unsent = Rows.from_lengths(*self._generator.numbered_slide())
+        rows = self._unsent.take(slice(at_most))
+        self._unsent = self._unsent.take(slice(at_most, None))
+        offsets = self.position + np.arange(rows.size)
         times = START_MS + STEP_MS * offsets
         ids = [f"order{offset}" for offset in offsets.tolist()]
-        cancels = np.zeros(SLIDE, bool)
-        return Events(self._generator.names.tolist(), rows, offsets, times, ids, self._next_segments(), cancels)
+        segments = self._next_segments(rows.size)
+        cancels = np.zeros(rows.size, bool)
+        return Events(self._generator.names.tolist(), rows, offsets, times, ids, segments, cancels)
 
-    def _next_segments(self) -> list[str]:
+    def _next_segments(self, size: int) -> list[str]:
         if not self._segments:
-            return [""] * SLIDE
-        return [f"shop{number}" for number in self._rng.integers(self._segments, size=SLIDE)]
+            return [""] * size
+        return [f"shop{number}" for number in self._rng.integers(self._segments, size=size)]
 
 
 def json_events(generator: BasketGenerator, first: int, count: int) -> list[bytes]:

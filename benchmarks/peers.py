@@ -1,9 +1,9 @@
 """The other miners, each called in the fastest way that its documentation gives."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks.cases import Answer, Measurement, Timing, best_of, summarise
-from benchmarks.workloads import MIN_COUNTS, BasketGenerator, load
+from benchmarks.workloads import MIN_COUNTS, SLIDE, BasketGenerator, load
 
 CONFIDENCE = 0.875  # exact as a float, so that no miner rounds at the threshold
 LAST_WINDOW = "last window"  # the workload that the benchmark of a refresh ends with
@@ -17,13 +17,29 @@ class Counting(Timing):
     itemsets: int
 
 
+class GeneratedWindow(NamedTuple):
+    """The last `baskets` of the first `end` that a generator makes, and a threshold."""
+
+    items: int
+    seed: int
+    end: int
+    baskets: int
+    min_count: int
+
+    def load(self) -> list[list[str]]:
+        """Generate the window again."""
+        generator = BasketGenerator(self.items, self.seed)
+        slides_before, skipped = divmod(self.end - self.baskets, SLIDE)
+        for _ in range(slides_before):
+            generator.numbered_slide()
+        return generator.baskets(self.baskets + 2 * SLIDE)[skipped : skipped + self.baskets]
+
+
 def _baskets_and_min_count(workload: str) -> tuple[list[list[str]], int]:
     if workload != LAST_WINDOW:
         return load(workload), MIN_COUNTS[workload]
-    generator = BasketGenerator()
-    for _ in range(100):  # the slides that have left the window
-        generator.numbered_slide()
-    return generator.baskets(1_000_000), MIN_COUNTS["million"]
+    window = GeneratedWindow(items=20_000, seed=0, end=2 * 10**6, baskets=10**6, min_count=MIN_COUNTS["million"])
+    return window.load(), window.min_count
 
 
 def pyfim(workload: str, algorithm: str, target: str = "frequent") -> Measurement:
@@ -39,11 +55,20 @@ def pyfim(workload: str, algorithm: str, target: str = "frequent") -> Measuremen
 
 def pyfim_counting(workload: str, algorithm: str) -> Counting:
     """Time pyfim when it builds no result. Loading is timed as the same call with a threshold that nothing reaches."""
+    return _count_with_pyfim(algorithm, *_baskets_and_min_count(workload))
+
+
+def pyfim_recounting(window: GeneratedWindow, algorithm: str) -> Counting:
+    """Time pyfim when it only counts the itemsets that the service's defaults ask for, and is told the threshold."""
+    window = GeneratedWindow(*window)  # it arrives as a JSON array
+    return _count_with_pyfim(algorithm, window.load(), window.min_count, zmax=3)
+
+
+def _count_with_pyfim(algorithm: str, baskets: list[list[str]], min_count: int, **options: int) -> Counting:
     import fim
 
-    baskets, min_count = _baskets_and_min_count(workload)
     mine = getattr(fim, algorithm)
-    seconds, spectrum = best_of(lambda: mine(baskets, supp=-min_count, report="#"))
+    seconds, spectrum = best_of(lambda: mine(baskets, supp=-min_count, report="#", **options))
     loading = best_of(lambda: mine(baskets, supp=-len(baskets) - 1, report="#"))
     # The spectrum has the number of itemsets of each length and count. The filter is that of `summarise`.
     itemsets = sum(number for (length, count), number in spectrum.items() if length > 1 or count < len(baskets))

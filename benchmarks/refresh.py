@@ -1,96 +1,163 @@
-"""Refreshing the itemsets of a window that slides, beside the fastest peer that mines the window again."""
+"""What a refresh costs the running service with its default settings, from reading the store to the snapshot.
 
-import resource
+`python -m benchmarks.refresh million:10` measures ten refreshes of one stream alone, and prints their figures.
+"""
+
+import hashlib
 import sys
-import time
-from collections.abc import Callable
-from statistics import fmean
-from typing import Any
+import tempfile
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
 
 from benchmarks import peers
-from benchmarks.cases import Measurement, Timing, fastest, require_agreement, run_isolated
-from benchmarks.scratch import PYFIM_FASTEST, summarise_itemsets
-from benchmarks.tables import milliseconds, table
-from benchmarks.workloads import SLIDE, STREAM_SUPPORT, BasketGenerator
+from benchmarks.cases import fastest, run_isolated
+from benchmarks.feeding import Backfill
+from benchmarks.scratch import PYFIM_FASTEST
+from benchmarks.tables import table
+from benchmarks.workloads import SLIDE, BasketGenerator
+from streamfim.query.client import Client
+from tests.support.processes import WorkerProcess, run
+from tests.support.servers import RedisServer
 
-START_SECONDS = 1_600_002_000
-SLIDES = 100
-FIXED_ALGORITHMS = ("eclat", "incremental")  # those that `auto` chooses between
+REFRESHES = 100
+_PACE = "50ms"  # the miner looks for new events this often, so that the benchmark does not idle
 
 
-class Refreshes(Measurement):
-    """The refreshes of one window. `seconds` is their mean, and `answer` that of the last."""
+class Stream(NamedTuple):
+    """A window of the generated stream, and how many baskets arrive between two refreshes."""
 
-    slowest_seconds: float
+    title: str
+    baskets: int = 10**6
+    new: int = SLIDE
+    segments: int = 0
+    shorter_window: int = 0  # in baskets
+    items: int = 20_000
+    seed: int = 0
+
+    def flags(self) -> list[str]:
+        """Give the miner's windows. The generator makes one slide an hour."""
+        sizes = filter(None, (self.baskets, self.shorter_window))
+        return [f"--window={size // SLIDE}h" for size in sizes]
+
+
+STREAMS = {
+    "million": Stream("1,000,000 baskets, 10,000 new"),
+    "trickle": Stream("The same window, 100 new", new=100),
+    "other": Stream("2,000,000 baskets of 12,000 items, 5,000 new", 2 * 10**6, 5_000, items=12_000, seed=1),
+    "small": Stream("100,000 baskets, 1,000 new", 10**5, 1_000),
+    "large": Stream("10,000,000 baskets, 10,000 new", 10**7),
+    "segments": Stream("The first row in 500 segments", segments=500),
+    "changes": Stream("The first row with a second window, and changes", shorter_window=240_000),
+}
+
+
+class Cost(NamedTuple):
+    """The refreshes of one stream."""
+
+    cpu_seconds: float  # the mean
+    slowest_seconds: float  # by the clock
+    sent_bytes: float  # the mean
     peak_bytes: int
 
 
-def slide_window(next_slide: Callable[[], list[list[str]]], panes: int, slides: int, **settings: Any) -> Refreshes:
-    """Fill a window and mine it once. Then time each further slide, with any rebuild that falls into it."""
-    import streamfim
+class Outcome(NamedTuple):
+    """What the refreshes cost, and the window that they ended with."""
 
-    window = streamfim.Window(f"{panes}h", "1h", **settings)
-    times = []
-    for pane in range(panes + slides):
-        baskets = next_slide()
-        started = time.perf_counter()
-        window.add(baskets, time=START_SECONDS + 3600 * pane)
-        if pane >= panes - 1:  # the window is full
-            itemsets = window.result().itemsets
-            times.append(time.perf_counter() - started)
-    peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    refresh_times = times[1:]  # the first mined the whole window
-    return Refreshes(
-        seconds=fmean(refresh_times),
-        slowest_seconds=max(refresh_times),
-        peak_bytes=peak_bytes,
-        answer=summarise_itemsets(itemsets, len(window)),
+    cost: Cost
+    window: peers.GeneratedWindow
+    itemsets: int
+
+
+def measure(stream: Stream, refreshes: int = REFRESHES) -> Outcome:
+    """Start a miner on a full window, and feed it. Stops the benchmark unless a batch run gives the same rows."""
+    with tempfile.TemporaryDirectory() as name, RedisServer(Path(name, "redis")) as redis, Client(redis.url) as client:
+        backfill = Backfill(redis.url, BasketGenerator(stream.items, stream.seed), stream.segments)
+        backfill.add(stream.baskets)
+        flags = ["--role", "mine", "--store", redis.url, "--every", _PACE, *stream.flags()]
+        with WorkerProcess(name, *flags) as miner:
+            miner.until(lambda: miner.metric("partners_duration_seconds_count"), 900)
+            cost = _feed(miner, redis, backfill, stream.new, refreshes)
+            miner.stop()
+        followed = _digest(client)
+        with WorkerProcess(name, *flags, "--algorithm", "eclat") as batch_miner:
+            batch_miner.until(lambda: batch_miner.metric("refresh_duration_seconds_count"), 900)
+        if _digest(client) != followed:
+            sys.exit(f"{stream.title}: a batch run gives other rows")
+        meta = client.meta()
+    window = peers.GeneratedWindow(stream.items, stream.seed, backfill.position, meta["baskets"], meta["min_count"])
+    print(stream.title, cost, window, file=sys.stderr, flush=True)
+    return Outcome(cost, window, meta["itemsets"])
+
+
+def _feed(miner: WorkerProcess, redis: RedisServer, backfill: Backfill, new: int, refreshes: int) -> Cost:
+    """Add baskets and wait for their refresh, again and again. All of the miner's CPU time meanwhile counts."""
+    sent_bytes = 0
+    total_seconds = [miner.metric("refresh_duration_seconds_sum")]
+    cpu_before = miner.cpu_seconds()
+    for _ in range(refreshes):
+        backfill.add(new)
+        bytes_before = _received_bytes(redis)
+        miner.until(backfill.is_published, 900)
+        sent_bytes += _received_bytes(redis) - bytes_before
+        total_seconds.append(miner.metric("refresh_duration_seconds_sum"))
+    return Cost(
+        cpu_seconds=(miner.cpu_seconds() - cpu_before) / refreshes,
+        slowest_seconds=max(later - earlier for earlier, later in pairwise(total_seconds)),
+        sent_bytes=sent_bytes / refreshes,
+        peak_bytes=miner.peak_resident_bytes(),
     )
 
 
-def load_kernels() -> None:
-    """Slide a small window with each algorithm, so that loading their machine code is not timed later."""
-    for algorithm in FIXED_ALGORITHMS:
-        slide_window(BasketGenerator().slide, panes=4, slides=8, min_count=60, algorithm=algorithm)
+def _received_bytes(redis: RedisServer) -> int:
+    return redis.client.info("stats")["total_net_input_bytes"]
 
 
-def generated_window(baskets: int, algorithm: str = "auto", items: int = 20_000, slides: int = SLIDES) -> Refreshes:
-    """Time the refreshes of a window of so many generated baskets."""
-    load_kernels()
-    panes = baskets // SLIDE
-    return slide_window(BasketGenerator(items).slide, panes, slides, min_support=STREAM_SUPPORT, algorithm=algorithm)
+def _digest(client: Client) -> str:
+    """Hash the rows and item counts of every view."""
+    digest = hashlib.sha256()
+    windows = client.meta()["windows"]
+    for window in windows:
+        for segment in (None, *(row.segment for row in client.segments(window))):
+            view = {"window": window, "segment": segment}
+            for listing in (client.itemsets(**view), client.rules(**view)):
+                digest.update(msgspec.json.encode(listing.columns()))
+            digest.update(msgspec.json.encode(client.item_counts(**view), order="sorted"))
+    if len(windows) > 1:
+        digest.update(msgspec.json.encode(client.changes().columns()))
+    return digest.hexdigest()
+
+
+def _recounting_seconds(outcome: Outcome) -> float:
+    """Time pyfim on the last window, and stop the benchmark unless it counts as many itemsets."""
+    countings = [run_isolated(peers.pyfim_recounting, outcome.window, algorithm) for algorithm in PYFIM_FASTEST]
+    if any(counting["itemsets"] != outcome.itemsets for counting in countings):
+        sys.exit("pyfim counted other itemsets in the last window")
+    return fastest(countings)["seconds"]
 
 
 def report() -> dict[str, str]:
-    """Measure a window of a million baskets, one of ten million, and one with a far larger catalogue."""
-    million = run_isolated(generated_window, 10**6)
-    peer = _fastest_peer(million)
-    ten_million = run_isolated(generated_window, 10**7)
-    many_items = run_isolated(generated_window, 10**6, "auto", 500_000)
-
-    speedup = peer["seconds"] / million["seconds"]
-    time_ratio = ten_million["seconds"] / million["seconds"]
-    memory_ratio = many_items["peak_bytes"] / million["peak_bytes"]
-    rows = [
-        _row("1,000,000 baskets", million, f"**{speedup:.0f}×** faster than the peer's {milliseconds(peer)} ms"),
-        _row("10,000,000 baskets", ten_million, f"{time_ratio:.2f}× the time of the first row"),
-        _row("1,000,000 baskets from 500,000 items", many_items, f"{memory_ratio:.2f}× the memory of the first row"),
-    ]
-    return {"refresh": table(["Window", "Mean", "Slowest", "Peak MiB", "Ratio"], rows)}
-
-
-def _fastest_peer(own: Refreshes) -> Timing:
-    """Time the peers on the last window, and stop the benchmark unless they find streamfim's itemsets."""
-    rusket = run_isolated(peers.rusket, peers.LAST_WINDOW, seconds=120)
-    pyfim = run_isolated(peers.pyfim, peers.LAST_WINDOW, "eclat")
-    require_agreement("the last window", {"streamfim": own, "pyfim": pyfim, "rusket": rusket})
-    countings = [run_isolated(peers.pyfim_counting, peers.LAST_WINDOW, algorithm) for algorithm in PYFIM_FASTEST]
-    if any(counting["itemsets"] != own["answer"]["rows"] for counting in countings):
-        sys.exit("pyfim counted other itemsets in the last window")
-    return fastest([*countings, rusket])
+    """Measure each stream. One with a single window of up to two million baskets is compared with pyfim."""
+    run("demo", "--seconds", "0")  # compiles the kernels
+    outcomes = {name: measure(stream) for name, stream in STREAMS.items()}
+    rows = []
+    for name, outcome in outcomes.items():
+        stream = STREAMS[name]
+        cost = outcome.cost
+        if stream.segments or stream.shorter_window or stream.baskets > 2 * 10**6:
+            ratio = f"{cost.cpu_seconds / outcomes['million'].cost.cpu_seconds:.1f}× the first row"
+        else:
+            peer_seconds = _recounting_seconds(outcome)
+            ratio = f"**{peer_seconds / cost.cpu_seconds:.1f}×** less than pyfim's {1000 * peer_seconds:,.0f}"
+        times = [f"{1000 * seconds:,.0f}" for seconds in (cost.cpu_seconds, cost.slowest_seconds)]
+        sizes = [f"{cost.sent_bytes / 1e6:.1f}", f"{cost.peak_bytes / 1e6:,.0f}"]
+        rows.append([stream.title, times[0], ratio, times[1], *sizes])
+    return {"refresh": table(["Stream", "CPU time", "Ratio", "Slowest", "MB to Redis", "Peak MB"], rows)}
 
 
-def _row(title: str, refreshes: Refreshes, ratio: str) -> list[str]:
-    slowest_ms = 1000 * refreshes["slowest_seconds"]
-    peak_mib = refreshes["peak_bytes"] / 2**20
-    return [title, milliseconds(refreshes), f"{slowest_ms:,.0f}", f"{peak_mib:,.0f}", ratio]
+if __name__ == "__main__":
+    for argument in sys.argv[1:]:
+        stream_name, _, count = argument.partition(":")
+        measure(STREAMS[stream_name], int(count or REFRESHES))

@@ -1,4 +1,4 @@
-"""The running service, on a real broker and a real Redis: ingest, freshness, size and segments."""
+"""The running service, on a real broker and a real Redis: ingest, freshness and size."""
 
 import sys
 import tempfile
@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.cases import run_isolated
 from benchmarks.feeding import Backfill, json_events
 from benchmarks.tables import table
-from benchmarks.workloads import SLIDE, BasketGenerator
+from benchmarks.workloads import BasketGenerator
 from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess, run
 from tests.support.servers import KafkaBroker, RedisServer
@@ -25,7 +25,6 @@ LIVE_EVENTS_PER_SECOND = 5_000
 LIVE_EVENTS_PER_BURST = 100
 LIVE_SECONDS = 100
 EVERY_SECONDS = 10
-SEGMENTS = 500
 
 Row = list[str]  # what was measured, the figure, and its target
 
@@ -39,8 +38,6 @@ def report() -> dict[str, str]:
             rows = [_measure_ingest(broker, folder)]
             rows += _measure_live_stream(broker, folder)
         rows += _measure_large_window(folder)
-        rows.append(_measure_segments(folder, 100_000))
-        rows.append(_measure_segments(folder, 10**6))
     return {"service": table(["What", "Measured", "Target"], rows)}
 
 
@@ -194,7 +191,7 @@ def _redis_bytes(redis: RedisServer) -> tuple[int, int]:
     return partitions, sum(sizes.values())
 
 
-# Large windows, and many segments
+# A large window
 
 
 def _measure_large_window(folder: Path) -> list[Row]:
@@ -211,7 +208,7 @@ def _measure_large_window(folder: Path) -> list[Row]:
             for millions in range(1, 4):  # far enough for the miner to compact its memory
                 backfill.add(10**6)
                 worker.until(partial(_covers, client, baskets + millions * 10**6), 600)
-            peak_bytes = _peak_resident_bytes(worker)
+            peak_bytes = worker.peak_resident_bytes()
     return [
         ["Ten million baskets: from start to published rules", f"**{start_seconds:.0f} s**", "30 s"],
         [
@@ -224,31 +221,3 @@ def _measure_large_window(folder: Path) -> list[Row]:
 
 def _covers(client: Client, backfilled: int) -> bool:
     return client.meta()["positions"]["backfill"] == backfilled
-
-
-def _peak_resident_bytes(worker: WorkerProcess) -> int:
-    status = Path(f"/proc/{worker.process.pid}/status").read_text()
-    kibibytes = status.split("VmHWM:")[1].split()[0]
-    return int(kibibytes) * 1024
-
-
-def _measure_segments(folder: Path, baskets: int) -> Row:
-    """Measure the mean of three refreshes in which every segment changes. The first refresh is left out."""
-    with RedisServer(folder / f"segments{baskets}") as redis, Client(redis.url) as client:
-        backfill = Backfill(redis.url, BasketGenerator(), segments=SEGMENTS)
-        backfill.add(baskets)
-        with WorkerProcess(
-            folder, "--role", "mine", "--store", redis.url, "--window", f"{baskets // SLIDE}h"
-        ) as worker:
-            total_seconds = []
-            for refreshes in range(1, 5):
-                worker.until(partial(_has_refreshed, worker, refreshes), 600)
-                total_seconds.append(worker.metric("refresh_duration_seconds_sum"))
-                backfill.add(SLIDE)
-            assert len(client.segments()) == SEGMENTS
-    mean_seconds = (total_seconds[-1] - total_seconds[0]) / 3
-    return [f"A refresh of {SEGMENTS} segments, {baskets:,} baskets in all", f"**{mean_seconds:.1f} s**", "10 s"]
-
-
-def _has_refreshed(worker: WorkerProcess, times: int) -> bool:
-    return worker.metric("refresh_duration_seconds_count") >= times

@@ -66,6 +66,18 @@ class WorkerProcess:
     def is_running(self):
         return self.process.poll() is None
 
+    def cpu_seconds(self):
+        """The time that the process has run so far, in all its threads."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        user_ticks = int(fields[11])
+        system_ticks = int(fields[12])
+        return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
+
+    def peak_resident_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        kibibytes = status.split("VmHWM:")[1].split()[0]
+        return int(kibibytes) * 1024
+
     def kill(self):
         self.process.kill()
         self.process.wait()
