@@ -10,7 +10,8 @@ from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.threshold_search import AUTO_LIMIT, segment_limit
 from streamfim.core.errors import PluginError
 from streamfim.mining.baskets import Baskets
-from streamfim.plugins import Budget, Itemsets, OverBudget, Rows, Tracker
+from streamfim.mining.strata import count_by_size
+from streamfim.plugins import Array, Budget, Itemsets, OverBudget, Rows, Tracker
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.delta import Slide
 
@@ -57,6 +58,10 @@ class ItemsetCounter:
     def _track(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
         self._tracker = self._tracker or self._config.algorithm.tracker()
         return self._tracker.mine(baskets, min_count, budget)
+
+    def count_by_size(self, baskets: Baskets, itemsets: Rows) -> Array:
+        """Answer as a `CountBySize` does, for the baskets that the counter follows."""
+        return count_by_size(baskets, itemsets)
 
     def mine_with(
         self, mine: Callable[[Baskets, int, Budget], Itemsets], baskets: Baskets, min_count: int, budget: Budget

@@ -1,10 +1,12 @@
 """The prune step: dropping rules that the catalogue implies, that say nothing new, or that chance explains."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
 from streamfim.analysis.general_rules import general_rules
 from streamfim.analysis.significance import significant
@@ -12,6 +14,7 @@ from streamfim.core.rows import Array, Itemsets
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.index import Index, build_index
 from streamfim.mining.rules import Rules
+from streamfim.mining.strata import CountBySize
 
 
 @dataclass(frozen=True)
@@ -19,24 +22,30 @@ class KeptRules:
     """The rules that pruning has left, with the itemsets and baskets that they come from."""
 
     baskets: Baskets
+    count_by_size: CountBySize  # of any itemsets in those baskets
     frequent: Frequent
     rules: Rules
     unpruned: int  # how many there were
     pruned: dict[str, int]  # by kind of pruning; a rule counts under the first kind that drops it
 
 
-def prune_rules(baskets: Baskets, frequent: Frequent, rules: Rules, config: MiningConfig) -> KeptRules:
+def prune_rules(
+    baskets: Baskets, counter: ItemsetCounter, frequent: Frequent, rules: Rules, config: MiningConfig
+) -> KeptRules:
     """Apply each kind of pruning that the settings ask for. Each judges all the rules, whatever the others drop."""
-    passes = _passes(baskets, frequent.itemsets, rules, config) if rules.size else {}
+    count_by_size = partial(counter.count_by_size, baskets)
+    passes = _passes(baskets, count_by_size, frequent.itemsets, rules, config) if rules.size else {}
     keep = np.ones(rules.size, bool)
     pruned = {}
     for kind, passed in passes.items():
         pruned[kind] = int(np.count_nonzero(keep & ~passed))
         keep &= passed
-    return KeptRules(baskets, frequent, rules.take(keep) if pruned else rules, rules.size, pruned)
+    return KeptRules(baskets, count_by_size, frequent, rules.take(keep) if pruned else rules, rules.size, pruned)
 
 
-def _passes(baskets: Baskets, itemsets: Itemsets, rules: Rules, config: MiningConfig) -> dict[str, Array]:
+def _passes(
+    baskets: Baskets, count_by_size: CountBySize, itemsets: Itemsets, rules: Rules, config: MiningConfig
+) -> dict[str, Array]:
     """By kind of pruning: whether each rule passes it."""
     mining = config.mining
     passes = {}
@@ -47,7 +56,7 @@ def _passes(baskets: Baskets, itemsets: Itemsets, rules: Rules, config: MiningCo
         if "redundant" in mining.prune:
             passes["redundant"] = _not_redundant(itemsets, index, rules)
         if "insignificant" in mining.prune:
-            passes["insignificant"] = significant(baskets, itemsets, index, rules, mining.max_consequent)
+            passes["insignificant"] = significant(baskets, count_by_size, itemsets, index, rules, mining.max_consequent)
     return passes
 
 

@@ -89,7 +89,8 @@ class Result:
     def kept_rules(self) -> KeptRules:
         """Take the steps up to pruning."""
         frequent = self.frequent()
-        return prune_rules(self.source, frequent, confident_rules(frequent, self._config), self._config)
+        rules = confident_rules(frequent, self._config)
+        return prune_rules(self.source, self._counter, frequent, rules, self._config)
 
     def detach(self) -> Self:
         """Take what is needed from the window and its counter, so that both may move on."""

@@ -14,21 +14,20 @@ from math import comb
 import numpy as np
 
 from streamfim.analysis.general_rules import GeneralRules, general_rules
-from streamfim.core.rows import Array, Itemsets, Rows
+from streamfim.core.rows import Array, Itemsets
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.counting import count_in
 from streamfim.mining.index import Index
 from streamfim.mining.rules import Rules
 from streamfim.mining.statistics import FALSE_DISCOVERY_RATE, binomial_tail, discoveries
+from streamfim.mining.strata import CountBySize
 
-# The strata of basket size: each size up to 20, then steps of 5%.
-_STRATUM_TOPS = np.unique(np.floor(1.05 ** np.arange(450)).astype(np.int64))
 _TESTS_AT_ONCE = 1 << 16
-_BASKETS_AT_ONCE = 1 << 21
 _EMPTY_ITEMSET = -1  # its number; every basket holds it
 
 
-def significant(baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int) -> Array:
+def significant(
+    baskets: Baskets, count_by_size: CountBySize, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int
+) -> Array:
     """Whether each rule beats chance and each more general rule, both overall and within basket sizes."""
     tests = _Tests(baskets, itemsets, rules, max_consequent)
     # The overall tests need no pass over the baskets, and leave few rules for those that do.
@@ -39,7 +38,7 @@ def significant(baskets: Baskets, itemsets: Itemsets, index: Index, rules: Rules
         tests.test_overall(general)
         tested.append(general)
     if tests.is_standing.any():
-        tests.test_within_sizes(GeneralRules(*np.concatenate(tested, axis=1)))
+        tests.test_within_sizes(GeneralRules(*np.concatenate(tested, axis=1)), count_by_size)
     return tests.is_standing
 
 
@@ -49,7 +48,6 @@ class _Tests:
     def __init__(self, baskets: Baskets, itemsets: Itemsets, rules: Rules, max_consequent: int) -> None:
         self.is_standing = np.ones(rules.size, bool)
         self._p_values = np.zeros(rules.size)
-        self._baskets = baskets
         self._itemsets = itemsets
         self._rules = rules
         self._max_consequent = max_consequent
@@ -64,13 +62,13 @@ class _Tests:
         self._test(general, expected=counts[antecedents] * counts[general.both] / counts[general.antecedents])
         self._drop_failures()
 
-    def test_within_sizes(self, general: GeneralRules) -> None:
+    def test_within_sizes(self, general: GeneralRules, count_by_size: CountBySize) -> None:
         """Expect each standing rule to have its general rule's confidence within each stratum of basket size."""
         general = _some_of(general, self.is_standing[general.rules])
         antecedents = self._rules.antecedents[general.rules]
         needed, positions = np.unique([antecedents, general.antecedents, general.both], return_inverse=True)
         positions = positions.reshape(3, -1)
-        by_size = _counts_by_size(self._baskets, self._itemsets.rows.take(needed[1:]))  # needed[0] is _EMPTY_ITEMSET
+        by_size = count_by_size(self._itemsets.rows.take(needed[1:]))  # needed[0] is _EMPTY_ITEMSET
         for start in range(0, len(antecedents), _TESTS_AT_ONCE):
             batch = slice(start, start + _TESTS_AT_ONCE)
             with_antecedent, with_general_antecedent, with_general_rule = by_size[positions[:, batch]]
@@ -107,25 +105,3 @@ def discovered(p_values: Array, lengths: Array, items: int, max_consequent: int)
 def _possible_rules(items: int, length: int, max_consequent: int) -> float:
     splits = sum(comb(length, size) for size in range(1, min(max_consequent, length - 1) + 1))
     return float(min(comb(items, length) * splits, 10**300))
-
-
-def _counts_by_size(baskets: Baskets, itemsets: Rows) -> Array:
-    """The baskets that hold each itemset, as [itemset, stratum], after a first row that counts all baskets."""
-    strata = _strata_of(baskets.rows.lengths)
-    stratum_sizes = np.bincount(strata)
-    used = np.flatnonzero(stratum_sizes[1:]) + 1  # stratum 0 holds the empty rows
-    counts = np.zeros((1 + itemsets.size, len(used)), np.int32)
-    counts[0] = stratum_sizes[used]
-    for first in range(0, len(strata), _BASKETS_AT_ONCE):
-        batch = strata[first : first + _BASKETS_AT_ONCE]
-        sizes = np.bincount(batch, minlength=len(stratum_sizes))
-        rows = baskets.rows.take(first + np.argsort(batch, kind="stable")[sizes[0] :])
-        by_stratum = Baskets.of_rows(baskets.names, rows, baskets.item_counts, rows.size)
-        counts[1:] += count_in(by_stratum, itemsets, np.cumsum(sizes[used]))
-    return counts
-
-
-def _strata_of(basket_sizes: Array) -> Array:
-    stratum_by_size = np.searchsorted(_STRATUM_TOPS, np.arange(basket_sizes.max() + 1), side="right")
-    strata: Array = stratum_by_size.astype(np.int16)[basket_sizes]
-    return strata

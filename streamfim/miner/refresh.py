@@ -69,7 +69,7 @@ class Refresher:
                     baskets = period.baskets()
                     frequent = apply_threshold(baskets, period.counter, config)  # 4. threshold
                     rules = confident_rules(frequent, config)  # 5. rules
-                    mined[period] = prune_rules(baskets, frequent, rules, config)  # 6. prune
+                    mined[period] = prune_rules(baskets, period.counter, frequent, rules, config)  # 6. prune
             kept = mined.pop(view)
             scored = score(kept, config)  # 7. score
             self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, mined))  # 8. publish
