@@ -11,21 +11,21 @@ from streamfim.analysis.pruning import KeptRules
 from streamfim.analysis.significance import discovered
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
-from streamfim.mining.baskets import Baskets
-from streamfim.mining.counting import count_in
+from streamfim.mining.index import look_up
+from streamfim.mining.rules import Rules
 from streamfim.mining.statistics import hypergeometric_tail
 from streamfim.results.row_types import Change
 from streamfim.results.table import Table
 
-_Sides = tuple[frozenset[int], frozenset[int]]
+_UNKNOWN = -1
 
 
 class _Candidates(NamedTuple):
-    """The rules of either period."""
+    """The rules of either period, over the frequent itemsets of either."""
 
-    antecedents: Rows
-    consequents: Rows
-    both: Rows
+    itemsets: Rows  # the recent period's under their own numbers, and then the others
+    earlier_numbers: Array  # by the number of an itemset in the earlier period: its number here
+    rules: Rules
     holds_now: Array
     held_before: Array
 
@@ -46,15 +46,16 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     The constraints apply as they do to each period's rules. Raises PluginError if a measure fails.
     """
     candidates = _candidates(recent, before)
-    now = _count(recent.baskets, candidates)
-    then = _count(before.baskets, candidates)
+    rules = candidates.rules
+    now = _count(recent, np.arange(recent.frequent.itemsets.size), candidates)
+    then = _count(before, candidates.earlier_numbers, candidates)
     holds_now = _meeting_minimums(candidates.holds_now, now, len(recent.baskets), config)
     held_before = _meeting_minimums(candidates.held_before, then, len(before.baskets), config)
     is_rare = (now.antecedent < recent.frequent.min_count) | (then.antecedent < before.frequent.min_count)
     rose, p_values = _test(now, then, by_support=is_rare)
 
     items = int(np.count_nonzero(recent.baskets.item_counts + before.baskets.item_counts))
-    is_change = discovered(p_values, candidates.both.lengths, items, config.mining.max_consequent)
+    is_change = discovered(p_values, candidates.itemsets.lengths[rules.both], items, config.mining.max_consequent)
     is_change &= np.where(rose, holds_now, held_before)  # it is a rule where it is stronger
 
     if_risen = np.where(held_before, "stronger", "new")
@@ -62,45 +63,50 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     kinds = np.where(rose, if_risen, if_fallen).astype(object)
     columns = {"change": kinds, **_figures(now, ""), **_figures(then, "before_"), "p_value": p_values}
 
-    size = candidates.both.size
-    sides = Rows.join([candidates.antecedents, candidates.consequents])
-    named = name_itemsets(recent.baskets, sides, config.item_mapper)
-    rows = {"antecedent": named.rows.take(slice(size)), "consequent": named.rows.take(slice(size, None))}
+    changed = np.flatnonzero(is_change)
+    sides, places = np.unique([rules.antecedents[changed], rules.consequents[changed]], return_inverse=True)
+    antecedents, consequents = places.reshape(2, len(changed))
+    named = name_itemsets(recent.baskets, candidates.itemsets.take(sides), config)
+    rows = {"antecedent": named.rows.take(antecedents), "consequent": named.rows.take(consequents)}
+    columns = {name: column[changed] for name, column in columns.items()}
     rule_count = int(np.count_nonzero(holds_now | held_before))
-    notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), rule_count)]
+    notes = [] if len(changed) else [_why_none(len(recent.baskets), len(before.baskets), rule_count)]
     table = Table(Change, named.names, rows, columns, named.labels, ["p_value"], notes)
-    order = np.lexsort([named.ranks[size:], named.ranks[:size], -(now.both + then.both), p_values])
+    by_count = -(now.both + then.both)[changed]
+    order = np.lexsort([named.ranks[consequents], named.ranks[antecedents], by_count, p_values[changed]])
     item_constraints = replace(config.constraints, min_measure=())
-    return table.take(order[is_change[order]]).where(item_constraints)
+    return table.take(order).where(item_constraints)
 
 
 def _candidates(recent: KeptRules, before: KeptRules) -> _Candidates:
-    recent_rules = _sides_of(recent)
-    earlier_rules = _sides_of(before)
-    can_compare = len(recent.baskets) and len(before.baskets)
-    rules = list(recent_rules | earlier_rules) if can_compare else []
-    return _Candidates(
-        antecedents=Rows.from_lists([list(antecedent) for antecedent, _ in rules]),
-        consequents=Rows.from_lists([list(consequent) for _, consequent in rules]),
-        both=Rows.from_lists([list(antecedent | consequent) for antecedent, consequent in rules]),
-        holds_now=np.array([rule in recent_rules for rule in rules], bool),
-        held_before=np.array([rule in earlier_rules for rule in rules], bool),
-    )
+    recent_itemsets = recent.frequent.itemsets.rows
+    earlier_itemsets = before.frequent.itemsets.rows
+    earlier_numbers = look_up(recent.frequent.index, earlier_itemsets)
+    only_earlier = np.flatnonzero(earlier_numbers < 0)
+    earlier_numbers[only_earlier] = recent_itemsets.size + np.arange(len(only_earlier))
+    itemsets = Rows.join([recent_itemsets, earlier_itemsets.take(only_earlier)])
+
+    # The recent period's rules, and then the earlier one's. Both sides and the consequent identify a rule.
+    listed = Rules(*np.concatenate([np.array(recent.rules), earlier_numbers[np.array(before.rules)]], axis=1))
+    if not len(recent.baskets) or not len(before.baskets):
+        listed = listed.take(slice(0))
+    keys = listed.both * itemsets.size + listed.consequents
+    _, first_listings, listings = np.unique(keys, return_index=True, return_counts=True)
+    holds_now = first_listings < recent.rules.size
+    held_before = ~holds_now | (listings > 1)
+    return _Candidates(itemsets, earlier_numbers, listed.take(first_listings), holds_now, held_before)
 
 
-def _sides_of(kept: KeptRules) -> set[_Sides]:
-    itemsets = kept.frequent.itemsets.rows
-    antecedents = map(frozenset, itemsets.take(kept.rules.antecedents).lists())
-    consequents = map(frozenset, itemsets.take(kept.rules.consequents).lists())
-    return set(zip(antecedents, consequents, strict=True))
-
-
-def _count(baskets: Baskets, candidates: _Candidates) -> _PeriodCounts:
-    size = candidates.both.size
-    itemsets = Rows.join([candidates.both, candidates.antecedents, candidates.consequents])
-    counts = count_in(baskets, itemsets) if size else np.zeros(0)
-    both, antecedent, consequent = counts.astype(np.int64).reshape(3, size)
-    return _PeriodCounts(both, antecedent, consequent, np.full(size, len(baskets)))
+def _count(period: KeptRules, numbers: Array, candidates: _Candidates) -> _PeriodCounts:
+    """`numbers` are those of the period's frequent itemsets among the candidates'. Only the others are counted."""
+    counts = np.full(candidates.itemsets.size, _UNKNOWN)
+    counts[numbers] = period.frequent.itemsets.counts
+    needed = np.array(candidates.rules)
+    infrequent = np.unique(needed[counts[needed] == _UNKNOWN])
+    if len(infrequent):
+        counts[infrequent] = period.count_by_size(candidates.itemsets.take(infrequent))[1:].sum(axis=1)
+    both, antecedent, consequent = counts[needed]
+    return _PeriodCounts(both, antecedent, consequent, np.full(len(both), len(period.baskets)))
 
 
 def _meeting_minimums(is_rule: Array, counts: _PeriodCounts, baskets: int, config: MiningConfig) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any
 
+from streamfim.analysis.item_names import ItemNames
 from streamfim.analysis.measures import choose_measures, rule_columns
 from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
@@ -39,6 +40,7 @@ class MiningConfig:
         self.output = build(OutputSettings, raw)
         self.registry = load_registry(build(PluginSettings, raw).plugin)
         self.item_mapper = ItemMapper(build(BasketSettings, raw), self.fields)
+        self.item_names = ItemNames(self.item_mapper)
         self.raises_threshold = raises_threshold
         needed = [self.output.sort, *(name for name, _ in self.constraints.min_measure)]
         self.measures = choose_measures(self.mining.measures, filter(None, needed), self.registry.measures)

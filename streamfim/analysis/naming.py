@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfim.analysis.config import MiningConfig
 from streamfim.core.rows import Array, Rows
-from streamfim.mining.baskets import Baskets, ranks_of, sorted_rows
-from streamfim.window.item_mapper import ItemMapper
+from streamfim.mining.baskets import Baskets, sorted_rows
+from streamfim.mining.ordering import distinct_items, row_order
 
 
 class NamedItemsets(NamedTuple):
@@ -18,25 +19,17 @@ class NamedItemsets(NamedTuple):
     ranks: Array  # each itemset's position when they are sorted by length, and then by names
 
 
-def name_itemsets(baskets: Baskets, itemsets: Rows, item_mapper: ItemMapper) -> NamedItemsets:
+def name_itemsets(baskets: Baskets, itemsets: Rows, config: MiningConfig) -> NamedItemsets:
     """Renumber the itemsets' items by name. The itemsets keep their own numbers."""
-    used = np.flatnonzero(np.bincount(itemsets.flat()))
-    names = np.array([baskets.names[item] for item in used.tolist()], object)
-    by_name = np.array(sorted(range(len(used)), key=names.__getitem__), int)
-    rows = sorted_rows(itemsets, ranks_of(used[by_name], len(baskets.item_counts)))
-    labels = np.array(list(map(item_mapper.label, names[by_name])), object) if item_mapper.labels else None
-    return NamedItemsets(names[by_name], labels, rows, _ranks(rows, len(used)))
+    catalogue_size = len(baskets.item_counts)
+    used = distinct_items(itemsets, catalogue_size)
+    known = config.item_names.covering(baskets.names, used)
+    by_name = np.sort(known.ranks[used])
+    new_numbers = np.empty(catalogue_size, np.int32)  # only those of the used items are read
+    new_numbers[known.items[by_name]] = np.arange(len(used))
+    rows = sorted_rows(itemsets, new_numbers)
 
-
-def _ranks(rows: Rows, items: int) -> Array:
-    lengths = rows.lengths
     ranks = np.empty(rows.size, np.int64)
-    ranked = 0
-    for length in np.flatnonzero(np.bincount(lengths)).tolist():
-        numbers = np.flatnonzero(lengths == length)
-        last_item_first = np.arange(length)[::-1, None]  # lexsort takes its keys in that order
-        keys = rows.items[rows.starts[numbers] + last_item_first]
-        order = np.lexsort(keys.astype(np.min_scalar_type(items)))  # small keys are sorted by radix
-        ranks[numbers[order]] = np.arange(ranked, ranked + len(numbers))
-        ranked += len(numbers)
-    return ranks
+    ranks[row_order(rows, len(used))] = np.arange(rows.size)
+    labels = known.labels[by_name] if config.item_mapper.labels else None
+    return NamedItemsets(known.names[by_name], labels, rows, ranks)

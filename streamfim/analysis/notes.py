@@ -5,6 +5,7 @@ import numpy as np
 from streamfim.analysis.pruning import KeptRules
 from streamfim.analysis.threshold_search import LADDER
 from streamfim.config.settings import MiningSettings
+from streamfim.core.budget import ANY_LENGTH
 from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
 from streamfim.window.basket_index import LeftOut
@@ -29,7 +30,7 @@ def basket_notes(baskets: Baskets, left_out: LeftOut, item_mapper: ItemMapper) -
 
 def itemset_notes(itemsets: int, baskets: int, min_count: int, mining: MiningSettings) -> list[str]:
     """Why there is no itemset, if there is none."""
-    return [] if itemsets else [_why_nothing_is_frequent("item is in", baskets, min_count, mining)]
+    return [] if itemsets else [_why_nothing_is_frequent("item is in", False, baskets, min_count, mining)]
 
 
 def rule_notes(kept: KeptRules, mining: MiningSettings) -> list[str]:
@@ -41,8 +42,10 @@ def rule_notes(kept: KeptRules, mining: MiningSettings) -> list[str]:
     if mining.max_length == 1:
         return ["--max-length 1 leaves no room for a rule."]
     frequent = kept.frequent
-    if frequent.itemsets.rows.lengths.max(initial=0) < 2:
-        return [_why_nothing_is_frequent("two items are together in", len(kept.baskets), frequent.min_count, mining)]
+    longest = int(frequent.itemsets.rows.lengths.max(initial=0))
+    if longest < 2:
+        what = "two items are together in"
+        return [_why_nothing_is_frequent(what, longest > 0, len(kept.baskets), frequent.min_count, mining)]
     return [f"No rule reaches --min-confidence {float(mining.min_confidence):g}."]
 
 
@@ -53,11 +56,14 @@ def _what_was_pruned(kept: KeptRules, mining: MiningSettings) -> str:
     return f"Pruning removed {removed} of {counted(kept.unpruned, 'rule')} ({kinds}){advice}."
 
 
-def _why_nothing_is_frequent(what: str, baskets: int, min_count: int, mining: MiningSettings) -> str:
+def _why_nothing_is_frequent(what: str, has_items: bool, baskets: int, min_count: int, mining: MiningSettings) -> str:
     if not baskets:
         return "There are no baskets."
-    if mining.threshold(baskets) is None and min_count > LADDER[0]:
-        return f"Below a count of {min_count:,} there are too many itemsets or rules; give --max-length."
+    if min_count > (mining.threshold(baskets) or LADDER[0]):  # lower ones were tried, and gave too much
+        advice = "give --max-length" if mining.max_length == ANY_LENGTH else "lower --max-length"
+        if has_items:
+            return f"Below a count of {min_count:,} there are too many itemsets or rules; {advice}."
+        return f"No threshold fits: even at the count of the most frequent item the result is too large; {advice}."
     flag = "--min-support" if mining.min_support else "--min-count"
     advice = f"; lower {flag}" if min_count > 1 else ""
     return f"No {what} {min_count:,} or more of the {counted(baskets, 'basket')}{advice}."

@@ -8,11 +8,10 @@ import numpy as np
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
-from streamfim.analysis.general_rules import general_rules
 from streamfim.analysis.significance import significant
-from streamfim.core.rows import Array, Itemsets
+from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.index import Index, build_index
+from streamfim.mining.general_rules import improve_on_general_rules
 from streamfim.mining.rules import Rules
 from streamfim.mining.strata import CountBySize
 
@@ -34,7 +33,7 @@ def prune_rules(
 ) -> KeptRules:
     """Apply each kind of pruning that the settings ask for. Each judges all the rules, whatever the others drop."""
     count_by_size = partial(counter.count_by_size, baskets)
-    passes = _passes(baskets, count_by_size, frequent.itemsets, rules, config) if rules.size else {}
+    passes = _passes(baskets, count_by_size, frequent, rules, config) if rules.size else {}
     keep = np.ones(rules.size, bool)
     pruned = {}
     for kind, passed in passes.items():
@@ -44,40 +43,36 @@ def prune_rules(
 
 
 def _passes(
-    baskets: Baskets, count_by_size: CountBySize, itemsets: Itemsets, rules: Rules, config: MiningConfig
+    baskets: Baskets, count_by_size: CountBySize, frequent: Frequent, rules: Rules, config: MiningConfig
 ) -> dict[str, Array]:
     """By kind of pruning: whether each rule passes it."""
     mining = config.mining
+    itemsets = frequent.itemsets
     passes = {}
     if config.item_mapper.ancestors:
-        passes["implied by the catalogue"] = ~_hold_an_ancestor(baskets, itemsets, config)[rules.both]
-    if "redundant" in mining.prune or "insignificant" in mining.prune:
-        index = build_index(itemsets.rows)
-        if "redundant" in mining.prune:
-            passes["redundant"] = _not_redundant(itemsets, index, rules)
-        if "insignificant" in mining.prune:
-            passes["insignificant"] = significant(baskets, count_by_size, itemsets, index, rules, mining.max_consequent)
+        passes["implied by the catalogue"] = ~_hold_an_ancestor(baskets, itemsets.rows, config)[rules.both]
+    if "redundant" in mining.prune:
+        passes["redundant"] = improve_on_general_rules(frequent.index, itemsets.counts, rules)
+    if "insignificant" in mining.prune:
+        passes["insignificant"] = significant(baskets, count_by_size, frequent, rules, mining.max_consequent)
     return passes
 
 
-def _hold_an_ancestor(baskets: Baskets, itemsets: Itemsets, config: MiningConfig) -> Array:
+def _hold_an_ancestor(baskets: Baskets, itemsets: Rows, config: MiningConfig) -> Array:
     """Whether each itemset holds both an item and one of that item's own categories."""
-    ancestors = config.item_mapper.ancestors
-    holds = []
-    for items in itemsets.rows.lists():
-        names = [baskets.names[item] for item in items]
-        holds.append(any(ancestors.get(name, set()).intersection(names) for name in names))
-    return np.array(holds)
+    items, members = np.unique(itemsets.flat(), return_inverse=True)
+    positions = {baskets.names[item]: position for position, item in enumerate(items.tolist())}
+    ancestors_of = config.item_mapper.ancestors
+    ancestors = Rows.from_lists(
+        [[positions[other] for other in ancestors_of.get(name, ()) if other in positions] for name in positions]
+    )
 
-
-def _not_redundant(itemsets: Itemsets, index: Index, rules: Rules) -> Array:
-    """Whether each rule is more confident than every more general one."""
-    counts = itemsets.counts
-    is_standing = np.ones(rules.size, bool)
-    for general in general_rules(itemsets, index, rules, is_standing):
-        judged = rules.take(general.rules)
-        # The two confidences, cross-multiplied so that they stay exact.
-        own_confidence = counts[judged.both] * counts[general.antecedents]
-        general_confidence = counts[general.both] * counts[judged.antecedents]
-        is_standing[general.rules] = own_confidence > general_confidence
-    return is_standing
+    # One number stands for an itemset and an item, whether the itemset holds it or one of its members implies it.
+    owners = np.repeat(np.arange(itemsets.size), itemsets.lengths)
+    held = owners * len(items) + members
+    members_ancestors = ancestors.take(members)
+    implying = np.repeat(owners, members_ancestors.lengths)
+    implied = implying * len(items) + members_ancestors.flat()
+    holds = np.zeros(itemsets.size, bool)
+    holds[implying[np.isin(implied, held)]] = True
+    return holds

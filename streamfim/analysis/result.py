@@ -117,7 +117,7 @@ class Result:
         return self._naming(self.frequent().itemsets)
 
     def _naming(self, itemsets: Itemsets) -> Callable[[], NamedItemsets]:
-        return cache(partial(name_itemsets, self.source, itemsets.rows, self._config.item_mapper))
+        return cache(partial(name_itemsets, self.source, itemsets.rows, self._config))
 
     def _fields(self, sides: list[str], columns: list[str]) -> list[str]:
         labels = [NAME_FIELDS[side] for side in sides] if self._config.item_mapper.labels else []

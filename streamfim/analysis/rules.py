@@ -3,7 +3,6 @@
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.frequent import Frequent
 from streamfim.analysis.threshold import too_many_rules
-from streamfim.mining.index import build_index
 from streamfim.mining.rules import Rules, derive_rules
 
 
@@ -15,10 +14,8 @@ def confident_rules(frequent: Frequent, config: MiningConfig) -> Rules:
     if frequent.rules is not None:
         return frequent.rules
     mining = config.mining
-    index = build_index(frequent.itemsets.rows)
-    rules, cut_off_below = derive_rules(
-        frequent.itemsets, index, mining.min_confidence, mining.max_consequent, mining.max_rules
-    )
-    if cut_off_below > 0:
+    counts = frequent.itemsets.counts
+    rules = derive_rules(frequent.index, counts, mining.min_confidence, mining.max_consequent, mining.max_rules)
+    if rules.size > mining.max_rules:
         raise too_many_rules(frequent, mining)
     return rules

@@ -10,6 +10,7 @@ from streamfim.analysis.naming import NamedItemsets, name_itemsets
 from streamfim.analysis.notes import itemset_notes, rule_notes
 from streamfim.analysis.pruning import KeptRules
 from streamfim.core.rows import Array
+from streamfim.mining.ordering import sorting_order
 from streamfim.results.row_types import Itemset, Rule
 from streamfim.results.table import Table
 
@@ -25,7 +26,7 @@ def score(kept: KeptRules, config: MiningConfig) -> Scored:
     """All the frequent itemsets, and the rules that meet the constraints. Raises PluginError if a measure fails."""
     itemsets = kept.frequent.itemsets
     baskets = len(kept.baskets)
-    named = name_itemsets(kept.baskets, itemsets.rows, config.item_mapper)
+    named = name_itemsets(kept.baskets, itemsets.rows, config)
     notes = itemset_notes(itemsets.size, baskets, kept.frequent.min_count, config.mining)
     rules = rule_table(named, kept, config).where(config.constraints)
     return Scored(itemset_table(named, itemsets.counts, baskets, notes), rules)
@@ -33,9 +34,10 @@ def score(kept: KeptRules, config: MiningConfig) -> Scored:
 
 def itemset_table(named: NamedItemsets, counts: Array, baskets: int, notes: list[str]) -> Table[Itemset]:
     """The itemsets by falling count, then by length and names."""
-    columns = {"count": counts, "support": counts / baskets}
-    table = Table(Itemset, named.names, {"items": named.rows}, columns, named.labels, notes=notes)
-    return table.take(np.argsort(named.ranks - counts * len(counts)))
+    order = sorting_order(named.ranks - counts * len(counts))
+    falling_counts = counts[order]
+    columns = {"count": falling_counts, "support": falling_counts / baskets}
+    return Table(Itemset, named.names, {"items": named.rows.take(order)}, columns, named.labels, notes=notes)
 
 
 def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> Table[Rule]:
@@ -47,11 +49,11 @@ def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> T
     antecedent = counts[rules.antecedents]
     consequent = counts[rules.consequents]
 
-    # Two keys are packed into one number where they fit, because each key costs lexsort a pass.
-    by_confidence = -both / antecedent
+    # Two keys are packed into one number where they fit, because each key costs a pass.
+    by_confidence = -(both / antecedent).view(np.int64)  # the bits of positive floats sort as the floats do
     by_lift_and_count = consequent * (baskets + 1) - both  # with equal confidence, the rarer consequent has more lift
     by_names = named.ranks[rules.antecedents] * len(counts) + named.ranks[rules.consequents]
-    order = np.lexsort([by_names, by_lift_and_count, by_confidence])
+    order = sorting_order(by_confidence, by_lift_and_count, by_names)
 
     sides = {
         "antecedent": named.rows.take(rules.antecedents[order]),

@@ -9,96 +9,80 @@ summed over strata of basket size. That count is a sum of hypergeometric ones, w
 same mean bounds (Hoeffding, 1956).
 """
 
-from math import comb
+from math import comb, log
 
 import numpy as np
 
-from streamfim.analysis.general_rules import GeneralRules, general_rules
-from streamfim.core.rows import Array, Itemsets
+from streamfim.analysis.frequent import Frequent
+from streamfim.core.rows import Array
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.index import Index
+from streamfim.mining.general_rules import PValueBounds, StratumCounts, compared_itemsets, largest_p_values
 from streamfim.mining.rules import Rules
-from streamfim.mining.statistics import FALSE_DISCOVERY_RATE, binomial_tail, discoveries
+from streamfim.mining.statistics import FALSE_DISCOVERY_RATE, discoveries
 from streamfim.mining.strata import CountBySize
 
-_TESTS_AT_ONCE = 1 << 16
-_EMPTY_ITEMSET = -1  # its number; every basket holds it
+_ROUNDING_ALLOWANCE = 1e-6  # so that a p-value equal to its step is still worked out
 
 
 def significant(
-    baskets: Baskets, count_by_size: CountBySize, itemsets: Itemsets, index: Index, rules: Rules, max_consequent: int
+    baskets: Baskets, count_by_size: CountBySize, frequent: Frequent, rules: Rules, max_consequent: int
 ) -> Array:
     """Whether each rule beats chance and each more general rule, both overall and within basket sizes."""
-    tests = _Tests(baskets, itemsets, rules, max_consequent)
-    # The overall tests need no pass over the baskets, and leave few rules for those that do.
-    chance = GeneralRules(np.arange(rules.size), np.full(rules.size, _EMPTY_ITEMSET), rules.consequents)
-    tests.test_overall(chance)
-    tested = [chance]
-    for general in general_rules(itemsets, index, rules, tests.is_standing):
-        tests.test_overall(general)
-        tested.append(general)
-    if tests.is_standing.any():
-        tests.test_within_sizes(GeneralRules(*np.concatenate(tested, axis=1)), count_by_size)
-    return tests.is_standing
+    index = frequent.index
+    counts = frequent.itemsets.counts
+    lengths = index.rows.lengths[rules.both]
+    items = int(np.count_nonzero(baskets.item_counts))
+    bounds = _bounds(lengths, items, max_consequent)
+
+    # The overall tests need no counting, and leave few rules for those that do.
+    p_values = largest_p_values(index, counts, rules, _as_one_stratum(counts, len(baskets)), bounds)
+    passed = discovered(p_values, lengths, items, max_consequent)
+    standing = passed.nonzero()[0]
+    if len(standing):
+        standing_rules = rules.take(standing)
+        by_size = _by_size(frequent, standing_rules, count_by_size)
+        p_values = np.maximum(p_values[standing], largest_p_values(index, counts, standing_rules, by_size, bounds))
+        passed[standing] = discovered(p_values, lengths[standing], items, max_consequent)
+    return passed
 
 
-class _Tests:
-    """The largest p-value so far of each rule, and which rules are still discoveries with it."""
-
-    def __init__(self, baskets: Baskets, itemsets: Itemsets, rules: Rules, max_consequent: int) -> None:
-        self.is_standing = np.ones(rules.size, bool)
-        self._p_values = np.zeros(rules.size)
-        self._itemsets = itemsets
-        self._rules = rules
-        self._max_consequent = max_consequent
-        self._counts = np.append(itemsets.counts, len(baskets))  # so that _EMPTY_ITEMSET has a count
-        self._lengths = itemsets.rows.take(rules.both).lengths
-        self._items = int(np.count_nonzero(baskets.item_counts))
-
-    def test_overall(self, general: GeneralRules) -> None:
-        """Expect each rule to have its general rule's confidence."""
-        counts = self._counts
-        antecedents = self._rules.antecedents[general.rules]
-        self._test(general, expected=counts[antecedents] * counts[general.both] / counts[general.antecedents])
-        self._drop_failures()
-
-    def test_within_sizes(self, general: GeneralRules, count_by_size: CountBySize) -> None:
-        """Expect each standing rule to have its general rule's confidence within each stratum of basket size."""
-        general = _some_of(general, self.is_standing[general.rules])
-        antecedents = self._rules.antecedents[general.rules]
-        needed, positions = np.unique([antecedents, general.antecedents, general.both], return_inverse=True)
-        positions = positions.reshape(3, -1)
-        by_size = count_by_size(self._itemsets.rows.take(needed[1:]))  # needed[0] is _EMPTY_ITEMSET
-        for start in range(0, len(antecedents), _TESTS_AT_ONCE):
-            batch = slice(start, start + _TESTS_AT_ONCE)
-            with_antecedent, with_general_antecedent, with_general_rule = by_size[positions[:, batch]]
-            general_confidence = with_general_rule / np.maximum(with_general_antecedent, 1)
-            self._test(_some_of(general, batch), expected=(with_antecedent * general_confidence).sum(axis=1))
-        self._drop_failures()
-
-    def _test(self, general: GeneralRules, expected: Array) -> None:
-        rules = self._rules.take(general.rules)
-        trials = np.minimum(self._counts[rules.antecedents], self._counts[general.both])
-        tails = binomial_tail(self._counts[rules.both], trials, expected, FALSE_DISCOVERY_RATE)
-        np.maximum.at(self._p_values, general.rules, tails)
-
-    def _drop_failures(self) -> None:
-        standing = np.flatnonzero(self.is_standing)
-        self.is_standing[standing] = discovered(
-            self._p_values[standing], self._lengths[standing], self._items, self._max_consequent
-        )
+def _as_one_stratum(counts: Array, baskets: int) -> StratumCounts:
+    table = np.concatenate([[baskets], counts], dtype=np.int32)
+    return StratumCounts(table.reshape(-1, 1), np.arange(1, len(table), dtype=np.int32))
 
 
-def _some_of(general: GeneralRules, which: Array | slice) -> GeneralRules:
-    return GeneralRules(*(column[which] for column in general))
+def _by_size(frequent: Frequent, rules: Rules, count_by_size: CountBySize) -> StratumCounts:
+    needed = compared_itemsets(frequent.index, rules)
+    rows = np.zeros(frequent.itemsets.size, np.int32)
+    rows[needed] = np.arange(1, 1 + len(needed))
+    table = count_by_size(frequent.itemsets.rows.take(needed))
+    return StratumCounts(np.ascontiguousarray(table, np.int32), rows)
+
+
+def _bounds(lengths: Array, items: int, max_consequent: int) -> PValueBounds:
+    """The p-values beyond which a rule's fate is sure, whatever those of the other rules are.
+
+    The rule with the k-th lowest p-value is held against k times a step. So one that is below the first step is a
+    discovery, and one that is above the last is none.
+    """
+    rules_by_length = np.bincount(lengths).tolist()
+    bounds = PValueBounds(np.zeros(len(rules_by_length)), np.zeros(len(rules_by_length)))
+    for length, rules in enumerate(rules_by_length):
+        if rules:
+            step = FALSE_DISCOVERY_RATE / _possible_rules(items, length, max_consequent)
+            bounds.log_floors[length] = log(step)
+            bounds.log_ceilings[length] = log(step * rules) + _ROUNDING_ALLOWANCE
+    return bounds
 
 
 def discovered(p_values: Array, lengths: Array, items: int, max_consequent: int) -> Array:
     """Which rules pass the false-discovery rate over all the possible rules of their length."""
     passed = np.zeros(len(p_values), bool)
-    for length in np.unique(lengths).tolist():
-        has_length = lengths == length
-        passed[has_length] = discoveries(p_values[has_length], _possible_rules(items, length, max_consequent))
+    hopeful = (p_values <= FALSE_DISCOVERY_RATE).nonzero()[0]
+    lengths = lengths[hopeful]
+    for length in np.bincount(lengths).nonzero()[0].tolist():
+        numbers = hopeful[lengths == length]
+        passed[numbers] = discoveries(p_values[numbers], _possible_rules(items, length, max_consequent))
     return passed
 
 

@@ -1,6 +1,5 @@
 """The threshold step: settling the minimum count, and getting the itemsets that reach it within the budget."""
 
-from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -8,7 +7,7 @@ from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
 from streamfim.analysis.long_names import within_name_budget
-from streamfim.analysis.threshold_search import AUTO_LIMIT, LADDER, Limits, fit_within, lowest_fitting, thresholds_from
+from streamfim.analysis.threshold_search import AUTO_LIMIT, LADDER, Limits, Thresholds, fit_within, lowest_fitting
 from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import Budget, OverBudget
 from streamfim.core.errors import BudgetError
@@ -33,7 +32,7 @@ def apply_threshold(baskets: Baskets, counter: ItemsetCounter, config: MiningCon
     elif config.raises_threshold:
         frequent = _climb(baskets, counter, mining, asked, Limits.of(mining), mining.max_itemsets)
         if frequent.min_count > asked:
-            frequent = frequent._replace(raised_from=asked)
+            frequent.raised_from = asked
     else:
         try:
             itemsets = counter.frequent(baskets, asked, Budget(mining.max_itemsets, mining.max_length))
@@ -50,10 +49,9 @@ def _climb(
     baskets: Baskets, counter: ItemsetCounter, mining: MiningSettings, lowest: int, limits: Limits, room: int
 ) -> Frequent:
     """The result at the lowest threshold from `lowest` up that is within the limits. A try may find `room` itemsets."""
-    thresholds = thresholds_from(lowest, len(baskets))
+    thresholds = Thresholds.starting_at(lowest, baskets)
     if counter.last_threshold is not None:
-        just_below = bisect_left(thresholds[:-1], counter.last_threshold) - 1
-        guess = thresholds[max(0, just_below)]
+        guess = thresholds.rung_below(counter.last_threshold)
     elif lowest == LADDER[0]:
         purchases = int(baskets.item_counts.sum())
         guess = 2 * purchases // room  # a rule of thumb: the count at which the purchases would half fill the room
@@ -66,7 +64,7 @@ def _climb(
 def too_many_itemsets(baskets: Baskets, counter: ItemsetCounter, mining: MiningSettings, asked: int) -> BudgetError:
     """The refusal of a threshold that gives too many itemsets, with settings that would fit."""
     limits = Limits.of(mining, AUTO_LIMIT)
-    fitting = _climb(baskets, counter, mining, asked, limits, limits.itemsets).min_count
+    fitting = _climb(baskets, counter, mining, asked, limits, limits.itemsets)
     advice = _advice(fitting, lambda length: counter.frequent(baskets, asked, Budget(limits.itemsets, length)), mining)
     return _refusal("itemsets", mining.max_itemsets, asked, advice)
 
@@ -74,25 +72,29 @@ def too_many_itemsets(baskets: Baskets, counter: ItemsetCounter, mining: MiningS
 def too_many_rules(frequent: Frequent, mining: MiningSettings) -> BudgetError:
     """The refusal of itemsets that give too many rules, with settings that would fit."""
     itemsets = frequent.itemsets
-    fitting = fit_within(itemsets, Limits.of(mining, AUTO_LIMIT), mining).least_count
+    fitting = fit_within(frequent, Limits.of(mining, AUTO_LIMIT), mining)
     advice = _advice(fitting, lambda length: itemsets.take(itemsets.rows.lengths <= length), mining)
     return _refusal("rules", mining.max_rules, frequent.min_count, advice)
 
 
-def _advice(fitting_count: int, itemsets_up_to: Callable[[int], Itemsets], mining: MiningSettings) -> str:
-    """Name the flags that give a result small enough to read. Only values that were tried are named."""
+def _advice(fitting: Frequent, itemsets_up_to: Callable[[int], Itemsets], mining: MiningSettings) -> str:
+    """Name the flags that give a result small enough to read, but not empty. Only values that were tried are named."""
     fitting_length = None
     with suppress(OverBudget):
         for length in range(2, min(mining.max_length, _LONGEST_ADVISED + 1)):
-            if fit_within(itemsets_up_to(length), Limits.of(mining, AUTO_LIMIT), mining).least_count > 0:
+            shorter = Frequent(itemsets_up_to(length), min_count=0)
+            if fit_within(shorter, Limits.of(mining, AUTO_LIMIT), mining).min_count > 0:
                 break
             fitting_length = length
-    advice = f"--min-count {fitting_count}"
-    return f"{advice} or --max-length {fitting_length}" if fitting_length else advice
+    flags = []
+    if fitting.itemsets.size:
+        flags.append(f"--min-count {fitting.min_count}")
+    if fitting_length:
+        flags.append(f"--max-length {fitting_length}")
+    return f"{' or '.join(flags)} would fit" if flags else "Every higher count gives either too many or none"
 
 
 def _refusal(what: str, budget: int, asked: int, advice: str) -> BudgetError:
     return BudgetError(
-        f"at a count of {asked:,} there are more than {budget:,} {what}. "
-        f"{advice} would fit; --max-{what} raises the budget"
+        f"at a count of {asked:,} there are more than {budget:,} {what}. {advice}; --max-{what} raises the budget"
     )

@@ -1,23 +1,23 @@
 """The search for the lowest threshold at which a result is small enough.
 
 Automatic support searches the whole ladder ⌈2 · 1.25^k⌉. A worker whose own threshold is over budget searches the part
-above it. To count a threshold's rules the search must derive them, so it hands them on with the itemsets.
+above it. Where the first rung that fits is above every item's count, the counts below that rung are searched too.
+To count a threshold's rules the search must derive them, so it hands them on with the itemsets.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from math import ceil
 from typing import NamedTuple
-
-import numpy as np
 
 from streamfim.analysis.frequent import Frequent
 from streamfim.config.settings import MiningSettings
 from streamfim.core.budget import OverBudget
 from streamfim.core.rows import Itemsets
-from streamfim.mining.index import build_index
-from streamfim.mining.rules import Rules, derive_rules
+from streamfim.mining.baskets import Baskets
+from streamfim.mining.ordering import sorting_order
+from streamfim.mining.rules import derive_rules
 
 AUTO_LIMIT = 100_000
 LADDER = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(120)})
@@ -42,71 +42,90 @@ def segment_limit(baskets: int, all_baskets: int) -> int:
     return 10_000 if 100 * baskets >= all_baskets else 2_000
 
 
-def thresholds_from(lowest: int, baskets: int) -> list[int]:
-    """`lowest` and the ladder above it, up to the first threshold that so many baskets cannot reach."""
-    first = bisect_right(LADDER, lowest)
-    last = bisect_right(LADDER, max(lowest, baskets))
-    return [lowest, *LADDER[first : last + 1]]
+class Thresholds(NamedTuple):
+    """The counts that a search may end on: the rungs, and every count from the last rung up to `highest`."""
+
+    rungs: list[int]  # the lowest threshold allowed, and the ladder above it as far as some item reaches
+    highest: int  # the count of the most frequent item
+
+    @classmethod
+    def starting_at(cls, lowest: int, baskets: Baskets) -> "Thresholds":
+        """`lowest` and the thresholds above it."""
+        highest = int(baskets.item_counts.max(initial=0))
+        return cls([lowest, *LADDER[bisect_right(LADDER, lowest) : bisect_right(LADDER, highest)]], highest)
+
+    def rung_below(self, count: int) -> int:
+        """The highest rung under `count`, or else the lowest of all."""
+        return self.rungs[max(0, bisect_left(self.rungs, count) - 1)]
+
+    def round_up(self, count: int) -> int:
+        """The lowest threshold of `count` or more. Where no item reaches that, it is the next rung of the ladder."""
+        if count <= self.rungs[-1]:
+            return self.rungs[bisect_left(self.rungs, count)]
+        return count if count <= self.highest else LADDER[bisect_left(LADDER, count)]
 
 
-class Fit(NamedTuple):
-    """How much of a result is within some limits. The itemsets and rules are complete from `least_count` up."""
+def fit_within(
+    mined: Frequent, limits: Limits, mining: MiningSettings, round_up: Callable[[int], int] = int
+) -> Frequent:
+    """Derive the rules of some itemsets, and raise their threshold until both are within the limits.
 
-    itemsets: Itemsets
-    rules: Rules
-    least_count: int  # 0 if nothing had to be left out
-
-    def at(self, min_count: int) -> Frequent:
-        """The result at a threshold of `least_count` or more."""
-        keep = self.itemsets.counts >= min_count
-        new_numbers = np.cumsum(keep, dtype=np.int32) - 1  # of the itemsets that are kept
-        kept_rules = self.rules.take(keep[self.rules.both])
-        renumbered = Rules(*(new_numbers[numbers] for numbers in kept_rules))
-        return Frequent(self.itemsets.take(keep), min_count, rules=renumbered)
-
-
-def fit_within(itemsets: Itemsets, limits: Limits, mining: MiningSettings) -> Fit:
-    """Derive the rules of some itemsets, and find the lowest count at which both are within the limits."""
-    least = 0
-    excess = itemsets.size - limits.itemsets
-    if excess > 0:
-        least = int(np.partition(itemsets.counts, excess - 1)[excess - 1]) + 1
-        itemsets = itemsets.take(itemsets.counts >= least)
-    index = build_index(itemsets.rows)
-    rules, least_for_rules = derive_rules(itemsets, index, mining.min_confidence, mining.max_consequent, limits.rules)
-    return Fit(itemsets, rules, max(least, least_for_rules))
+    `round_up` turns the lowest count that fits into the threshold to take.
+    """
+    fit = Frequent(mined.itemsets.take(sorting_order(-mined.itemsets.counts)), mined.min_count)
+    counts = fit.itemsets.counts
+    if len(counts) > limits.itemsets:
+        fit = fit.at(round_up(int(counts[limits.itemsets]) + 1))
+    fit.rules = derive_rules(fit.index, fit.itemsets.counts, mining.min_confidence, mining.max_consequent, limits.rules)
+    if fit.rules.size > limits.rules:
+        fit = fit.at(round_up(int(counts[fit.rules.both[-1]]) + 1))
+    return fit
 
 
 def lowest_fitting(
-    mine: Callable[[int], Itemsets], thresholds: list[int], guess: int, limits: Limits, mining: MiningSettings
+    mine: Callable[[int], Itemsets], thresholds: Thresholds, guess: int, limits: Limits, mining: MiningSettings
 ) -> Frequent:
-    """The result at the first of the rising thresholds that is within the limits. `mine` may raise OverBudget.
+    """The result at the lowest threshold that is within the limits. `mine` may raise OverBudget.
 
-    The search gallops away from the guess until it has a threshold on each side, and then bisects. The guess affects
-    only the time taken. Itemsets mined at one threshold settle all the higher ones, so a good guess is the threshold
-    just below the answer.
+    If no count that an item reaches is within them, the result is empty. The guess affects only the time taken.
+    Itemsets mined at one threshold settle all the higher ones, so a good guess is the rung just below the answer.
     """
-    # Both are positions in `thresholds`. No basket reaches the last one, so that fits without mining.
-    too_low = -1
-    fitting = len(thresholds) - 1
-    found: Fit | None = None
-    position = bisect_left(thresholds, guess)
+
+    def fit_from(count: int) -> Frequent:
+        return fit_within(Frequent(mine(count), count), limits, mining, thresholds.round_up)
+
+    rungs = thresholds.rungs
+    beyond_rungs = range(rungs[-1], thresholds.highest + 1)
+    return (
+        _search(fit_from, rungs, bisect_left(rungs, guess))
+        or _search(fit_from, beyond_rungs, len(beyond_rungs) - 1, too_low=0)
+        or Frequent(Itemsets.join([]), thresholds.round_up(thresholds.highest + 1))
+    )
+
+
+def _search(
+    fit_from: Callable[[int], Frequent], counts: Sequence[int], position: int, too_low: int = -1
+) -> Frequent | None:
+    """The lowest fit among some rising counts, or None if all are over budget. `too_low` is a position that is so.
+
+    The search gallops away from `position` until it has a count on each side, and then bisects.
+    """
+    fitting = len(counts)
+    found = None
     stride = 1
     while fitting - too_low > 1:
         position = min(max(position, too_low + 1), fitting - 1)
         try:
-            found = fit_within(mine(thresholds[position]), limits, mining)
+            found = fit_from(counts[position])
         except OverBudget:
             too_low = position
             position += stride
         else:
-            fitting = max(position, bisect_left(thresholds, found.least_count))
-            if fitting > position:  # too many, but few enough to show where the answer is
+            if found.min_count > counts[position]:  # too many, but few enough to show where the answer is
                 break
+            fitting = position
             position -= stride
         stride *= 2
         if found and too_low >= 0:
             position = (too_low + fitting) // 2
-    if found is None:
-        return Frequent(Itemsets.join([]), thresholds[fitting])
-    return found.at(thresholds[fitting])
+    return found

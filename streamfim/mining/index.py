@@ -20,35 +20,31 @@ _ATTEMPTS = 3  # different itemsets collide about once in a million indexes of t
 class Index(NamedTuple):
     """A hash table from an itemset's key to its number, which is its row in the indexed rows."""
 
+    rows: Rows
     keys: Array  # by itemset number
     slots: Array  # itemset numbers; -1 in a free slot
     seed: int  # chooses the items' random numbers
+
+    def first(self, size: int) -> "Index":
+        """Return an index of the first itemsets alone. It shares the table, so only `look_up` misses the others."""
+        return self._replace(rows=self.rows.take(slice(size)))
 
 
 def build_index(rows: Rows) -> Index:
     """Index itemsets. Raises PluginError if one is there twice."""
     slot_count = 1 << (3 * rows.size).bit_length()
     for seed in range(1, _ATTEMPTS + 1):
-        index = Index(keys=np.empty(rows.size, np.int64), slots=np.full(slot_count, -1, np.int32), seed=seed)
-        if _fill(rows, index):
+        index = Index(rows, keys=np.empty(rows.size, np.int64), slots=np.full(slot_count, -1, np.int32), seed=seed)
+        if _fill(index):
             return index
     raise PluginError("the algorithm listed an itemset twice")
 
 
-def look_up(index: Index, rows: Rows, taken_from: Array | None = None) -> Array:
-    """Return the number of each row's itemset, or -1 where no itemset has its key.
-
-    `taken_from` gives an itemset number for each row. The row's items are then taken out of that itemset, and
-    the rest is looked up. Keys can collide, so an answer is certain only for an itemset known to be in the index.
-    """
-    if taken_from is None:
-        found = np.zeros(rows.size, np.int64)
-        sign = 1
-    else:
-        found = index.keys[taken_from]
-        sign = -1
-    _look_up(index, rows, sign, found)
-    return found
+def look_up(index: Index, rows: Rows) -> Array:
+    """Return the number of each row's itemset, or -1 where the index lacks it."""
+    numbers = np.empty(rows.size, np.int64)
+    _look_up(index, rows, numbers)
+    return numbers
 
 
 def closed_or_maximal(itemsets: Itemsets, kind: str) -> Itemsets:
@@ -92,15 +88,27 @@ def _slot(index: Index, key: int) -> int:
 
 @helper
 def find(index: Index, key: int) -> int:
-    """Return the number of the itemset with this key, or -1."""
+    """Return the number of the itemset with this key, or -1.
+
+    Keys can collide, so the answer is certain only for an itemset that is known to be in the index.
+    """
     return int(index.slots[unsigned(_slot(index, key))])
 
 
+@helper
+def _are_same_items(first: Array, second: Array) -> bool:
+    shared = 0
+    for item in first:
+        for other in second:
+            shared += item == other
+    return shared == len(first) == len(second)
+
+
 @kernel
-def _fill(rows: Rows, index: Index) -> bool:
+def _fill(index: Index) -> bool:
     """Enter all the itemsets. Returns False if two have the same key."""
     for number in range(len(index.keys)):
-        index.keys[number] = _itemset_key(index, row(rows, number))
+        index.keys[number] = _itemset_key(index, row(index.rows, number))
     for number, key in enumerate(index.keys):
         slot = _slot(index, key)
         if index.slots[slot] >= 0:
@@ -110,11 +118,12 @@ def _fill(rows: Rows, index: Index) -> bool:
 
 
 @kernel
-def _look_up(index: Index, rows: Rows, sign: int, keys: Array) -> None:
-    """Add each row's key to `keys` or subtract it, and replace the result by its itemset's number."""
-    for number in range(len(keys)):
-        key = keys[number] + sign * _itemset_key(index, row(rows, number))
-        keys[number] = find(index, key)
+def _look_up(index: Index, rows: Rows, numbers: Array) -> None:
+    for position in range(len(numbers)):
+        items = row(rows, position)
+        number = find(index, _itemset_key(index, items))
+        is_there = 0 <= number < len(index.rows.starts) and _are_same_items(items, row(index.rows, number))
+        numbers[position] = number if is_there else -1
 
 
 @kernel

@@ -1,37 +1,42 @@
-"""Exact tail probabilities and false-discovery control, for whole arrays at a time."""
+"""Exact tail probabilities and false-discovery control."""
 
-from collections.abc import Callable
-from math import lgamma, log, pi
+from math import exp, lgamma, log, log1p, pi
 
 import numpy as np
 
 from streamfim.core.rows import Array
+from streamfim.mining.jit import helper, kernel
 
 FALSE_DISCOVERY_RATE = 0.01
 _SMALL_LOG_FACTORIALS = np.array([lgamma(n + 1) for n in range(4096)])
 _NEGLIGIBLE = 1e-17  # a term that is a smaller share of a sum changes no bit of it
 
 
-def binomial_tail(successes: Array, trials: Array, expected: Array, ceiling: float = 1.0) -> Array:
+@helper
+def binomial_tail(successes: int, trials: int, expected: float, log_floor: float, log_ceiling: float) -> float:
     """Return the chance of at least so many successes, where `expected` is their mean.
 
-    The answer is 1 where the successes are no more than expected, or the chance is surely above `ceiling`.
+    The answer is 1 where the successes are no more than expected. A caller that need not tell apart the chances
+    beyond two bounds gives their logarithms, and may get 0 for one below the floor and 1 for one above the ceiling.
     """
-    above_mean = np.flatnonzero(successes > expected)
-    k = successes[above_mean]
-    n = trials[above_mean]
-    p = expected[above_mean] / n
-    odds = p / (1 - p)
-
-    def ratio(rows: Array, i: Array) -> Array:
-        quotient: Array = (n[rows] - i) / (i + 1) * odds[rows]
-        return quotient
-
-    first_terms = np.exp(_log_choose(n, k) + k * np.log(p) + (n - k) * np.log1p(-p))
-    wanted = np.flatnonzero(first_terms <= ceiling)
-    sums = _sum_falling_series(first_terms, k, ratio, wanted)
-    tail = np.ones(len(successes))
-    tail[above_mean[wanted]] = sums[wanted]
+    if successes <= expected:
+        return 1.0
+    log_chernoff_bound = successes * log(expected / successes) + successes - expected
+    if log_chernoff_bound < log_floor:
+        return 0.0
+    chance = expected / trials
+    failures = trials - successes
+    log_ways = lgamma(trials + 1.0) - lgamma(successes + 1.0) - lgamma(failures + 1.0)
+    log_first_term = log_ways + successes * log(chance) + failures * log1p(-chance)
+    if log_first_term > log_ceiling:
+        return 1.0
+    odds = chance / (1 - chance)
+    term = exp(log_first_term)
+    tail = term
+    while term > tail * _NEGLIGIBLE:
+        term *= (trials - successes) / (successes + 1) * odds
+        tail += term
+        successes += 1
     return tail
 
 
@@ -45,15 +50,10 @@ def hypergeometric_tail(both: Array, first: Array, second: Array, total: Array) 
     shared = np.where(is_flipped, first - both + 1, both)
     other = np.where(is_flipped, total - second, second)
     is_possible = shared <= np.minimum(first, other)
-    remainder = total - first - other
-
-    def ratio(rows: Array, i: Array) -> Array:
-        quotient: Array = (first[rows] - i) * (other[rows] - i) / ((i + 1) * (remainder[rows] + i + 1))
-        return quotient
 
     logarithms = _log_choose(other, shared) + _log_choose(total - other, first - shared) - _log_choose(total, first)
-    first_terms = np.exp(np.where(is_possible, logarithms, -np.inf))
-    tail = _sum_falling_series(first_terms, shared, ratio, np.flatnonzero(is_possible))
+    tail = np.exp(np.where(is_possible, logarithms, -np.inf))
+    _add_later_terms(np.array([shared, first, other, total - first - other], np.float64), tail)
     return np.where(is_flipped, 1 - tail, tail).clip(0, 1)
 
 
@@ -81,21 +81,15 @@ def _log_choose(n: Array, k: Array) -> Array:
     return logarithm
 
 
-def _sum_falling_series(
-    first_terms: Array, first_k: Array, ratio: Callable[[Array, Array], Array], rows: Array
-) -> Array:
-    """Sum one series for each of `rows`, until its terms are negligible. Other rows keep their first term.
+@kernel
+def _add_later_terms(tables: Array, tails: Array) -> None:
+    """Turn the first term of each hypergeometric tail into its sum. Terms fall, and are added until negligible.
 
-    A series starts with term number `first_k`, and `ratio(rows, k)` is term k + 1 over term k.
+    A column of `tables` holds how many the two sets share, their sizes, and the total less those sizes.
     """
-    sums = first_terms.copy()
-    terms = first_terms[rows]
-    k = first_k[rows].astype(np.float64)
-    while len(rows):
-        terms = terms * ratio(rows, k)
-        sums[rows] += terms
-        goes_on = terms > sums[rows] * _NEGLIGIBLE
-        rows = rows[goes_on]
-        terms = terms[goes_on]
-        k = k[goes_on] + 1
-    return sums
+    for number, term in enumerate(tails):
+        shared, first, second, remainder = tables[:, number]
+        while term > tails[number] * _NEGLIGIBLE:
+            term *= (first - shared) * (second - shared) / ((shared + 1) * (remainder + shared + 1))
+            tails[number] += term
+            shared += 1

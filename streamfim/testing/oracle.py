@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from itertools import combinations
-from math import inf
+from math import ceil, inf
 from typing import Any
 
 Event = Mapping[str, Any]
@@ -117,6 +117,25 @@ def rules(
                 if Fraction(count, frequent[antecedent]) >= min_confidence:
                     found[antecedent, consequent] = (count, frequent[antecedent], frequent[consequent])
     return found
+
+
+def lowest_fitting_count(
+    counts: Mapping[Itemset, int], fits: Callable[[dict[Itemset, int]], bool], lowest: int = 2
+) -> int:
+    """Return the threshold that automatic support chooses, or to which a worker raises the threshold `lowest`.
+
+    `counts` holds every itemset that reaches `lowest`, and `fits` says whether some frequent itemsets are few enough.
+    It is the first rung of the ladder that fits, unless that gives no itemset and a lower count fits and gives some.
+    """
+
+    def frequent_at(min_count: int) -> dict[Itemset, int]:
+        return {itemset: count for itemset, count in counts.items() if count >= min_count}
+
+    ladder = (ceil(2 * Fraction(5, 4) ** step) for step in range(200))
+    rung = next(rung for rung in (lowest, *ladder) if rung >= lowest and fits(frequent_at(rung)))
+    if frequent_at(rung):
+        return rung
+    return next((count for count in range(lowest, rung) if frequent_at(count) and fits(frequent_at(count))), rung)
 
 
 def listed_itemsets(listing: Iterable[Any]) -> dict[Itemset, int]:

@@ -1,6 +1,7 @@
 """Pruning and changes: nothing is found in noise, and what was planted is found."""
 
 import random
+from dataclasses import replace
 from datetime import UTC
 from fractions import Fraction
 from itertools import combinations
@@ -17,6 +18,7 @@ from streamfim.analysis.result import Result
 from streamfim.cli.demo.shop import HABITS, Shop
 from streamfim.config.settings import SERVICE_DEFAULTS
 from streamfim.core.times import now_ms
+from streamfim.mining.baskets import Baskets
 from streamfim.testing import oracle
 
 DEFAULTS = {name: value for name, value in SERVICE_DEFAULTS.items() if name != "window"}
@@ -145,6 +147,33 @@ def test_planted_drifts_are_found_with_both_figures():
     ):
         assert count == sum({"tea", "biscuits"} <= set(basket) for basket in baskets)
         assert confidence == count / sum("tea" in basket for basket in baskets)
+
+
+def test_changes_have_exact_counts_and_ask_each_period_once_for_what_is_not_frequent_there():
+    config = MiningConfig(DEFAULTS | {"min_count": 40})
+    orders = [shop_baskets(2, 5_000, summer=True), shop_baskets(1, 5_000)]
+    both = Baskets(orders[0] + orders[1])
+    requests = []
+
+    def recording(rows):
+        kept = Result(Baskets.of_rows(both.names, rows), config).kept_rules()
+
+        def count_by_size(itemsets):
+            table = kept.count_by_size(itemsets)
+            requests.append((itemsets.lists(), table[1:].sum(axis=1)))
+            return table
+
+        return replace(kept, count_by_size=count_by_size)
+
+    found = find_changes(recording(both.rows.take(slice(5_000))), recording(both.rows.take(slice(5_000, None))), config)
+    assert len(requests) == 2
+    for itemsets, counts in requests:
+        assert len(set(map(frozenset, itemsets))) == len(itemsets)
+        assert counts.max() < 40
+    assert len(found) >= 6
+    for change in found.listing():
+        items = {*change.antecedent, *change.consequent}
+        assert [change.count, change.before_count] == [sum(map(items.issubset, period)) for period in orders]
 
 
 def test_the_earlier_period_is_the_longest_windows_part_so_later_cancels_reach_it():

@@ -105,7 +105,7 @@ def test_identical_baskets(mine):
 def test_two_huge_baskets(mine):
     huge = [range(40), range(40)]
     assert len(mine(huge, min_count=2, max_length=3).itemsets) == 10_700
-    with pytest.raises(streamfim.BudgetError, match="--min-count 3 or --max-length 3 would fit"):
+    with pytest.raises(streamfim.BudgetError, match=r"itemsets\. --max-length 3 would fit"):
         len(mine(huge, min_count=2, max_itemsets=10**6).itemsets)
 
 

@@ -58,7 +58,8 @@ def test_tails_agree_with_scipy():
     assert hypergeometric_tail(both, first, second, total) == pytest.approx(expected, rel=1e-6)
     mean = first * second / total
     expected = np.where(both > mean, stats.binom.sf(both - 1, first, mean / first), 1)
-    assert binomial_tail(both, first, mean) == pytest.approx(expected, rel=1e-6)
+    tails = np.vectorize(binomial_tail.py_func)(both, first, mean, -np.inf, 0.0)
+    assert tails == pytest.approx(expected, rel=1e-6)
 
 
 def test_discoveries_step_up_and_count_the_hypotheses_that_are_not_listed():

@@ -13,7 +13,7 @@ import pytest
 import streamfim
 from streamfim.plugins.registry import load_registry
 from streamfim.testing import check_algorithm, oracle
-from tests.support.shorthand import ALGORITHMS, counts
+from tests.support.shorthand import ALGORITHMS, counts, within
 
 
 def random_baskets(seed, most_baskets=60, most_items=9, longest=7):
@@ -91,22 +91,16 @@ def test_the_same_baskets_give_the_same_rows_in_the_stated_order():
     assert rules == sorted(rules, key=sort_key)
 
 
-def test_automatic_support_is_the_lowest_rung_that_fits():
-    rungs = sorted({ceil(2 * Fraction(5, 4) ** k) for k in range(40)})
+def test_automatic_support_is_the_lowest_threshold_that_fits():
     for seed in range(40):
         rng = random.Random(seed)
         baskets = random_baskets(seed, 300)
-        most_itemsets = rng.randint(1, 80)
-        most_rules = rng.randint(1, 150)
+        budget = {"max_itemsets": rng.randint(1, 80), "max_rules": rng.randint(1, 150)}
         every = oracle.itemsets(baskets)
-        at_rungs = ((rung, {items: count for items, count in every.items() if count >= rung}) for rung in rungs)
-        rung, frequent = next(
-            (rung, frequent)
-            for rung, frequent in at_rungs
-            if len(frequent) <= most_itemsets and len(oracle.rules(frequent, Fraction(1, 2))) <= most_rules
-        )
-        result = streamfim.mine(baskets, max_itemsets=most_itemsets, max_rules=most_rules)
-        assert (result.min_count, oracle.listed_itemsets(result.itemsets)) == (rung, frequent), seed
+        min_count = oracle.lowest_fitting_count(every, within(**budget))
+        result = streamfim.mine(baskets, **budget)
+        assert result.min_count == min_count, seed
+        assert oracle.listed_itemsets(result.itemsets) == oracle.itemsets(baskets, min_count), seed
 
 
 def test_automatic_support_stops_at_a_hundred_thousand(data):

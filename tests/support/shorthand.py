@@ -1,5 +1,9 @@
 """Baskets as the textbooks write them: `7×ab, c` is seven baskets {a, b} and one {c}."""
 
+from fractions import Fraction
+
+from streamfim.testing import oracle
+
 ALGORITHMS = ["apriori", "fpgrowth", "eclat", "incremental", "auto"]
 
 
@@ -14,3 +18,8 @@ def counts(itemsets):
 
 def arrows(rules):
     return {f"{''.join(rule.antecedent)}→{''.join(rule.consequent)}": rule for rule in rules}
+
+
+def within(max_itemsets, max_rules):
+    """The test by which the oracle tells whether some frequent itemsets fit a budget, at the default confidence."""
+    return lambda frequent: len(frequent) <= max_itemsets and len(oracle.rules(frequent, Fraction(1, 2))) <= max_rules
