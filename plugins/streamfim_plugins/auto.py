@@ -1,55 +1,66 @@
 """`auto`, the default algorithm: Eclat or incremental counting, whichever is measured to be cheaper.
 
-It starts with Eclat, and times it. When little of the window changes between refreshes and Eclat is slow
-enough to be worth replacing, it starts a *trial* of incremental counting. A trial has a credit of seconds,
-which grows with each refresh that beats Eclat and shrinks with each that does not. When the credit is
-gone, `auto` returns to Eclat, and waits before the next trial for longer the more the last one lost.
+It starts with Eclat, and times it. When counting what changes between refreshes promises to be clearly cheaper, it
+starts a *trial* of incremental counting. A trial has a credit of seconds, which grows with each refresh that beats
+Eclat and shrinks with each that does not. When the credit is gone, `auto` returns to Eclat, and waits before the next
+trial for longer the more the last one lost.
 """
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from streamfim.mining.jit import working_seconds
-from streamfim.plugins import Algorithm, Baskets, Budget, Itemsets, Rows, Tracker, hookimpl
+from streamfim.mining.strata import count_by_size
+from streamfim.plugins import Algorithm, Array, Baskets, Budget, Itemsets, Rows, StreamTracker, hookimpl
 from streamfim_plugins.apriori import APRIORI
-from streamfim_plugins.eclat import ECLAT
+from streamfim_plugins.eclat import ECLAT, eclat
 from streamfim_plugins.fpgrowth import FPGROWTH
-from streamfim_plugins.incremental import INCREMENTAL
+from streamfim_plugins.incremental import Incremental
 
-# When to start a trial.
-_MAX_CHANGED_SHARE = 0.15  # of the window, between two refreshes
-_MIN_BATCH_SECONDS = 0.005  # less is not worth saving
-_SECONDS_PER_ITEMSET = 1e-6  # about what an incremental refresh costs, the border included
-_SECONDS_PER_PAIR = 1e-9
+# About what an incremental refresh costs. A trial starts if that is at most a share of what Eclat's does.
+_SECONDS_PER_REFRESH = 0.003
+_SECONDS_PER_ITEMSET = 50e-9
+_SECONDS_PER_OCCURRENCE = 100e-9  # of a frequent itemset in a basket that came or went, with the rarer candidates
+_PROMISING_SHARE = 0.7
+_EXPECTED_CHANGE = 0.02  # as a share of the window, before any has been seen
 
-# When to end it. Credit is counted in batch runs.
+# When to end a trial. Credit is counted in batch runs.
 _FIRST_CREDIT = 4
-_MAX_CREDIT = 8
+_MAX_CREDIT = 16
 _CREDIT_PER_REFRESH = 0.9  # so a trial lasts only while it saves a tenth
 _BACKOFF = 10  # after a trial has failed, batch runs go on for this many times the seconds that it lost
 
 
 @dataclass
 class _Trial:
-    """An incremental tracker, and how it has done against the batch algorithm."""
+    """An incremental tracker, and how it has done against Eclat."""
 
-    tracker: Tracker
+    tracker: StreamTracker
     credit_seconds: float
     lost_seconds: float = 0.0
+    is_building: bool = True  # its first refresh, which says nothing of what the others cost
 
 
-class Auto:
-    """A tracker that switches between a batch algorithm and an incremental one. Both give the same itemsets."""
+class Auto(StreamTracker):
+    """A tracker that switches between Eclat and incremental counting. Both give the same itemsets.
 
-    def __init__(self, batch: Algorithm, incremental: Algorithm) -> None:
-        self._batch = batch.tracker()
-        self._incremental = incremental
+    A refresh is all the calls between two changes, and is judged when the next one begins.
+    """
+
+    def __init__(self) -> None:
         self._trial: _Trial | None = None
         self._changed_baskets = 0  # since the last refresh
-        self._batch_seconds_per_basket = 0.0
         self._backoff_seconds = 0.0
-        self._is_worth_a_trial = False
+        self._batch_seconds_per_basket = 0.0
+        # Of the last refresh.
+        self._baskets = 0
+        self._itemsets = 0
+        self._occurrences = 0  # of those itemsets
+        self._seconds = 0.0  # with Eclat, from its last search on, since a refresh seldom needs two
+
+    def expect_updates(self) -> bool:
+        """Start a trial now if a usual change would make it worth one."""
+        self._begin_refresh(_EXPECTED_CHANGE * self._baskets)
+        return self._trial is not None and self._trial.tracker.expect_updates()
 
     def update(self, added: Rows, removed: Rows) -> None:
         """Count the baskets that changed, and pass them on during a trial."""
@@ -59,54 +70,63 @@ class Auto:
 
     def mine(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
         """Find the frequent itemsets in the way that seems cheaper, and time it. Raises OverBudget."""
-        little_changed = 0 < self._changed_baskets < _MAX_CHANGED_SHARE * len(baskets)
-        self._changed_baskets = 0
-        batch_seconds = self._batch_seconds_per_basket * len(baskets)
-        starts_trial = self._trial is None and self._is_worth_a_trial and little_changed
-        if starts_trial:
-            self._trial = _Trial(self._incremental.tracker(), credit_seconds=_FIRST_CREDIT * batch_seconds)
-
-        tracker = self._batch if self._trial is None else self._trial.tracker
-        started = working_seconds()
-        itemsets = tracker.mine(baskets, min_count, budget)
-        seconds = working_seconds() - started
-
+        if self._changed_baskets:
+            self._begin_refresh(self._changed_baskets)
         if self._trial is None:
-            self._record_batch_run(seconds, len(baskets), _incremental_seconds(baskets, min_count, itemsets))
-        else:
-            self._record_trial_run(self._trial, seconds, batch_seconds, is_first=starts_trial)
+            self._seconds = 0.0
+        self._baskets = len(baskets)
+        started = working_seconds()
+        try:
+            itemsets = (self._trial.tracker.mine if self._trial else eclat)(baskets, min_count, budget)
+        finally:
+            self._seconds += working_seconds() - started
+        self._itemsets = itemsets.size
+        self._occurrences = int(itemsets.counts.sum())
         return itemsets
 
-    def _record_batch_run(self, seconds: float, basket_count: int, incremental_seconds: float) -> None:
-        """Learn what a batch run costs, and decide whether a trial could beat it."""
-        self._batch_seconds_per_basket = seconds / max(1, basket_count)
-        self._backoff_seconds -= seconds
-        could_save = seconds > max(_MIN_BATCH_SECONDS, incremental_seconds)
-        self._is_worth_a_trial = could_save and self._backoff_seconds <= 0
+    def count_by_size(self, baskets: Baskets, itemsets: Rows) -> Array:
+        """Count itemsets by basket size in the same way. That time is part of the refresh."""
+        started = working_seconds()
+        counts = (self._trial.tracker.count_by_size if self._trial else count_by_size)(baskets, itemsets)
+        self._seconds += working_seconds() - started
+        return counts
 
-    def _record_trial_run(self, trial: _Trial, seconds: float, batch_seconds: float, is_first: bool) -> None:
+    def _begin_refresh(self, changed_baskets: float) -> None:
+        """Learn from the last refresh, and choose the way for this one."""
+        seconds = self._seconds
+        self._seconds = 0.0
+        self._changed_baskets = 0
+        if self._trial is not None:
+            self._judge(self._trial, seconds)
+        elif seconds:
+            self._batch_seconds_per_basket = seconds / max(1, self._baskets)
+            self._backoff_seconds -= seconds
+            if self._backoff_seconds <= 0 and self._estimate(changed_baskets) < _PROMISING_SHARE * seconds:
+                self._trial = _Trial(Incremental(), credit_seconds=_FIRST_CREDIT * seconds)
+                self._trial.tracker.expect_updates()
+
+    def _estimate(self, changed_baskets: float) -> float:
+        """Estimate the seconds of an incremental refresh."""
+        occurrences = self._occurrences * changed_baskets / max(1, self._baskets)
+        return _SECONDS_PER_REFRESH + self._itemsets * _SECONDS_PER_ITEMSET + occurrences * _SECONDS_PER_OCCURRENCE
+
+    def _judge(self, trial: _Trial, seconds: float) -> None:
         """Charge a refresh to the trial, and end the trial when its credit is gone."""
+        batch_seconds = self._batch_seconds_per_basket * self._baskets
         trial.lost_seconds += seconds - batch_seconds
-        if not is_first:  # building the border is paid once, and says nothing of what a refresh costs
+        if not trial.is_building:
             credit_seconds = trial.credit_seconds + _CREDIT_PER_REFRESH * batch_seconds - seconds
             trial.credit_seconds = min(credit_seconds, _MAX_CREDIT * batch_seconds)
+        trial.is_building = False
         if trial.credit_seconds < 0:
             self._trial = None
-            self._is_worth_a_trial = False
             self._backoff_seconds = _BACKOFF * max(trial.lost_seconds, batch_seconds)
-
-
-def _incremental_seconds(baskets: Baskets, min_count: int, itemsets: Itemsets) -> float:
-    """Estimate what an incremental refresh would cost: it visits each itemset, and each pair of frequent items."""
-    frequent_items = int(np.count_nonzero(baskets.item_counts >= min_count))
-    pairs = frequent_items**2 / 2
-    return itemsets.size * _SECONDS_PER_ITEMSET + pairs * _SECONDS_PER_PAIR
 
 
 AUTO = Algorithm(
     "auto",
     "Eclat, or incremental counting where that is measured to be cheaper.",
-    tracker=lambda: Auto(ECLAT, INCREMENTAL),
+    tracker=Auto,
     direct=ECLAT.direct,
     explained_by=(APRIORI, FPGROWTH, ECLAT),
 )

@@ -11,7 +11,7 @@ from streamfim.analysis.threshold_search import AUTO_LIMIT, segment_limit
 from streamfim.core.errors import PluginError
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.strata import count_by_size
-from streamfim.plugins import Array, Budget, Itemsets, OverBudget, Rows, Tracker
+from streamfim.plugins import Array, Budget, Itemsets, OverBudget, Rows, StreamTracker, Tracker
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.delta import Slide
 
@@ -28,6 +28,7 @@ class ItemsetCounter:
         self._config = config
         self._is_trusted = config.registry.algorithms.is_built_in(config.algorithm.name)
         self._tracker: Tracker | None = None
+        self._is_rehearsed = False  # whether the tracker has heard that refreshes will follow
         self._changes_left = 0  # with more changes than baskets, a new tracker is cheaper
 
     def follow(self, slide: Slide, segment: str | None) -> None:
@@ -56,12 +57,29 @@ class ItemsetCounter:
         return self.mine_with(self._track, baskets, min_count, budget)
 
     def _track(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
-        self._tracker = self._tracker or self._config.algorithm.tracker()
+        if self._tracker is None:
+            self._tracker = self._config.algorithm.tracker()
+            self._is_rehearsed = False
         return self._tracker.mine(baskets, min_count, budget)
 
     def count_by_size(self, baskets: Baskets, itemsets: Rows) -> Array:
         """Answer as a `CountBySize` does, for the baskets that the counter follows."""
-        return count_by_size(baskets, itemsets)
+        if not isinstance(self._tracker, StreamTracker):
+            return count_by_size(baskets, itemsets)
+        with self._naming_failures():
+            counts = self._tracker.count_by_size(baskets, itemsets)
+            if counts.ndim != 2 or len(counts) != 1 + itemsets.size:
+                raise ValueError("its counts by size need a row for all baskets, and one for each itemset")
+        return counts
+
+    def wants_rehearsal(self) -> bool:
+        """Tell a new tracker that refreshes will follow, and return whether it wants to be asked the same again."""
+        tracker = self._tracker
+        if self._is_rehearsed or not isinstance(tracker, StreamTracker):
+            return False
+        self._is_rehearsed = True
+        with self._naming_failures():
+            return tracker.expect_updates()
 
     def mine_with(
         self, mine: Callable[[Baskets, int, Budget], Itemsets], baskets: Baskets, min_count: int, budget: Budget

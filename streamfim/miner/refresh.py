@@ -66,20 +66,33 @@ class Refresher:
         for view in stale:
             for period in (view, *view.compares):  # a view that lists changes needs the rules of two more periods
                 if period not in mined:
-                    baskets = period.baskets()
-                    frequent = apply_threshold(baskets, period.counter, config)  # 4. threshold
-                    rules = confident_rules(frequent, config)  # 5. rules
-                    mined[period] = prune_rules(baskets, period.counter, frequent, rules, config)  # 6. prune
+                    mined[period] = self._mine(period)  # 4. threshold, 5. rules, 6. prune
             kept = mined.pop(view)
             scored = score(kept, config)  # 7. score
             self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, mined))  # 8. publish
             self._check_stop()
 
         self._publisher.withdraw_others(views, self._partners.views_among(views))
+        if not is_last:
+            self._rehearse(stale)
         self._partners.start_if_due(views, at_once=is_last)
         if is_last:
             self._partners.collect(self._check_stop, block=True)
         return bool(stale)
+
+    def _mine(self, view: LiveView) -> KeptRules:
+        baskets = view.baskets()
+        frequent = apply_threshold(baskets, view.counter, self._config)
+        rules = confident_rules(frequent, self._config)
+        return prune_rules(baskets, view.counter, frequent, rules, self._config)
+
+    def _rehearse(self, views: Sequence[LiveView]) -> None:
+        """Let new trackers build their state now that the snapshots are out, and not while the next one is due."""
+        for view in views:
+            for period in (view, *view.compares):
+                if period.counter.wants_rehearsal():
+                    self._mine(period)
+            self._check_stop()
 
     def _read(self, manifest: Manifest, is_last: bool) -> None:
         self.loader.read(manifest, self._check_stop)

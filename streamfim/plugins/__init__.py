@@ -12,7 +12,7 @@ from streamfim.core.lazy import lazy_exports
 from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.core.text import counted
 from streamfim.plugins.hooks import hookimpl
-from streamfim.plugins.kinds import Algorithm, Counts, Decoder, Destination, Measure, Publisher, Tracker
+from streamfim.plugins.kinds import Algorithm, Counts, Decoder, Destination, Measure, Publisher, StreamTracker, Tracker
 
 if TYPE_CHECKING:
     from streamfim.events.documents.reader import DocumentReader
@@ -41,6 +41,7 @@ __all__ = [
     "Records",
     "Rows",
     "Snapshot",
+    "StreamTracker",
     "Topic",
     "Tracker",
     "counted",

@@ -1,5 +1,6 @@
 """The four kinds of object that a plugin can offer."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
@@ -29,6 +30,29 @@ class Tracker(Protocol):
 
     def mine(self, baskets: "Baskets", min_count: int, budget: Budget) -> Itemsets:
         """Return every itemset that is in `min_count` or more of the window's `baskets`. Raises OverBudget."""
+
+
+class StreamTracker(ABC):
+    """The base class of a tracker that spares a whole refresh of the service from reading the window."""
+
+    @abstractmethod
+    def update(self, added: Rows, removed: Rows) -> None:
+        """Do as `Tracker.update` does."""
+
+    @abstractmethod
+    def mine(self, baskets: "Baskets", min_count: int, budget: Budget) -> Itemsets:
+        """Do as `Tracker.mine` does."""
+
+    @abstractmethod
+    def expect_updates(self) -> bool:
+        """Hear, after the first snapshot is out, that refreshes will follow.
+
+        If this returns True, that refresh's calls are made again at once, so that state can be built between refreshes.
+        """
+
+    @abstractmethod
+    def count_by_size(self, baskets: "Baskets", itemsets: Rows) -> Array:
+        """Return what `streamfim.mining.strata.count_by_size` does. It is called after `mine`, for any itemsets."""
 
 
 @dataclass(frozen=True)
