@@ -18,7 +18,7 @@ _MOST_LISTS = 1 << 16
 _LAST_STAMP = 255
 
 
-class Block(NamedTuple):
+class BasketBlock(NamedTuple):
     """Baskets in the order of their digests, so that one can be found by its items."""
 
     rows: Rows
@@ -45,7 +45,7 @@ class _Search(NamedTuple):
     matches: Matches
 
 
-def build_block(rows: Rows) -> Block:
+def build_block(rows: Rows) -> BasketBlock:
     """Copy up to BLOCK_BASKETS baskets into a block."""
     digests = np.empty(rows.size, np.uint32)
     highest_rank = _digest(rows, digests)
@@ -54,7 +54,7 @@ def build_block(rows: Rows) -> Block:
     lengths = rows.lengths
     entries = int(lengths.sum())
     lists = min(_MOST_LISTS, 1 << min(highest_rank, entries).bit_length())
-    block = Block(
+    block = BasketBlock(
         rows=Rows.from_lengths(lengths, np.empty(entries, np.int32)),
         digests=digests[order],
         is_alive=np.ones(rows.size, bool),
@@ -66,7 +66,7 @@ def build_block(rows: Rows) -> Block:
     return block
 
 
-def take_out(block: Block, gone: Block, wanted: Array) -> Array:
+def take_out(block: BasketBlock, gone: BasketBlock, wanted: Array) -> Array:
     """For each of the `wanted` baskets of `gone`, end the life of an equal one. Returns those that have none."""
     firsts = np.searchsorted(block.digests, gone.digests[wanted])
     is_found = np.zeros(len(wanted), bool)
@@ -75,7 +75,7 @@ def take_out(block: Block, gone: Block, wanted: Array) -> Array:
     return missing
 
 
-def find_holders(blocks: list[Block], itemsets: Rows) -> Iterator[tuple[Block, Matches]]:
+def find_holders(blocks: list[BasketBlock], itemsets: Rows) -> Iterator[tuple[BasketBlock, Matches]]:
     """Yield the living baskets that hold each itemset, some at a time. The arrays are used again for the next ones."""
     second_rarest = itemsets.items[np.maximum(itemsets.starts, itemsets.ends - 2)]
     matches = Matches(np.empty(2 * BLOCK_BASKETS, np.int64), np.empty(2 * BLOCK_BASKETS, np.int64))
@@ -89,12 +89,12 @@ def find_holders(blocks: list[Block], itemsets: Rows) -> Iterator[tuple[Block, M
 
 
 @helper
-def _list_of(block: Block, rank: int) -> int:
+def _list_of(block: BasketBlock, rank: int) -> int:
     return rank & (len(block.list_starts) - 2)
 
 
 @helper
-def _postings_of(block: Block, rank: int) -> Array:
+def _postings_of(block: BasketBlock, rank: int) -> Array:
     number = unsigned(_list_of(block, rank))
     return block.postings[block.list_starts[number] : block.list_starts[number + unsigned(1)]]
 
@@ -126,7 +126,7 @@ def _digest(rows: Rows, digests: Array) -> int:
 
 
 @kernel
-def _fill(rows: Rows, block: Block) -> None:
+def _fill(rows: Rows, block: BasketBlock) -> None:
     """Copy the rows, and sort their entries into the lists. A basket is twice in a list that two of its items share."""
     starts = block.list_starts
     position = 0
@@ -146,7 +146,7 @@ def _fill(rows: Rows, block: Block) -> None:
 
 
 @kernel
-def _take_out(block: Block, gone: Block, wanted: Array, firsts: Array, is_found: Array) -> None:
+def _take_out(block: BasketBlock, gone: BasketBlock, wanted: Array, firsts: Array, is_found: Array) -> None:
     """`firsts` are the places at which the block's digests reach those of the wanted baskets."""
     size = len(block.digests)
     first_alive = 0  # so that a run of equal baskets is walked only once
@@ -165,7 +165,7 @@ def _take_out(block: Block, gone: Block, wanted: Array, firsts: Array, is_found:
 
 
 @helper
-def _mark(block: Block, rank: int, stamps: Array, last_stamp: int) -> int:
+def _mark(block: BasketBlock, rank: int, stamps: Array, last_stamp: int) -> int:
     """Give the baskets of an item's list a stamp that no other basket has, and return it."""
     if last_stamp == _LAST_STAMP:
         stamps[: len(block.digests)] = 0
@@ -182,7 +182,7 @@ def _prefetch_rows(rows: Rows, baskets: Array) -> None:
 
 
 @kernel
-def _find(block: Block, search: _Search, first: int) -> tuple[int, int]:
+def _find(block: BasketBlock, search: _Search, first: int) -> tuple[int, int]:
     """Match the itemsets from `first` on, while there is room. Returns where to go on, and the number of matches.
 
     The list of an itemset's second rarest item is marked, and that of its rarest is looked through for marks.

@@ -4,7 +4,7 @@ import numpy as np
 
 from streamfim.core.rows import Array, Rows
 from streamfim.mining.strata import strata_of
-from streamfim.mining.tracking.block import Block, find_holders
+from streamfim.mining.tracking.block import BasketBlock, find_holders
 from streamfim.mining.tracking.trie import ROOT, Trie
 
 _KEPT_FOR = 100  # questions; an itemset on the edge of significance comes and goes
@@ -21,7 +21,7 @@ class SizeCounts:
         self._questions = 0
         self._stratum_by_size = np.zeros(1, np.int64)
 
-    def follow(self, block: Block, sign: int) -> None:
+    def follow(self, block: BasketBlock, sign: int) -> None:
         """Add the baskets of a new block, or subtract them."""
         lengths = block.rows.lengths
         longest = int(lengths.max())
@@ -31,7 +31,7 @@ class SizeCounts:
         np.add.at(self._counts[ROOT], self._stratum_by_size[lengths], np.int32(sign))
         self._count_in([block], np.flatnonzero(self._asked_at != _NEVER), sign)
 
-    def count(self, itemsets: Rows, blocks: list[Block]) -> Array:
+    def count(self, itemsets: Rows, blocks: list[BasketBlock]) -> Array:
         """Count the itemsets by size. `blocks` hold the baskets that have been followed."""
         self._questions += 1
         if self._questions % _KEPT_FOR == 0:
@@ -44,7 +44,7 @@ class SizeCounts:
         counts: Array = self._counts[np.append(ROOT, nodes)].compress(in_use, axis=1)
         return counts
 
-    def _count_in(self, blocks: list[Block], nodes: Array, sign: int) -> None:
+    def _count_in(self, blocks: list[BasketBlock], nodes: Array, sign: int) -> None:
         cells = self._counts.reshape(-1)
         first_cells = nodes * self._counts.shape[1]
         for block, matches in find_holders(blocks, self._trie.itemsets(self._trie.table.keys[nodes])):

@@ -16,7 +16,7 @@ import numpy as np
 from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.mining.baskets import Baskets, ranks_of, sorted_rows
 from streamfim.mining.jit import on_threads, threads_for
-from streamfim.mining.tracking.block import BLOCK_BASKETS, Block, build_block
+from streamfim.mining.tracking.block import BLOCK_BASKETS, BasketBlock, build_block
 from streamfim.mining.tracking.by_size import SizeCounts
 from streamfim.mining.tracking.postings import PostingIndex
 from streamfim.mining.tracking.tallies import CHANGING, INNER, OUTER, Tallies, counters_of, tally_baskets, tally_joins
@@ -146,7 +146,7 @@ class Frontier:
         """Count the whole window. Each thread takes a part of it, into counts of its own."""
         threads = threads_for(rows.size // 2)
 
-        def load_part(thread: int) -> tuple[list[Block], Tallies]:
+        def load_part(thread: int) -> tuple[list[BasketBlock], Tallies]:
             own = self._tallies
             if thread:
                 own = own._replace(counts=np.zeros_like(own.counts), counters=np.zeros_like(own.counters))
@@ -166,7 +166,7 @@ class Frontier:
                 self._size_counts.follow(block, 1)
         self._renew_allowance()
 
-    def _count(self, block: Block, sign: int, floor: int) -> None:
+    def _count(self, block: BasketBlock, sign: int, floor: int) -> None:
         self._size += sign * block.rows.size
         self._changes_since_retreat += block.rows.size
         self._size_counts.follow(block, sign)
@@ -182,7 +182,7 @@ class Frontier:
             if len(self._doubts[0]) > self._most_nodes:
                 raise TooCostlyError
 
-    def _blocks_of(self, rows: Rows) -> Iterator[Block]:
+    def _blocks_of(self, rows: Rows) -> Iterator[BasketBlock]:
         for first in range(0, rows.size, BLOCK_BASKETS):
             part = rows.take(slice(first, first + BLOCK_BASKETS))
             part = part.take(part.ends > part.starts)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
-from streamfim.mining.tracking.block import BLOCK_BASKETS, Block, build_block, find_holders, take_out
+from streamfim.mining.tracking.block import BLOCK_BASKETS, BasketBlock, build_block, find_holders, take_out
 
 
 class Holders(NamedTuple):
@@ -18,7 +18,7 @@ class Holders(NamedTuple):
 class _Run(NamedTuple):
     """Neighbouring blocks that are to become one."""
 
-    blocks: list[Block]
+    blocks: list[BasketBlock]
     alive: int
 
 
@@ -26,15 +26,15 @@ class PostingIndex:
     """Finds the baskets that hold an itemset without reading the others."""
 
     def __init__(self) -> None:
-        self.blocks: list[Block] = []  # the oldest first
+        self.blocks: list[BasketBlock] = []  # the oldest first
         self._alive: list[int] = []  # by block
 
-    def add(self, block: Block) -> None:
+    def add(self, block: BasketBlock) -> None:
         """Take in the baskets of a new block."""
         self.blocks.append(block)
         self._alive.append(len(block.digests))
 
-    def remove(self, gone: Block) -> None:
+    def remove(self, gone: BasketBlock) -> None:
         """Take out one basket equal to each of these, the oldest that there is. Raises ValueError if there is none."""
         wanted = np.arange(len(gone.digests))
         for number, block in enumerate(self.blocks):
@@ -75,7 +75,7 @@ class PostingIndex:
         return Holders(Rows.join(baskets), np.concatenate(numbers))
 
 
-def _as_one_block(run: _Run) -> Block:
+def _as_one_block(run: _Run) -> BasketBlock:
     first, *others = run.blocks
     if not others and 2 * run.alive > len(first.digests):
         return first

@@ -18,7 +18,7 @@ from streamfim.mining.baskets import row
 from streamfim.mining.intrinsics import prefetch, unsigned
 from streamfim.mining.jit import helper, kernel
 from streamfim.mining.tracking.postings import Holders
-from streamfim.mining.tracking.trie import RANK_BITS, RANK_MASK, ROOT, Table, hash_of, node_of
+from streamfim.mining.tracking.trie import RANK_BITS, RANK_MASK, ROOT, KeyTable, hash_of, node_of
 
 # The states of a node.
 OUTER = 0
@@ -32,7 +32,7 @@ _PREFETCH_DISTANCE = 32  # keys
 class Tallies(NamedTuple):
     """All the counts of one window."""
 
-    table: Table
+    table: KeyTable
     states: Array  # by node
     counts: Array  # by node; the root's is the number of occurrences in the counters
     counters: Array  # their number is a power of two
@@ -110,7 +110,7 @@ def _locate_counters(counters: Array, keys: Array, places: Array) -> None:
 
 
 @helper
-def _look_up(table: Table, occurrences: _Occurrences, size: int) -> None:
+def _look_up(table: KeyTable, occurrences: _Occurrences, size: int) -> None:
     keys = occurrences.keys
     for place in range(size):
         upcoming = keys[unsigned(min(place + _PREFETCH_DISTANCE, size - 1))]

@@ -19,7 +19,7 @@ _SLOTS_PER_NODE = 4  # at least, so that a look-up seldom needs a second probe
 _NO_KEY = -1
 
 
-class Table(NamedTuple):
+class KeyTable(NamedTuple):
     """The part of a trie that kernels look keys up in."""
 
     keys: Array  # by node
@@ -30,7 +30,7 @@ class Trie:
     """Gives each of its itemsets a number, which stays the same until the itemset is dropped."""
 
     def __init__(self) -> None:
-        self.table = Table(np.full(1, _NO_KEY), np.zeros(_SLOTS_PER_NODE, np.int32))
+        self.table = KeyTable(np.full(1, _NO_KEY), np.zeros(_SLOTS_PER_NODE, np.int32))
         self.lengths = np.zeros(1, np.int32)  # by node; 0 for the root and for a number that is free
         self.size = 0
 
@@ -90,7 +90,7 @@ class Trie:
         more = (0, capacity - self.capacity)
         keys = np.pad(self.table.keys, more, constant_values=_NO_KEY)
         self.lengths = np.pad(self.lengths, more)
-        self.table = Table(keys, np.zeros(1 << (_SLOTS_PER_NODE * capacity).bit_length(), np.int32))
+        self.table = KeyTable(keys, np.zeros(1 << (_SLOTS_PER_NODE * capacity).bit_length(), np.int32))
         _enter(self.table, np.flatnonzero(self.lengths))
 
 
@@ -103,7 +103,7 @@ def hash_of(key: int) -> int:
 
 
 @helper
-def _slot_of(table: Table, key: int) -> int:
+def _slot_of(table: KeyTable, key: int) -> int:
     """Return the slot that holds a key's node, or the free one where it belongs."""
     mask = len(table.slots) - 1
     slot = hash_of(key) & mask
@@ -116,26 +116,26 @@ def _slot_of(table: Table, key: int) -> int:
 
 
 @helper
-def node_of(table: Table, key: int) -> int:
+def node_of(table: KeyTable, key: int) -> int:
     """Return a key's node, or ROOT if it has none."""
     return int(table.slots[unsigned(_slot_of(table, key))])
 
 
 @kernel
-def _enter(table: Table, nodes: Array) -> None:
+def _enter(table: KeyTable, nodes: Array) -> None:
     for node in nodes:
         key = table.keys[node]
         table.slots[_slot_of(table, key)] = node
 
 
 @kernel
-def _find_all(table: Table, keys: Array, nodes: Array) -> None:
+def _find_all(table: KeyTable, keys: Array, nodes: Array) -> None:
     for place, key in enumerate(keys):
         nodes[place] = node_of(table, key)
 
 
 @kernel
-def _spell(table: Table, keys: Array, ranks: Array) -> None:
+def _spell(table: KeyTable, keys: Array, ranks: Array) -> None:
     position = 0
     for own_key in keys:
         key = own_key
