@@ -17,6 +17,7 @@ import zstandard
 from streamfim.core.errors import DamageError, NewerFormatError
 from streamfim.core.rows import Array
 from streamfim.formats.encoded_events import CANCEL, DELETE, PURCHASE, UNDATED, EncodedEvents, EventMetadata
+from streamfim.formats.planes import MALFORMED, FrameReader, byte_planes, write_frame
 from streamfim.formats.state import ChunkName
 from streamfim.mining.baskets import count_items, ranks_of, sorted_rows
 from streamfim.mining.fptree import Tree, build_tree, paths_to
@@ -25,7 +26,6 @@ VERSION = 2
 MAX_CHUNK_BYTES = 2**30  # decompressed
 _MAGIC = b"SFIM"
 _PREFIX = struct.Struct("<4sHQ")
-_HEADER_LENGTH = struct.Struct("<I")
 _ID_BYTES = 16
 # The columns in their stored order, with their types. A step is the difference from the previous event.
 _NODE_COLUMNS = {"link": "<i4", "item": "<i4"}
@@ -83,30 +83,14 @@ def encode_chunk(events: EncodedEvents) -> bytes:
         "line": metadata.lines,
     }
     header.optional = [name for name in _OPTIONAL_COLUMNS if columns[name].any()]
-    encoded_header = msgspec.json.encode(header)
-    parts = [_HEADER_LENGTH.pack(len(encoded_header)) + encoded_header]
-    for name, dtype, _ in header.columns():
-        parts += _byte_planes(columns[name], dtype)
-    parts.append(metadata.ids.astype("<u8").tobytes())
-    body = _compress(parts)
+    planes = [plane for name, dtype, _ in header.columns() for plane in byte_planes(columns[name], dtype)]
+    body = write_frame(header, [*planes, metadata.ids.astype("<u8").tobytes()])
     return _PREFIX.pack(_MAGIC, VERSION, _checksum(body, VERSION)) + body
 
 
 def _checksum(body: bytes, version: int) -> int:
     """The seed makes a damaged version number show too."""
     return xxhash.xxh3_64_intdigest(body, seed=version - 1)
-
-
-def _byte_planes(column: Array, dtype: np.dtype) -> list[bytes]:
-    values = np.ascontiguousarray(column, dtype).view(np.uint8).reshape(-1, dtype.itemsize)
-    return [plane.tobytes() for plane in values.T]
-
-
-def _compress(parts: list[bytes]) -> bytes:
-    """One zstd frame with a block for each part, which gives each byte plane its own entropy table."""
-    compressor = zstandard.ZstdCompressor(level=1).compressobj(sum(map(len, parts)))
-    blocks = [compressor.compress(part) + compressor.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for part in parts]
-    return b"".join([*blocks, compressor.flush()])
 
 
 def decode_chunk(stored: bytes) -> EncodedEvents:
@@ -127,23 +111,20 @@ def decode_chunk(stored: bytes) -> EncodedEvents:
             raise ValueError("too large")
         header, columns = _read_columns(zstandard.decompress(body))
         return _events_of(header, columns)
-    except (ValueError, struct.error, zstandard.ZstdError, msgspec.MsgspecError) as error:
+    except MALFORMED as error:
         raise DamageError(f"it is malformed ({error})") from None
 
 
 def _read_columns(plain: bytes) -> tuple[_Header, dict[str, Array]]:
-    position = _HEADER_LENGTH.size + _HEADER_LENGTH.unpack_from(plain)[0]
-    header = msgspec.json.decode(plain[_HEADER_LENGTH.size : position], type=_Header)
-    layout = header.columns()
-    size = sum(dtype.itemsize * length for _, dtype, length in layout) + _ID_BYTES * header.events
-    if header.nodes < 1 or header.events < 0 or position + size != len(plain):
+    frame = FrameReader(plain)
+    header = frame.header(_Header)
+    if header.nodes < 1:
         raise ValueError("the columns do not fit the header")
-    columns: dict[str, Array] = {name: np.zeros(header.events, dtype) for name, dtype in _OPTIONAL_COLUMNS.items()}
-    for name, dtype, length in layout:
-        planes = np.frombuffer(plain, np.uint8, dtype.itemsize * length, position).reshape(dtype.itemsize, length)
-        columns[name] = np.stack(list(planes), axis=1).view(dtype)[:, 0]
-        position += planes.size
-    columns["id"] = np.frombuffer(plain, "<u8", offset=position).reshape(-1, 2)
+    columns = {name: frame.column(dtype, length) for name, dtype, length in header.columns()}
+    columns["id"] = np.frombuffer(frame.take(_ID_BYTES * header.events), "<u8").reshape(-1, 2)
+    frame.check_end()
+    for name, absent_dtype in _OPTIONAL_COLUMNS.items():
+        columns.setdefault(name, np.zeros(header.events, absent_dtype))
     return header, columns
 
 

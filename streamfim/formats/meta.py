@@ -9,13 +9,15 @@ from typing import Annotated, Any, Literal, NotRequired, TypedDict, cast
 
 import msgspec
 
-from streamfim.core.errors import NewerFormatError
+from streamfim.core.errors import DamageError, NewerFormatError
 
-VERSION = 1
+VERSION = 2
+PARTNERS_VERSION = 1
 # Two of the sentences in `incomplete`. A snapshot outlives its workers, so neither says that anyone is reading.
 NO_SOURCE_READ = "No source has been read yet."
 BACKLOG_UNREAD = "A backlog has not been read yet."
 VERSION_1_BACKLOG = "A backlog is still being read."
+REPUBLISH_ADVICE = "Restart the worker that mines, which publishes every snapshot again"
 Instant = Annotated[str, msgspec.Meta(description="A time in ISO 8601.")]
 
 
@@ -89,7 +91,7 @@ class Meta(WindowMeta, _Threshold):
     pruned: Annotated[dict[str, int], msgspec.Meta(description="How many rules each kind of pruning dropped.")]
     settings: dict[str, Any]
     measures: list[MeasureMeta]
-    pages: Annotated[dict[str, int], msgspec.Meta(description="By kind of row: the number of pages.")]
+    pages: Annotated[dict[str, int], msgspec.Meta(description="By kind of row: the pages that a publisher gets.")]
     fields: Annotated[dict[str, list[str]], msgspec.Meta(description="By kind of row: the fields of a row.")]
     notes: Annotated[dict[str, list[str]], msgspec.Meta(description="By subject: remarks for people.")]
     changes: NotRequired[int]
@@ -110,15 +112,19 @@ class WithdrawnMeta(SnapshotIdentity):
     pages: dict[str, int]
 
 
-def new_identity(stream: str, window: str, segment: str | None) -> SnapshotIdentity:
+def new_identity(stream: str, window: str, segment: str | None, version: int) -> SnapshotIdentity:
     """Make the identity of a new snapshot. Its id is random, because a counter would go back with a fail-over."""
-    return SnapshotIdentity(version=VERSION, id=secrets.token_hex(8), stream=stream, window=window, segment=segment)
+    return SnapshotIdentity(version=version, id=secrets.token_hex(8), stream=stream, window=window, segment=segment)
 
 
 def decode_meta(stored: bytes) -> Meta:
-    """Decode a stored `meta` field. Raises NewerFormatError for one that a later release wrote."""
-    meta: Meta = msgspec.json.decode(stored)
-    if meta["version"] > VERSION:
+    """Decode a stored `meta` field. Raises NewerFormatError if a later release wrote it, and else DamageError."""
+    try:
+        meta: Meta = msgspec.json.decode(stored)
+        is_newer = meta["version"] > VERSION
+    except (msgspec.MsgspecError, KeyError, TypeError):
+        raise DamageError(f"the `meta` of a snapshot is damaged. {REPUBLISH_ADVICE}") from None
+    if is_newer:
         raise NewerFormatError("the snapshot", meta["version"])
     return meta
 

@@ -1,32 +1,38 @@
-"""The snapshot: what the miner publishes for one window and segment, as named fields of JSON.
+"""The snapshot: what the miner publishes for one window and segment, as named fields.
 
 A snapshot of rules has these fields:
 
-    meta                              its bounds, threshold, settings and numbers of pages
-    rules:0, itemsets:0, changes:0 …  all rows, in pages
-    item:NAME                         the rules that have this item in their antecedent
-    names                             the catalogue's names, in the view of the longest window and all segments
+    meta                   JSON: its bounds, threshold, settings and numbers of rows
+    item:NAME              JSON: the rules that have this item in their antecedent
+    names                  JSON: the catalogue's names, in the view of the longest window and all segments
+    table:KIND:0, :1 …     all "rules", "itemsets" or "changes": one table (see table.py), cut into parts
 
 A snapshot of partners has `meta`, `best_sellers`, and `item:NAME` with that item's partners.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import count, islice, takewhile
 from typing import Any, NamedTuple, cast
 
 import msgspec
 
-from streamfim.formats.meta import Meta, PartnersMeta, WithdrawnMeta
-from streamfim.results.listing import Listing
-from streamfim.results.row import RowT
-from streamfim.results.row_types import Rule
+from streamfim.core.errors import DamageError
+from streamfim.formats import json_pages
+from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.item_rules import PackedArrays, rules_by_item
+from streamfim.formats.meta import REPUBLISH_ADVICE, Meta, PartnersMeta, WithdrawnMeta
+from streamfim.formats.table import compacted, decode_table, encode_table
+from streamfim.results.row import Row
+from streamfim.results.row_types import Change, Itemset, Rule
+from streamfim.results.table import Table
 
-PAGE_SIZE = 1_000
+PAGE_SIZE = 1_000  # rows in a page that a publisher gets
+PART_BYTES = 2**18  # in a field of a table
 META = "meta"
 BEST_SELLERS_FIELD = "best_sellers"
 NAMES_FIELD = "names"
+_ROW_TYPES: dict[str, type[Row]] = {"rules": Rule, "itemsets": Itemset, "changes": Change}
 
 
 class View(NamedTuple):
@@ -36,14 +42,9 @@ class View(NamedTuple):
     segment: str | None = None  # None for all together
 
 
-def item_field(item: str) -> str:
-    """Name the field that holds an item's rules or partners."""
-    return f"item:{item}"
-
-
-def page_field(kind: str, number: int) -> str:
-    """Name the field that holds a page of "rules", "itemsets" or "changes". Pages are numbered from 0."""
-    return f"{kind}:{number}"
+def part_field(kind: str, number: int, version: int) -> str:
+    """Name the field that holds a part of the "rules", "itemsets" or "changes". Parts are numbered from 0."""
+    return json_pages.page_field(kind, number) if version == 1 else f"table:{kind}:{number}"
 
 
 def page_count(rows: int) -> int:
@@ -57,47 +58,55 @@ class Snapshot:
 
     view: View
     meta: Meta | PartnersMeta | WithdrawnMeta
-    fields: Mapping[str, bytes]  # JSON, `meta` included
-    item_counts: Mapping[str, int]  # by item: the baskets that hold it
+    fields: Mapping[str, bytes]  # `meta` included
+    item_counts: ItemCounts
+    packed_fields: PackedArrays = field(default_factory=PackedArrays)  # further fields, which the store unpacks
 
     def pages(self) -> Iterator[tuple[str, int, bytes]]:
-        """Yield the kind ("rules", "itemsets" or "changes"), number and JSON array of every page."""
-        page_counts = cast(Meta, self.meta)["pages"]
-        for kind, pages in page_counts.items():
+        """Yield the kind ("rules", "itemsets" or "changes"), number and JSON array of every page.
+
+        The pages are made as they are asked for, on the caller's thread.
+        """
+        meta = cast(Meta, self.meta)
+        for kind, pages in meta["pages"].items():
+            names = (part_field(kind, number, meta["version"]) for number in count())
+            parts = [self.fields[name] for name in takewhile(self.fields.__contains__, names)]
+            rows = table_of(meta, kind, parts).listing().json_rows()
             for number in range(pages):
-                yield kind, number, self.fields[page_field(kind, number)]
+                yield kind, number, msgspec.json.encode(list(islice(rows, PAGE_SIZE)))
 
 
 def encode_snapshot(
     view: View,
     meta: Meta,
-    listings: Mapping[str, Listing[Any]],
-    item_counts: Mapping[str, int],
+    tables: Mapping[str, Table[Any]],
+    item_counts: ItemCounts,
     labels: Mapping[str, str],
 ) -> Snapshot:
-    """Encode a snapshot of rules. `listings` are by kind of row, and `labels` are the catalogue's names by item."""
-    encode = msgspec.json.Encoder().encode
-    fields = {META: encode(meta)}
-    rules_by_item: defaultdict[str, list[Rule]] = defaultdict(list)
-    for kind, listing in listings.items():
-        for number, page in enumerate(_pages_of(listing)):
-            fields[page_field(kind, number)] = encode(page)
-            if kind == "rules":
-                _index_by_antecedent(page, rules_by_item)
-    for item, rules in rules_by_item.items():
-        fields[item_field(item)] = encode(rules)
+    """Encode a snapshot of rules. `tables` are by kind of row, and `labels` are the catalogue's names by item."""
+    fields = {META: msgspec.json.encode(meta)}
+    tables = {kind: compacted(table) for kind, table in tables.items()}
+    for kind, table in tables.items():
+        stored = encode_table(table) if len(table) else b""
+        for number, start in enumerate(range(0, len(stored), PART_BYTES)):
+            fields[part_field(kind, number, meta["version"])] = stored[start : start + PART_BYTES]
     if labels and view == View():  # this view holds the items of all the others
-        fields[NAMES_FIELD] = encode({item: labels[item] for item in sorted(item_counts) if item in labels})
-    return Snapshot(view, meta, fields, item_counts)
+        names = {item: labels[item] for item in sorted(item_counts) if item in labels}
+        fields[NAMES_FIELD] = msgspec.json.encode(names)
+    return Snapshot(view, meta, fields, item_counts, rules_by_item(tables["rules"]))
 
 
-def _pages_of(listing: Listing[RowT]) -> Iterator[list[RowT]]:
-    rows = listing.json_rows()
-    while page := list(islice(rows, PAGE_SIZE)):
-        yield page
-
-
-def _index_by_antecedent(rules: list[Rule], rules_by_item: defaultdict[str, list[Rule]]) -> None:
-    for rule in rules:
-        for item in rule.antecedent:
-            rules_by_item[item].append(rule)
+def table_of(meta: Meta, kind: str, parts: Sequence[bytes]) -> Table[Any]:
+    """Decode all the parts of a snapshot's "rules", "itemsets" or "changes". Raises DamageError."""
+    fields = meta["fields"][kind]
+    size = cast(Mapping[str, int], meta)[kind]
+    try:
+        if meta["version"] == 1 or not size:  # no rows are stored alike in every version: as no field
+            table = json_pages.decode_pages(_ROW_TYPES[kind], fields, size, parts)
+        else:
+            table = decode_table(_ROW_TYPES[kind], fields, size, b"".join(parts))
+    except DamageError as error:
+        problem = f"the {kind} of the snapshot {meta['id']} are damaged ({error})"
+        raise DamageError(f"{problem}. {REPUBLISH_ADVICE}") from None
+    lower_is_better = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
+    return replace(table, rising=[*lower_is_better, "p_value"], notes=meta["notes"][kind])

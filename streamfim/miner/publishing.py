@@ -15,6 +15,7 @@ from streamfim.runtime.context import Context
 from streamfim.store.protocol import Lease
 
 log = logging.getLogger(__name__)
+_GATHER_S = 0.1  # segments' snapshots that are made within this time share a round trip to the store
 
 
 class _Published(NamedTuple):
@@ -31,13 +32,17 @@ class SnapshotPublisher:
         self._builder = builder
         self._stream = context.stream
         self._metrics = context.metrics
+        self._clock = context.clock
         self._published: dict[str, _Published] = {}  # by key; the partners' thread adds to it too
         self._stored: dict[str, ViewEntry] = {}
         self._current: dict[str, Fingerprint] = {}
+        self._gathered: list[tuple[Snapshot, Fingerprint]] = []
+        self._flush_due = 0.0
         self._raised_to: dict[View, int | None] = {}
 
     def check_store(self) -> None:
         """Find out which of the snapshots published from here are still stored. A fail-over can lose some."""
+        self.flush()  # what a refresh that failed has left
         published = dict(self._published)
         self._stored = self._stream.views()
         self._current = {
@@ -55,20 +60,34 @@ class SnapshotPublisher:
         return self._current.get(self._stream.keys.view(kind, live.view)) != live.fingerprint()
 
     def publish_rules(self, live: LiveView, snapshot: Snapshot) -> None:
-        """Swap in a view's rules, and offer them to the sinks."""
-        self._swap_in("rules", snapshot, live.fingerprint())
-        for sink in self._sinks:
-            sink.offer(snapshot)
-        if live.view.segment is None:
-            self._report(live.view, cast(Meta, snapshot.meta))
+        """Swap in a view's rules, and offer them to the sinks. A segment's may wait for others, or for `flush`."""
+        now = self._clock.monotonic()
+        if not self._gathered:
+            self._flush_due = now + _GATHER_S
+        self._gathered.append((snapshot, live.fingerprint()))
+        if live.view.segment is None or now >= self._flush_due:
+            self.flush()
+
+    def flush(self) -> None:
+        """Publish the rules that are waiting."""
+        gathered = self._gathered
+        self._gathered = []
+        if gathered:
+            self._swap_in("rules", gathered)
+        for snapshot, _ in gathered:
+            for sink in self._sinks:
+                sink.offer(snapshot)
+            if snapshot.view.segment is None:
+                self._report(snapshot.view, cast(Meta, snapshot.meta))
 
     def publish_partners(self, snapshot: Snapshot, fingerprint: Fingerprint) -> None:
         """Swap in a view's partners, made from the baskets that had this fingerprint."""
-        self._swap_in("partners", snapshot, fingerprint)
+        self._swap_in("partners", [(snapshot, fingerprint)])
 
-    def _swap_in(self, kind: str, snapshot: Snapshot, fingerprint: Fingerprint) -> None:
-        self._stream.publish(kind, snapshot, self._lease)
-        self._published[self._stream.keys.view(kind, snapshot.view)] = _Published(snapshot.meta["id"], fingerprint)
+    def _swap_in(self, kind: str, snapshots: Sequence[tuple[Snapshot, Fingerprint]]) -> None:
+        self._stream.publish(kind, [snapshot for snapshot, _ in snapshots], self._lease)
+        for snapshot, fingerprint in snapshots:
+            self._published[self._stream.keys.view(kind, snapshot.view)] = _Published(snapshot.meta["id"], fingerprint)
 
     def withdraw_others(self, with_rules: Sequence[LiveView], with_partners: Sequence[LiveView]) -> None:
         """Delete the snapshots of every other view, such as a segment that has left the window."""

@@ -38,7 +38,7 @@ class Refresher:
         self.windows = config.new_windows(compare=True)
         self.loader = Loader(self.windows, context.stream, context.clock)
         self._counters = Counters(config)
-        self._builder = SnapshotBuilder(config, self.loader, context)
+        self._builder = SnapshotBuilder(config, context)
         self._publisher = SnapshotPublisher(lease, sinks, self._builder, context)
         self._partners = PartnersJob(self._builder, self._publisher, context)
         self._config = config
@@ -62,6 +62,7 @@ class Refresher:
 
         views = self._current_views(manifest, is_last)
         stale = [view for view in views if self._publisher.is_stale("rules", view)]
+        positions = self.loader.source_positions
         mined: dict[LiveView, KeptRules] = {}
         for view in stale:
             for period in (view, *view.compares):  # a view that lists changes needs the rules of two more periods
@@ -69,8 +70,9 @@ class Refresher:
                     mined[period] = self._mine(period)  # 4. threshold, 5. rules, 6. prune
             kept = mined.pop(view)
             scored = score(kept, config)  # 7. score
-            self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, mined))  # 8. publish
+            self._publisher.publish_rules(view, self._builder.rules(view, kept, scored, mined, positions))  # 8. publish
             self._check_stop()
+        self._publisher.flush()
 
         self._publisher.withdraw_others(views, self._partners.views_among(views))
         if not is_last:

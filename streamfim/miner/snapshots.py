@@ -1,4 +1,4 @@
-"""Building the snapshots that readers get: their `meta`, and their rows as JSON."""
+"""Building the snapshots that readers get: their `meta`, and their rows."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -15,10 +15,20 @@ from streamfim.analysis.scoring import Scored
 from streamfim.core.garbage import collector_paused
 from streamfim.core.text import counted
 from streamfim.core.times import FOREVER, format_duration, format_instant
-from streamfim.formats.item_counts import ItemCounts
-from streamfim.formats.meta import MeasureMeta, Meta, PartnersMeta, Period, WindowMeta, WithdrawnMeta, new_identity
-from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, encode_snapshot, item_field, page_count
-from streamfim.miner.loader import Loader
+from streamfim.formats.item_counts import NO_COUNTS, ItemCounts
+from streamfim.formats.item_rules import item_field
+from streamfim.formats.meta import (
+    PARTNERS_VERSION,
+    VERSION,
+    MeasureMeta,
+    Meta,
+    PartnersMeta,
+    Period,
+    WindowMeta,
+    WithdrawnMeta,
+    new_identity,
+)
+from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, encode_snapshot, page_count
 from streamfim.miner.views import LiveView, WindowTotals
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Measure
@@ -29,34 +39,48 @@ from streamfim.runtime.context import Context
 class SnapshotBuilder:
     """Makes each kind of snapshot for one stream."""
 
-    def __init__(self, config: MiningConfig, loader: Loader, context: Context) -> None:
+    def __init__(self, config: MiningConfig, context: Context) -> None:
         self._config = config
-        self._loader = loader
         self._stream_name = context.stream.name
         self._clock = context.clock
+        self._windows = [format_duration(size) for size in config.windows.sizes]
+        self._slide = format_duration(config.windows.slide_ms)
+        self._settings = config.in_force()
+        self._measures = [_describe(measure) for measure in config.measures]
 
     @collector_paused()
-    def rules(self, live: LiveView, kept: KeptRules, scored: Scored, periods: Mapping[LiveView, KeptRules]) -> Snapshot:
-        """A view's rules and itemsets. If the view compares two `periods`, also the changes between them."""
+    def rules(
+        self,
+        live: LiveView,
+        kept: KeptRules,
+        scored: Scored,
+        periods: Mapping[LiveView, KeptRules],
+        positions: dict[str, int],
+    ) -> Snapshot:
+        """A view's rules and itemsets, which count the sources up to `positions`.
+
+        If the view compares two `periods`, the snapshot also has the changes between them.
+        """
         config = self._config
         baskets = kept.baskets
         tables: dict[str, Table[Any]] = {"rules": scored.rules, "itemsets": scored.itemsets}
         if live.compares:
             recent, before = live.compares
             tables["changes"] = find_changes(periods[recent], periods[before], config)
+        item_counts = ItemCounts(baskets.names, baskets.item_counts)
         meta: Meta = {
-            **self._window_meta(live, baskets),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
-            "windows": [format_duration(size) for size in config.windows.sizes],
-            "slide": format_duration(config.windows.slide_ms),
-            "positions": self._loader.source_positions,
+            **self._window_meta(live, baskets, len(item_counts), VERSION),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
+            "windows": self._windows,
+            "slide": self._slide,
+            "positions": positions,
             "min_count": kept.frequent.min_count,
             "raised_from": kept.frequent.raised_from,
             "itemsets": len(scored.itemsets),
             "rules": len(scored.rules),
             "unpruned_rules": kept.unpruned,
             "pruned": kept.pruned,
-            "settings": config.in_force(),
-            "measures": [_describe(measure) for measure in config.measures],
+            "settings": self._settings,
+            "measures": self._measures,
             "pages": {kind: page_count(len(table)) for kind, table in tables.items()},
             "fields": {kind: table.fields for kind, table in tables.items()},
             "notes": self._notes(live.totals, baskets) | {kind: list(table.notes) for kind, table in tables.items()},
@@ -67,15 +91,13 @@ class SnapshotBuilder:
                 "recent": _period(recent, periods[recent].baskets),
                 "before": _period(before, periods[before].baskets),
             }
-        listings = {kind: table.listing() for kind, table in tables.items()}
-        item_counts = ItemCounts(baskets.names, baskets.item_counts)
-        return encode_snapshot(live.view, meta, listings, item_counts, config.item_mapper.labels)
+        return encode_snapshot(live.view, meta, tables, item_counts, config.item_mapper.labels)
 
     def partners(self, live: LiveView, baskets: Baskets, check_stop: Callable[[], None]) -> Snapshot:
         """A view's partners and best sellers. `baskets` may be a copy, so that this can run beside a refresh."""
         lists = PartnerLists(baskets, self._config.item_mapper, check_stop)
         meta: PartnersMeta = {
-            **self._window_meta(live, baskets),
+            **self._window_meta(live, baskets, int(np.count_nonzero(baskets.item_counts)), PARTNERS_VERSION),
             "items_with_partners": len(lists),
             "baskets_left_out": lists.baskets_left_out,
         }
@@ -83,21 +105,21 @@ class SnapshotBuilder:
         fields = {META: encode(meta), BEST_SELLERS_FIELD: encode(lists.best_sellers)}
         for item in lists:
             fields[item_field(item)] = encode(lists.partners(item))
-        return Snapshot(live.view, meta, fields, {})
+        return Snapshot(live.view, meta, fields, NO_COUNTS)
 
     def withdrawal(self, view: View, window_name: str) -> Snapshot:
         """The empty snapshot by which publisher plugins learn that a view has gone."""
-        identity = new_identity(self._stream_name, window_name, view.segment)
+        identity = new_identity(self._stream_name, window_name, view.segment, VERSION)
         meta: WithdrawnMeta = {**identity, "withdrawn": True, "pages": {}}
-        return Snapshot(view, meta, {}, {})
+        return Snapshot(view, meta, {}, NO_COUNTS)
 
-    def _window_meta(self, live: LiveView, baskets: Baskets) -> WindowMeta:
+    def _window_meta(self, live: LiveView, baskets: Baskets, items: int, version: int) -> WindowMeta:
         return {
-            **new_identity(self._stream_name, live.window_name, live.view.segment),
+            **new_identity(self._stream_name, live.window_name, live.view.segment, version),
             **_period(live, baskets),
             "published": format_instant(self._clock.now_ms()),
             "incomplete": live.completeness.reasons(),
-            "items": int(np.count_nonzero(baskets.item_counts)),
+            "items": items,
         }
 
     def _notes(self, totals: WindowTotals | None, baskets: Baskets) -> dict[str, list[str]]:

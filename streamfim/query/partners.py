@@ -7,8 +7,9 @@ import msgspec
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import to_names
+from streamfim.formats.item_rules import item_field
 from streamfim.formats.meta import decode_meta
-from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View, item_field
+from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View
 from streamfim.query.snapshots import possible_stored_views
 from streamfim.results.recommendations import BestSeller, Partner, recommend
 from streamfim.results.row_types import Recommendation

@@ -3,29 +3,22 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
-from dataclasses import replace
-from itertools import combinations, count
 from typing import Any, Literal, NamedTuple
 
 import msgspec
-import numpy as np
 
 from streamfim.core.errors import NoSnapshotError, NoSuchViewError
-from streamfim.core.rows import Array
 from streamfim.formats.meta import Meta, decode_meta
-from streamfim.formats.snapshot import META, NAMES_FIELD, View, page_field
+from streamfim.formats.snapshot import META, NAMES_FIELD, View, part_field, table_of
 from streamfim.query.completion import ItemIndex
-from streamfim.query.decoding import decode_table
-from streamfim.results.row import Row
-from streamfim.results.row_types import Change, Itemset, Rule
+from streamfim.query.supersets import highest_superset_counts
 from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
 TableKind = Literal["rules", "itemsets", "closed", "maximal", "changes"]
 SnapshotKind = Literal["rules", "partners"]
 
-_ROW_TYPES: dict[str, type[Row]] = {"rules": Rule, "itemsets": Itemset, "changes": Change}  # by kind of page
-_PAGES_AT_ONCE = 100
+_PARTS_AT_ONCE = 32
 _CACHED_TABLES = 8
 
 
@@ -41,11 +34,6 @@ class SnapshotTable(NamedTuple):
 
     meta: Meta
     table: Table
-
-
-class _Pages(NamedTuple):
-    meta: Meta
-    pages: list[bytes]
 
 
 class _CachedIndex(NamedTuple):
@@ -81,7 +69,7 @@ class SnapshotReader:
         with self._tables_lock:
             cached = self._tables.pop((stored_view, kind), None)
             if cached is None or cached.meta["id"] != meta["id"]:
-                cached = self._read_table(stored_view, kind)
+                cached = self._read_table(stored_view, meta, kind)
             self._tables[stored_view, kind] = cached
             while len(self._tables) > _CACHED_TABLES:
                 self._tables.popitem(last=False)
@@ -123,58 +111,37 @@ class SnapshotReader:
     def _read_field(self, stored_view: View, field: str) -> bytes | None:
         return self._stream.store.get(self._stream.keys.view("rules", stored_view), [field])[0]
 
-    def _read_table(self, stored_view: View, kind: TableKind) -> SnapshotTable:
+    def _read_table(self, stored_view: View, meta: Meta, kind: TableKind) -> SnapshotTable:
+        """Read a table of the snapshot that `meta` describes, or of a later one if it is replaced meanwhile."""
         if kind in ("closed", "maximal"):  # these are not stored, but picked from the frequent itemsets
-            meta, itemsets = self._read_table(stored_view, "itemsets")
+            meta, itemsets = self._read_table(stored_view, meta, "itemsets")
             bound = itemsets.columns["count"] if kind == "closed" else 1
-            return SnapshotTable(meta, itemsets.take(_highest_superset_counts(itemsets) < bound))
-        meta, pages = self._read_pages(stored_view, kind)
+            return SnapshotTable(meta, itemsets.take(highest_superset_counts(itemsets) < bound))
+        meta, parts = self._read_parts(stored_view, meta, kind)
         if kind not in meta["fields"]:
             raise NoSnapshotError("changes need two windows; run the worker with, say, --window 1d --window 30d")
-        table = decode_table(_ROW_TYPES[kind], meta["fields"][kind], pages)
-        lower_is_better = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-        return SnapshotTable(meta, replace(table, rising=[*lower_is_better, "p_value"], notes=meta["notes"][kind]))
+        return SnapshotTable(meta, table_of(meta, kind, parts))
 
-    def _read_pages(self, stored_view: View, kind: str) -> _Pages:
-        """Read every page of one kind, and start again whenever the snapshot is replaced meanwhile."""
-        while True:
-            pages = self._try_reading_pages(stored_view, kind)
-            if pages is not None:
-                return pages
-
-    def _try_reading_pages(self, stored_view: View, kind: str) -> _Pages | None:
-        """Each read takes `meta` with its pages. Returns None if two reads saw different snapshots."""
+    def _read_parts(self, stored_view: View, meta: Meta, kind: str) -> tuple[Meta, list[bytes]]:
+        """Each read takes `meta` with its parts. A new snapshot makes the reading start again."""
         key = self._stream.keys.view("rules", stored_view)
-        snapshot_ids = set()
-        pages = []
-        for start in count(0, _PAGES_AT_ONCE):
-            stop = start + _PAGES_AT_ONCE
-            fields = [page_field(kind, number) for number in range(start, stop)]
-            stored_meta, *stored_pages = self._stream.store.get(key, [META, *fields])
+        parts: list[bytes] = []
+        while True:
+            numbers = range(len(parts), len(parts) + _PARTS_AT_ONCE)
+            fields = [part_field(kind, number, meta["version"]) for number in numbers]
+            stored_meta, *stored_parts = self._stream.store.get(key, [META, *fields])
             if stored_meta is None:
                 raise self.missing_error("rules", stored_view)
+            expected = meta
             meta = decode_meta(stored_meta)
-            snapshot_ids.add(meta["id"])
-            if len(snapshot_ids) > 1:
-                return None
-            pages += [page for page in stored_pages if page]
-            if stop >= meta["pages"].get(kind, 0):
-                break
-        return _Pages(meta, pages)
+            if meta["id"] != expected["id"] and (parts or meta["version"] != expected["version"]):
+                parts = []
+                continue
+            parts += filter(None, stored_parts)
+            if not all(stored_parts):
+                return meta, parts
 
 
 def possible_stored_views(view: View) -> list[View]:
     """List the views under which a snapshot may be stored, since the longest window is stored without its name."""
     return [view, View(None, view.segment)] if view.window else [view]
-
-
-def _highest_superset_counts(table: Table[Itemset]) -> Array:
-    """For each itemset, the highest count of a frequent itemset with one more item, or 0 if there is none."""
-    itemsets = list(map(tuple, table.sides["items"].lists()))
-    counts = table.columns["count"].tolist()
-    highest: dict[tuple[int, ...], int] = {}
-    # The table has the most frequent first, so in reverse the highest count is written last.
-    for itemset, itemset_count in zip(reversed(itemsets), reversed(counts), strict=True):
-        subsets = combinations(itemset, len(itemset) - 1)
-        highest |= dict.fromkeys(subsets, itemset_count)
-    return np.array([highest.get(itemset, 0) for itemset in itemsets])

@@ -7,6 +7,11 @@ tests/store/test_contract.py holds every store to this protocol.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
+from streamfim.formats.item_counts import Scores
+from streamfim.formats.item_rules import PackedArrays
+
+MAX_CHANGED_SCORES = 2_000  # in a write with a base; they are written in one step, while Redis serves nobody else
+
 
 class Lease(NamedTuple):
     """The right to mine a stream. It is held for as long as `key` holds the random `token` and has not expired."""
@@ -52,9 +57,9 @@ class SnapshotWrite(NamedTuple):
     key: str
     fields: Mapping[str, bytes]
     scores_key: str
-    scores: Mapping[str, int]
-    staging: str  # a prefix for temporary keys; of two writes that use it at once, the earlier fails
+    scores: Scores
     base: ScoresBase | None = None
+    packed_fields: PackedArrays = PackedArrays()  # further fields, each of which is stored as its JSON
 
 
 class Store(Protocol):
@@ -99,10 +104,11 @@ class Store(Protocol):
     def renew(self, lease: Lease, milliseconds: int) -> bool:
         """Make a lease last so long from now; zero gives it up. Returns False if it is not held."""
 
-    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
-        """Replace a snapshot in one step, so that no reader sees a part of it.
+    def publish(self, writes: Sequence[SnapshotWrite], staging: str, lease: Lease) -> list[bool]:
+        """Replace some snapshots in one round trip. Each is replaced in one step, so that no reader sees a part of it.
 
-        Returns False, and changes nothing, if the lease is not held or the write's base is not what is stored.
+        Returns for each whether it was. It is left as it is if the lease is not held or the write's base is not what is
+        stored. `staging` is a prefix for temporary keys; of two calls that use it at once, the earlier fails.
         """
 
     def score(self, key: str, member: str) -> int:

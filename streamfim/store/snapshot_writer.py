@@ -4,18 +4,17 @@ A snapshot of rules comes with the count of every item in its window. Where few 
 snapshot's, only the differences are sent.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import msgspec
 
-from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.item_counts import NO_COUNTS, ItemCounts, Scores
 from streamfim.formats.meta import Meta
 from streamfim.formats.snapshot import Snapshot
 from streamfim.formats.state import ViewEntry, ViewFacts
 from streamfim.store.keys import Keys
-from streamfim.store.protocol import Lease, ScoresBase, SnapshotWrite, Store
-
-_MAX_CHANGED_COUNTS = 2_000  # they are written in one step, during which Redis serves nobody else
+from streamfim.store.protocol import MAX_CHANGED_SCORES, Lease, ScoresBase, SnapshotWrite, Store
 
 
 class _PublishedCounts(NamedTuple):
@@ -36,24 +35,22 @@ class SnapshotWriter:
         self._keys = keys
         self._published: dict[str, _PublishedCounts] = {}  # by the snapshot's key
 
-    def publish(self, kind: str, snapshot: Snapshot, lease: Lease) -> bool:
-        """Replace a view's snapshot of "rules" or "partners". Returns False if the lease is not held."""
-        entry = self._entry_for(kind, snapshot)
-        encoded_entry = msgspec.json.encode(entry)
+    def publish(self, kind: str, snapshots: Sequence[Snapshot], lease: Lease) -> bool:
+        """Replace some views' snapshots of "rules" or "partners". Returns False if the lease is not held."""
+        writes = [self._write_for(kind, snapshot) for snapshot in snapshots]
         staging = self._keys.staging(kind)
-        write = SnapshotWrite(
-            directory=self._keys.views,
-            entry=encoded_entry,
-            key=entry.keys[0],
-            fields=snapshot.fields,
-            scores_key=entry.keys[1] if kind == "rules" else staging,  # partners have no counts, so any free key does
-            scores=snapshot.item_counts,
-            staging=staging,
-        )
-        is_published = self._publish_with_changed_counts(write, lease) or self._store.publish(write, lease)
-        if is_published and isinstance(snapshot.item_counts, ItemCounts):
-            self._published[write.key] = _PublishedCounts(encoded_entry, snapshot.item_counts)
-        return is_published
+        outcomes = self._store.publish(writes, staging, lease)
+        # The store refuses a write whose base is not what it holds, as after a fail-over.
+        again = [
+            write._replace(scores=snapshot.item_counts.scores(), base=None)
+            for snapshot, write, is_published in zip(snapshots, writes, outcomes, strict=True)
+            if not is_published
+        ]
+        if again and not all(self._store.publish(again, staging, lease)):
+            return False
+        for snapshot, write in zip(snapshots, writes, strict=True):
+            self._published[write.key] = _PublishedCounts(cast(bytes, write.entry), snapshot.item_counts)
+        return True
 
     def withdraw(self, entry: ViewEntry, lease: Lease) -> bool:
         """Delete a snapshot with its item counts and its entry. Returns False if the lease is not held."""
@@ -63,11 +60,26 @@ class SnapshotWriter:
             key=entry.keys[0],
             fields={},
             scores_key=entry.keys[-1],
-            scores={},
-            staging=self._keys.staging("rules"),  # the partners' thread may be using its own
+            scores=NO_COUNTS.scores(),
         )
         self._published.pop(write.key, None)
-        return self._store.publish(write, lease)
+        staging = self._keys.staging("rules")  # the partners' thread may be using its own
+        return all(self._store.publish([write], staging, lease))
+
+    def _write_for(self, kind: str, snapshot: Snapshot) -> SnapshotWrite:
+        entry = self._entry_for(kind, snapshot)
+        scores, base = self._scores_to_send(entry.keys[0], snapshot.item_counts)
+        free_key = self._keys.staging(kind)  # partners have no counts
+        return SnapshotWrite(
+            directory=self._keys.views,
+            entry=msgspec.json.encode(entry),
+            key=entry.keys[0],
+            fields=snapshot.fields,
+            packed_fields=snapshot.packed_fields,
+            scores_key=entry.keys[1] if kind == "rules" else free_key,
+            scores=scores,
+            base=base,
+        )
 
     def _entry_for(self, kind: str, snapshot: Snapshot) -> ViewEntry:
         """Describe a snapshot for the directory of views."""
@@ -83,17 +95,11 @@ class SnapshotWriter:
         )
         return ViewEntry(meta["id"], kind, keys, facts)
 
-    def _publish_with_changed_counts(self, write: SnapshotWrite, lease: Lease) -> bool:
-        """Try to publish with only the item counts that changed.
-
-        Returns False, with nothing written, if the earlier counts are unknown, too many have changed, or the store
-        refuses because it holds other counts than those remembered here.
-        """
-        earlier = self._published.get(write.key)
-        if earlier is None or not isinstance(write.scores, ItemCounts):
-            return False
-        changes = write.scores.since(earlier.counts, _MAX_CHANGED_COUNTS)
-        if changes is None:
-            return False
-        base = ScoresBase(earlier.entry, len(earlier.counts))
-        return self._store.publish(write._replace(scores=changes, base=base), lease)
+    def _scores_to_send(self, key: str, counts: ItemCounts) -> tuple[Scores, ScoresBase | None]:
+        """Leave out the counts that are stored already, unless those are unknown or too many have changed."""
+        earlier = self._published.get(key)
+        if earlier and earlier.counts:
+            changes = counts.since(earlier.counts, MAX_CHANGED_SCORES)
+            if changes is not None:
+                return changes, ScoresBase(earlier.entry, len(earlier.counts))
+        return counts.scores(), None

@@ -10,6 +10,8 @@ from streamfim.store.sqlite_file import SqliteFile
 
 _PUT_FIELD = "INSERT OR REPLACE INTO records VALUES (?, ?, ?)"
 _DROP_FIELD = "DELETE FROM records WHERE key = ? AND field = ?"
+_PUT_SCORE = "INSERT OR REPLACE INTO scores VALUES (?, ?, ?)"
+_DROP_SCORE = "DELETE FROM scores WHERE key = ? AND member = ?"
 _NO_LIMIT = -1
 
 
@@ -82,16 +84,16 @@ class SqliteStore:
             db.execute("UPDATE leases SET expires = ? WHERE key = ?", [now_ms() + milliseconds, lease.key])
             return True
 
-    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
-        """Replace a snapshot in place. The transaction hides it until it is whole, so nothing is staged."""
+    def publish(self, writes: Sequence[SnapshotWrite], staging: str, lease: Lease) -> list[bool]:
+        """Replace snapshots in place. The transaction hides them until they are whole, so nothing is staged."""
         with self._file.write_transaction() as db:
-            if not _is_held(db, lease) or not _base_is_stored(db, write):
-                return False
+            if not _is_held(db, lease):
+                return [False] * len(writes)
             started = now_ms()
-            _write_snapshot(db, write)
+            outcomes = [_write_snapshot(db, write) for write in writes]
             # Nobody could renew the lease while this transaction held the lock, so the time is given back.
             db.execute("UPDATE leases SET expires = expires + ? WHERE key = ?", [now_ms() - started, lease.key])
-            return True
+            return outcomes
 
     def score(self, key: str, member: str) -> int:
         """Read one member's score."""
@@ -132,26 +134,33 @@ def _base_is_stored(db: Connection, write: SnapshotWrite) -> bool:
     """Say whether the scores that a write amends are the stored ones. A write without a base needs none."""
     if write.base is None:
         return True
-    [size] = db.execute("SELECT count(*) FROM scores WHERE key = ?", [write.scores_key]).fetchone()
+    # A key's scores change only with its entry or go all together, so they need not be counted.
+    has_scores = bool(db.execute("SELECT 1 FROM scores WHERE key = ? LIMIT 1", [write.scores_key]).fetchone())
     entry = _read_field(db, write.directory, write.key)
-    return entry == write.base.entry and size == write.base.size
+    return entry == write.base.entry and has_scores == bool(write.base.size)
 
 
-def _write_snapshot(db: Connection, write: SnapshotWrite) -> None:
+def _write_snapshot(db: Connection, write: SnapshotWrite) -> bool:
+    """Returns False, and writes nothing, if the write's base is not what is stored."""
+    if not _base_is_stored(db, write):
+        return False
     _delete_key(db, write.key)
     if write.base is None:
         _delete_key(db, write.scores_key)
 
+    packed = write.packed_fields
     db.executemany(_PUT_FIELD, ((write.key, field, value) for field, value in write.fields.items()))
+    db.executemany(_PUT_FIELD, ((write.key, field, packed.json(field)) for field in packed.arrays))
 
-    scores = ((write.scores_key, member, score) for member, score in write.scores.items())
-    db.executemany("INSERT OR REPLACE INTO scores VALUES (?, ?, ?)", scores)
-    db.execute("DELETE FROM scores WHERE key = ? AND score = 0", [write.scores_key])
+    scores = list(zip(*write.scores, strict=True))
+    db.executemany(_PUT_SCORE, ((write.scores_key, member, score) for member, score in scores if score))
+    db.executemany(_DROP_SCORE, ((write.scores_key, member) for member, score in scores if not score))
 
     if write.entry:
         db.execute(_PUT_FIELD, [write.directory, write.key, write.entry])
     else:
         db.execute(_DROP_FIELD, [write.directory, write.key])
+    return True
 
 
 def _delete_key(db: Connection, key: str) -> None:

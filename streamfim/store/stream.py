@@ -6,7 +6,7 @@ missed a reset or lost the lease is fenced off: its write fails, and changes not
 """
 
 import secrets
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -168,9 +168,9 @@ class Stream:
         entries = self.store.get_all(self.keys.views)
         return {key: decode_stored(entry, ViewEntry) for key, entry in entries.items()}
 
-    def publish(self, kind: str, snapshot: Snapshot, lease: Lease) -> None:
-        """Replace a view's snapshot of "rules" or "partners" in one step. Raises FencedError without the lease."""
-        if not self._snapshot_writer.publish(kind, snapshot, lease):
+    def publish(self, kind: str, snapshots: Sequence[Snapshot], lease: Lease) -> None:
+        """Replace snapshots of "rules" or "partners", each in one step. Raises FencedError without the lease."""
+        if not self._snapshot_writer.publish(kind, snapshots, lease):
             raise FencedError
 
     def withdraw(self, entry: ViewEntry, lease: Lease) -> None:

@@ -43,10 +43,11 @@ def rewrite(self, *arguments):
     return _rewrite(self, *arguments)
 
 
-def publish(self, kind, snapshot, lease):
+def publish(self, kind, snapshots, lease):
     if kind == "rules":
         _passing("before-publish")
-    signed = replace(snapshot, fields={**snapshot.fields, "author": f"{os.getpid()} {lease.token}".encode()})
+    author = {"author": f"{os.getpid()} {lease.token}".encode()}
+    signed = [replace(snapshot, fields={**snapshot.fields, **author}) for snapshot in snapshots]
     _publish(self, kind, signed, lease)
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 import redis
 
-from streamfim.formats.snapshot import View
+from streamfim.formats.snapshot import View, table_of
 from streamfim.store.keys import Keys
 from streamfim.testing import oracle
 from tests.chaos.traffic import WRONG_YEAR
@@ -42,17 +42,22 @@ def window_of(events):
 
 
 def _rows(fields, kind):
-    """Return the rows of all of a snapshot's pages of "rules" or "itemsets"."""
-    return [row for name, page in fields.items() if name.startswith(f"{kind}:") for row in page]
+    """Return all of a snapshot's "rules" or "itemsets"."""
+    meta = msgspec.json.decode(fields["meta"])
+    part_count = sum(name.startswith(f"table:{kind}:") for name in fields)
+    parts = [fields[f"table:{kind}:{number}"] for number in range(part_count)]
+    return list(table_of(meta, kind, parts).listing().json_records())
 
 
 def _is_whole(fields, counts, scores):
     """Tell whether a snapshot's meta, rules, itemsets, rules by item and item scores all agree."""
-    meta = fields["meta"]
+    meta = msgspec.json.decode(fields["meta"])
     rules = _rows(fields, "rules")
     rules_by_item = Counter(item for rule in rules for item in rule["antecedent"])
     listed_by_item = {
-        name.removeprefix("item:"): len(rows) for name, rows in fields.items() if name.startswith("item:")
+        name.removeprefix("item:"): len(msgspec.json.decode(rows))
+        for name, rows in fields.items()
+        if name.startswith("item:")
     }
     item_counts = {itemset: count for itemset, count in counts.items() if len(itemset) == 1}
     scored_counts = {frozenset([item.decode()]): score for item, score in scores}
@@ -125,8 +130,7 @@ class Witness:
         if token in self._former_tokens:
             raise Objection(f"the worker {pid.decode()} published after its lease had passed on")
         self._tokens.add(token)
-        fields = {name: msgspec.json.decode(value) for name, value in fields.items()}
-        meta = fields["meta"]
+        meta = msgspec.json.decode(fields["meta"])
         counts = {frozenset(row["items"]): row["count"] for row in _rows(fields, "itemsets")}
         if not _is_whole(fields, counts, scores):
             raise Objection(f"the snapshot {meta['id']} is not whole")

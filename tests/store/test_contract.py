@@ -1,5 +1,6 @@
 """What every store must do, on SQLite, Redis and Redis Cluster alike."""
 
+import json
 import secrets
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -9,13 +10,14 @@ import numpy as np
 import pytest
 
 from streamfim.core.errors import DamageError, NewerFormatError, UnavailableError
-from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.item_counts import ItemCounts, Scores
+from streamfim.formats.item_rules import PackedArrays
 from streamfim.formats.snapshot import Snapshot, View
 from streamfim.formats.state import ChunkName, Cursor, Heartbeat, Origin, RejectionStreak, Report
 from streamfim.store import open_store
 from streamfim.store.file_list import FileList
 from streamfim.store.partition import Partition, Retention, read_cursors
-from streamfim.store.protocol import CompareAndSet, Lease
+from streamfim.store.protocol import MAX_CHANGED_SCORES, CompareAndSet, Lease, SnapshotWrite
 from streamfim.store.stream import FencedError, Stream
 from tests.support.servers import wait_until
 
@@ -28,9 +30,11 @@ def take_lease(stream, milliseconds=LONG_MS):
     return stream.acquire_lease(stream.open().generation, milliseconds)
 
 
-def snapshot(fields, counts, view=View()):  # noqa: B008
+def snapshot(fields, counts, view=View(), packed=PackedArrays()):  # noqa: B008
+    if isinstance(counts, dict):
+        counts = ItemCounts(list(counts), np.array(list(counts.values())))
     meta = {"id": secrets.token_hex(8), "window": view.window or "30d", "segment": view.segment, "baskets": 9}
-    return Snapshot(view, meta, fields, counts)
+    return Snapshot(view, meta, fields, counts, packed)
 
 
 def cursor_at(position):
@@ -117,9 +121,9 @@ def test_a_miner_whose_lease_has_expired_writes_nothing(stream):
     old = take_lease(stream, 50)
     new = wait_until(lambda: take_lease(stream))
     key = stream.keys.view("rules", View())
-    stream.publish("rules", snapshot({"meta": b"new"}, {"a": 1}), new)
+    stream.publish("rules", [snapshot({"meta": b"new"}, {"a": 1})], new)
     for write in (
-        lambda: stream.publish("rules", snapshot({"meta": b"old"}, {"a": 2}), old),
+        lambda: stream.publish("rules", [snapshot({"meta": b"old"}, {"a": 2})], old),
         lambda: stream.withdraw(stream.views()[key], old),
         lambda: stream.write_report(Report(1, {}, []), old),
         lambda: stream.set_retention(stream.open().generation, 1, old),
@@ -137,13 +141,13 @@ def test_a_snapshot_replaces_the_whole_of_the_last(stream):
     view = View("1d", "a:{b}")
     rules = stream.keys.view("rules", view)
     items = stream.keys.view("items", view)
-    stream.publish("rules", snapshot({f"f{n}": b"1" for n in range(1_200)}, {"gone": 9}, view), lease)
-    stream.publish("rules", snapshot({"meta": b"2"}, {"a": 2, "b": 2, "é": 2**40}, view), lease)
+    stream.publish("rules", [snapshot({f"f{n}": b"1" for n in range(1_200)}, {"gone": 9}, view)], lease)
+    stream.publish("rules", [snapshot({"meta": b"2"}, {"a": 2, "b": 2, "é": 2**32 - 1}, view)], lease)
     assert store.get_all(rules) == {"meta": b"2"}
-    assert store.top_scores(items, None) == [("é", 2**40), ("b", 2), ("a", 2)]
-    assert (store.top_scores(items, 1), store.top_scores(items, 0)) == ([("é", 2**40)], [])
+    assert store.top_scores(items, None) == [("é", 2**32 - 1), ("b", 2), ("a", 2)]
+    assert (store.top_scores(items, 1), store.top_scores(items, 0)) == ([("é", 2**32 - 1)], [])
     assert store.score(items, "gone") == 0
-    stream.publish("rules", snapshot({"meta": b"3"}, {}, view), lease)
+    stream.publish("rules", [snapshot({"meta": b"3"}, {}, view)], lease)
     assert store.top_scores(items, None) == []
     stream.withdraw(stream.views()[rules], lease)
     assert (store.get_all(rules), stream.views()) == ({}, {})
@@ -154,19 +158,68 @@ def test_item_counts_that_are_amended_equal_those_written_whole(stream, interfer
     lease = take_lease(stream)
     names = ["a", "b", "c"]
     key = stream.keys.view("items", View())
-    stream.publish("rules", snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1]))), lease)
+    stream.publish("rules", [snapshot({"meta": b"1"}, ItemCounts(names, np.array([3, 2, 1])))], lease)
     if interference == "the counts were deleted":
         stream.store.delete(key)
     elif interference:
-        Stream(stream.store, stream.name).publish("rules", snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9}), lease)
+        Stream(stream.store, stream.name).publish("rules", [snapshot({"meta": b"x"}, {"a": 9, "x": 9, "y": 9})], lease)
     names.append("d")
     with patch.object(stream.store, "publish", wraps=stream.store.publish) as store_publish:
-        stream.publish("rules", snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1]))), lease)
+        stream.publish("rules", [snapshot({"meta": b"2"}, ItemCounts(names, np.array([3, 0, 5, 1])))], lease)
     assert stream.store.top_scores(key, None) == [("c", 5), ("a", 3), ("d", 1)]
     assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"2"}
-    first_write = store_publish.call_args_list[0].args[0]
-    assert first_write.scores == {"b": 0, "c": 5, "d": 1}
+    [first_write] = store_publish.call_args_list[0].args[0]
+    assert dict(zip(*first_write.scores, strict=True)) == {"b": 0, "c": 5, "d": 1}
     assert store_publish.call_count == (2 if interference else 1)
+
+
+@pytest.mark.parametrize("changed", [0, MAX_CHANGED_SCORES, MAX_CHANGED_SCORES + 1])
+def test_many_item_counts_arrive_whether_they_are_amended_or_not(stream, changed):
+    lease = take_lease(stream)
+    names = [str(number) for number in range(2_500)]
+    counts = np.arange(2_500)
+    stream.publish("rules", [snapshot({"meta": b"1"}, ItemCounts(names, counts))], lease)
+    counts[:changed] += 1
+    stream.publish("rules", [snapshot({"meta": b"2"}, ItemCounts(names, counts))], lease)
+    stored = dict(stream.store.top_scores(stream.keys.view("items", View()), None))
+    assert stored == {name: count for name, count in zip(names, counts.tolist(), strict=True) if count}
+
+
+def test_a_score_may_exceed_32_bits(stream):
+    keys = stream.keys
+    items = keys.view("items", View())
+    write = SnapshotWrite(keys.views, b"{}", keys.view("rules", View()), {}, items, Scores(["é"], [2**40]))
+    assert stream.store.publish([write], keys.staging("rules"), take_lease(stream)) == [True]
+    assert stream.store.top_scores(items, None) == [("é", 2**40)]
+
+
+def test_packed_fields_are_stored_as_their_json(stream):
+    lengths = {f"item:%s é{number}": length for number, length in enumerate([1, 500, 501, 2, *[1] * 600])}
+    rows = {field: [{"%d": f"{field}\0,", "n": [n]} for n in range(length)] for field, length in lengths.items()}
+    arrays = {
+        field: [b"%s\0[%d]\0" % (json.dumps(row["%d"]).encode(), *row["n"]) for row in rows[field]] for field in rows
+    }
+    packed = PackedArrays([b'{"%d":', b',"n":'], arrays)
+    stream.publish("rules", [snapshot({"meta": b"1"}, {}, packed=packed)], take_lease(stream))
+    stored = stream.store.get_all(stream.keys.view("rules", View()))
+    assert {field: json.loads(value) for field, value in stored.items()} == {"meta": 1, **rows}
+
+
+def test_views_that_are_published_together_each_get_their_own(stream):
+    lease = take_lease(stream)
+    names = ["a", "b"]
+    views = [View(segment=str(number)) for number in range(4)]
+    for turn in (1, 2):
+        snapshots = [
+            snapshot({f"{turn}-{number}": b"1"}, ItemCounts(names, np.array([number, turn])), view)
+            for number, view in enumerate(views)
+        ]
+        stream.store.delete(stream.keys.view("items", views[1]))
+        stream.publish("rules", snapshots, lease)
+    for number, view in enumerate(views):
+        assert stream.store.get_all(stream.keys.view("rules", view)) == {f"2-{number}": b"1"}
+        counts = dict(stream.store.top_scores(stream.keys.view("items", view), None))
+        assert counts == {"b": 2} | ({"a": number} if number else {})
 
 
 def test_the_directory_lists_each_snapshot_in_the_stored_format(stream):
@@ -174,8 +227,8 @@ def test_the_directory_lists_each_snapshot_in_the_stored_format(stream):
     partners = snapshot({"meta": b"1"}, {})
     rules = snapshot({"meta": b"1"}, {"a": 1}, View("1d", "UK"))
     rules.meta["rules"] = 4
-    stream.publish("partners", partners, lease)
-    stream.publish("rules", rules, lease)
+    stream.publish("partners", [partners], lease)
+    stream.publish("rules", [rules], lease)
 
     partners_key = stream.keys.view("partners", View())
     rules_key = stream.keys.view("rules", rules.view)
@@ -196,7 +249,7 @@ def test_a_reader_never_sees_two_snapshots_at_once(stream):
 
     def publish(numbers):
         for number in numbers:
-            stream.publish("rules", snapshot(dict.fromkeys(names, b"%d" % number), {"a": 1}), lease)
+            stream.publish("rules", [snapshot(dict.fromkeys(names, b"%d" % number), {"a": 1})], lease)
 
     publish([0])
     with ThreadPoolExecutor(1) as pool:
@@ -271,7 +324,7 @@ def test_reset_deletes_everything_however_damaged_and_revokes_every_writer(strea
     store = stream.store
     view = View(None, "UK")
     for kind in ("rules", "partners"):
-        stream.publish(kind, snapshot({"meta": b"1"}, {"a": 1} if kind == "rules" else {}, view), lease)
+        stream.publish(kind, [snapshot({"meta": b"1"}, {"a": 1} if kind == "rules" else {}, view)], lease)
     stream.write_heartbeats({"w": Heartbeat("host", [], 0, 0, 0, {}, [])})
     store.compare_and_set(keys.views, CompareAndSet(put={keys.view("rules", view): b"damaged"}))
     store.compare_and_set(keys.manifest, CompareAndSet(put={"version": b"99"}))

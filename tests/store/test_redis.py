@@ -1,18 +1,27 @@
 """What only Redis does to a store: addresses, a full server, lost replies, fail-overs and clusters."""
 
+from unittest import mock
+
+import numpy as np
 import pytest
 from redis.client import Pipeline
+from redis.connection import AbstractConnection, Connection
 
 from streamfim.core.errors import DamageError, InputError, UnavailableError
+from streamfim.formats.item_counts import ItemCounts
+from streamfim.formats.item_rules import PackedArrays
 from streamfim.formats.snapshot import View
 from streamfim.store import open_store
 from streamfim.store.partition import Retention
 from streamfim.store.protocol import CompareAndSet
+from streamfim.store.redis import scripts
 from streamfim.store.stream import FencedError, Stream
 from tests.store.test_contract import FIRST, LONG_MS, cursor_at, filled_partition, snapshot, take_lease
 from tests.support.proxy import Proxy
 from tests.support.servers import HOST, RedisServer, free_port, wait_until
 from tests.support.topologies import Cluster, SentinelServer
+
+_EXECUTE = Pipeline.execute
 
 
 def stream_at(url):
@@ -74,7 +83,7 @@ def test_a_full_server_refuses_commits_but_can_be_freed(redis_server):
     assert stream.store.renew(lease, LONG_MS)
     for write in (
         lambda: partition.commit(cursor_at(9), cursor_at(10)),
-        lambda: stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease),
+        lambda: stream.publish("rules", [snapshot({"meta": b"1"}, {"a": 1})], lease),
     ):
         with pytest.raises(UnavailableError, match="is full; raise its maxmemory"):
             write()
@@ -94,12 +103,21 @@ def test_a_command_whose_reply_is_lost_runs_once(redis_server):
         assert partition.cursor() == cursor_at(10)
 
 
+def execute_until_the_swap(pipeline):
+    """Run the scripts that stage a snapshot, and leave the others in the pipeline."""
+    calls = pipeline.command_stack
+    swap = [arguments[1] for arguments, _ in calls].index(scripts.PUBLISH)
+    pipeline.command_stack = calls[:swap]
+    replies = _EXECUTE(pipeline)
+    pipeline.command_stack = calls[swap:]
+    return replies
+
+
 def die_while_publishing(stream, lease, monkeypatch):
     """Leave a snapshot staged, as a miner does that is killed just before it would move it into place."""
-    execute = Pipeline.execute
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(Pipeline, "execute", lambda pipeline: (execute(pipeline), 1 / 0))
-        stream.publish("rules", snapshot({"meta": b"2", "half": b"2"}, {"half": 2}), lease)
+        patch.setattr(Pipeline, "execute", lambda pipeline: (execute_until_the_swap(pipeline), 1 / 0))
+        stream.publish("rules", [snapshot({"meta": b"2", "half": b"2"}, {"half": 2})], lease)
 
 
 @pytest.mark.parametrize("policy", ["volatile-lru", "volatile-lfu", "volatile-random", "volatile-ttl"])
@@ -107,13 +125,13 @@ def test_a_full_server_finds_nothing_to_evict(redis_server, monkeypatch, policy)
     stream = stream_at(redis_server.url)
     partition = filled_partition(stream)
     lease = take_lease(stream)
-    stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
+    stream.publish("rules", [snapshot({"meta": b"1"}, {"a": 1})], lease)
     die_while_publishing(stream, lease, monkeypatch)
     assert redis_server.client.info("keyspace")["db0"]["expires"] == 0
     redis_server.client.config_set("maxmemory-policy", policy)
     redis_server.client.config_set("maxmemory", 1)
     with pytest.raises(UnavailableError, match="is full"):
-        stream.publish("rules", snapshot({"meta": b"3"}, {"a": 3}), lease)
+        stream.publish("rules", [snapshot({"meta": b"3"}, {"a": 3})], lease)
     assert stream.store.renew(lease, LONG_MS)
     assert take_lease(stream) is None
     stream.set_retention(partition.generation, 1, lease)
@@ -130,7 +148,7 @@ def test_a_half_written_snapshot_does_not_stay(redis_server, monkeypatch, sequel
     die_while_publishing(stream, lease, monkeypatch)
     assert redis_server.client.keys("*:staging:*")
     if sequel == "next snapshot":
-        stream.publish("rules", snapshot({"meta": b"3"}, {"a": 3}), lease)
+        stream.publish("rules", [snapshot({"meta": b"3"}, {"a": 3})], lease)
         assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"3"}
     elif sequel == "next miner":
         stream.store.renew(lease, 0)
@@ -143,17 +161,20 @@ def test_a_half_written_snapshot_does_not_stay(redis_server, monkeypatch, sequel
 def test_a_miner_that_wakes_does_not_write_into_its_successors_snapshot(redis_server, monkeypatch):
     stream = stream_at(redis_server.url)
     lease = take_lease(stream)
-    execute = Pipeline.execute
 
     def execute_after_a_takeover(pipeline):
-        monkeypatch.setattr(Pipeline, "execute", execute)
+        monkeypatch.setattr(Pipeline, "execute", _EXECUTE)
+        begin, *rest = pipeline.command_stack
+        pipeline.command_stack = [begin]
+        replies = pipeline.execute()
         stream.store.renew(lease, 0)
         die_while_publishing(stream, take_lease(stream), monkeypatch)
-        execute(pipeline)
+        pipeline.command_stack = rest
+        return replies + pipeline.execute()
 
     monkeypatch.setattr(Pipeline, "execute", execute_after_a_takeover)
     with pytest.raises(FencedError):
-        stream.publish("rules", snapshot({"meta": b"old"}, {"old": 1}), lease)
+        stream.publish("rules", [snapshot({"meta": b"old"}, {"old": 1})], lease)
     assert stream.store.get_all(f"{stream.keys.staging('rules')}:fields") == {"meta": b"2", "half": b"2"}
 
 
@@ -179,19 +200,43 @@ def test_a_lease_expires_for_a_user_who_may_not_ask_the_time(redis_server):
 def test_a_snapshot_that_lost_a_staged_part_is_not_published(redis_server, monkeypatch, part):
     stream = stream_at(redis_server.url)
     lease = take_lease(stream)
-    stream.publish("rules", snapshot({"meta": b"1"}, {"a": 1}), lease)
+    stream.publish("rules", [snapshot({"meta": b"1"}, {"a": 1})], lease)
     second = snapshot({"meta": b"2"}, {"a": 2})
-    execute = Pipeline.execute
 
     def execute_and_lose(pipeline):
-        execute(pipeline)
+        replies = execute_until_the_swap(pipeline)
         redis_server.client.delete(f"{stream.keys.staging('rules')}:{part}")
+        return replies + _EXECUTE(pipeline)
 
     monkeypatch.setattr(Pipeline, "execute", execute_and_lose)
     with pytest.raises(UnavailableError, match="lost part of a snapshot"):
-        stream.publish("rules", second, lease)
+        stream.publish("rules", [second], lease)
     assert stream.store.get_all(stream.keys.view("rules", View())) == {"meta": b"1"}
     assert redis_server.client.keys("*:staging:*") == []
+
+
+def test_many_views_take_one_round_trip(redis_server):
+    stream = stream_at(redis_server.url)
+    lease = take_lease(stream)
+    snapshots = [snapshot({"meta": b"1"}, {"a": 1}, View(segment=str(number))) for number in range(50)]
+    with mock.patch.object(Connection, "send_packed_command", autospec=True) as send:
+        send.side_effect = AbstractConnection.send_packed_command
+        stream.publish("rules", snapshots, lease)
+    assert (send.call_count, len(stream.views())) == (1, 50)
+
+
+def test_the_acl_of_the_first_release_allows_publishing(redis_server):
+    commands = "info eval get set pexpire persist rename unlink hget hmget hgetall hkeys hlen hexists hset hdel"
+    allowed = [f"+{command}" for command in f"{commands} zadd zrem zcard zscore zrevrange select".split()]
+    redis_server.client.execute_command("ACL", "SETUSER", "u", "on", ">pw", "~streamfim:*", *allowed)
+    stream = stream_at(f"redis://u:pw@{HOST}:{redis_server.port}")
+    lease = take_lease(stream)
+    names = ["a", "b"]
+    packed = PackedArrays([b'{"n":'], {"item:a": [b"1\0"]})
+    for counts in ([1, 1], [2, 0]):
+        stream.publish("rules", [snapshot({}, ItemCounts(names, np.array(counts)), packed=packed)], lease)
+    assert stream.store.get_all(stream.keys.view("rules", View())) == {"item:a": b'[{"n":1}]'}
+    assert stream.store.top_scores(stream.keys.view("items", View()), None) == [("a", 2)]
 
 
 def test_an_address_that_moves_to_a_new_primary_is_followed(redis_server, tmp_path):

@@ -269,7 +269,7 @@ def test_a_store_that_refuses_the_server_is_not_the_callers_fault(redis_server):
 
 
 def test_an_unforeseen_failure_is_json_too_and_is_logged(redis_server, caplog):
-    redis_server.client.hset("streamfim:{default}:rules", "meta", "{}")
+    redis_server.client.hset("streamfim:{default}:rules", "meta", '{"version": 2}')
     with served(redis_server.url) as url, http(f"{url}/api/v1") as api:
         reply = api.get("rules")
     assert (reply.status_code, reply.json()["error"]) == (500, "failure")

@@ -124,11 +124,63 @@ redis.call('SET', attempt_key, attempt)
 return 1
 """
 
-# Adds to a staging key, unless the attempt's reservation has ended.
+# Each of the three scripts that stage does nothing once the attempt's reservation has ended.
 # KEYS: the attempt's id; the key to add to.
-# ARGV: the attempt's id; the command; that command's arguments.
-STAGE = """#!lua
-if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call(ARGV[2], KEYS[2], unpack(ARGV, 3)) end
+# ARGV: the attempt's id, and then what is said for each.
+_IF_RESERVED = """#!lua
+if redis.call('GET', KEYS[1]) ~= ARGV[1] then return end
+"""
+
+# Sets scores, and removes the members whose score is 0. `packed` is `Scores` in MessagePack.
+_SET_SCORES = """
+local function set_scores(key, packed)
+  local members, scores = unpack(cmsgpack.unpack(packed))
+  local added, removed = {}, {}
+  for place, score in ipairs(scores) do
+    if score == 0 then
+      removed[#removed + 1] = members[place]
+    else
+      local last = #added
+      added[last + 1] = score
+      added[last + 2] = members[place]
+    end
+  end
+  if #added > 0 then redis.call('ZADD', key, unpack(added)) end
+  if #removed > 0 then redis.call('ZREM', key, unpack(removed)) end
+end
+"""
+
+# ARGV: scores for `set_scores`.
+STAGE_SCORES = _IF_RESERVED + _SET_SCORES + "set_scores(KEYS[2], ARGV[2])"
+
+# ARGV: field-value pairs.
+STAGE_FIELDS = _IF_RESERVED + "redis.call('HSET', KEYS[2], unpack(ARGV, 2))"
+
+# Does what `PackedArrays.json` does for each field.
+# ARGV: in MessagePack, the prefixes, the fields, and the length of each one's array; the objects of all the arrays.
+STAGE_PACKED_FIELDS = f"""{_IF_RESERVED}
+local prefixes, fields, lengths = unpack(cmsgpack.unpack(ARGV[2]))
+local objects = ARGV[3]
+local position = 1
+local width = #prefixes
+local layout = string.rep('s', width)
+local parts = {{'['}}
+for place, field in ipairs(fields) do
+  local last = 1
+  for _ = 1, lengths[place] do
+    local values = {{struct.unpack(layout, objects, position)}}
+    position = values[width + 1]
+    for column = 1, width do
+      parts[last + 1] = prefixes[column]
+      parts[last + 2] = values[column]
+      last = last + 2
+    end
+    last = last + 1
+    parts[last] = '}},'
+  end
+  parts[last] = '}}]'
+  redis.call('HSET', KEYS[2], field, table.concat(parts, '', 1, last))
+end
 """
 
 # Deletes the staging keys, unless the attempt's reservation has ended.
@@ -139,10 +191,10 @@ if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('UNLINK', unpack(KEYS))
 """
 
 # Moves a staged snapshot into place. Returns 1 if it did, 0 if the lease is not held or the base is not what is stored,
-# and STAGING_LOST if the staging keys do not hold all that was written to them. The attempt ends in any case.
+# and STAGING_LOST if the staging keys do not hold all that was written to them. It empties them in any case.
 # KEYS: the lease; the directory; the staging keys; the snapshot's hash and sorted set.
 # ARGV: the token; the attempt's id; the numbers of fields and of scores that were staged; the directory's entry, or ''
-#       to remove it. To change only some scores, also: the base's entry; the base's size; the member-score pairs.
+#       to remove it. To change only some scores, also: the base's entry; the base's size; scores for `set_scores`.
 _PUBLISH = """
 local lease, directory, attempt_key, staged_fields, staged_scores, fields, scores = unpack(KEYS)
 local token = ARGV[1]
@@ -152,10 +204,10 @@ local score_count = tonumber(ARGV[4])
 local entry = ARGV[5]
 local base_entry = ARGV[6]
 local base_size = ARGV[7]
-local first_changed_score = 8
+local changed_scores = ARGV[8]
 
 local function discard_staged(outcome)
-  if is_reserved then redis.call('UNLINK', attempt_key, staged_fields, staged_scores) end
+  if is_reserved then redis.call('UNLINK', staged_fields, staged_scores) end
   return outcome
 end
 
@@ -175,19 +227,11 @@ end
 if redis.call('HLEN', staged_fields) ~= field_count then return discard_staged(-1) end
 if redis.call('ZCARD', staged_scores) ~= score_count then return discard_staged(-1) end
 
-redis.call('UNLINK', attempt_key, fields)
+redis.call('UNLINK', fields)
 if not base_entry then redis.call('UNLINK', scores) end
 move_into_place(staged_fields, fields, field_count)
 move_into_place(staged_scores, scores, score_count)
-for pair = first_changed_score, #ARGV, 2 do
-  local member = ARGV[pair]
-  local score = ARGV[pair + 1]
-  if score == '0' then
-    redis.call('ZREM', scores, member)
-  else
-    redis.call('ZADD', scores, score, member)
-  end
-end
+if base_entry then set_scores(scores, changed_scores) end
 if entry == '' then
   redis.call('HDEL', directory, fields)
 else
@@ -195,5 +239,5 @@ else
 end
 return 1
 """
-PUBLISH = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _LEASE + _PUBLISH
+PUBLISH = "#!lua flags=allow-oom" + _REQUIRE_PERMISSION + _LEASE + _SET_SCORES + _PUBLISH
 STAGING_LOST = -1

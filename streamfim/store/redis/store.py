@@ -1,32 +1,19 @@
 """The store on Redis 7 or Valkey. A record is a hash, a set of scores is a sorted set, and a lease is a string."""
 
-import secrets
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from itertools import chain
+from typing import Any
 
 import redis
 from redis import exceptions
 
 from streamfim.core.errors import StoreSettingsError, UnavailableError
-from streamfim.store.keys import StagingKeys
 from streamfim.store.protocol import CompareAndSet, FieldGuard, Lease, SnapshotWrite
 from streamfim.store.redis import scripts
 from streamfim.store.redis.address import parse_address
 from streamfim.store.redis.errors import translate_error
-
-_Value = TypeVar("_Value")
-_FIELDS_PER_COMMAND = 500  # Redis serves its readers between two commands
-
-
-class _Staged(NamedTuple):
-    """One attempt to publish: its temporary keys, and what is written to them before they are moved into place."""
-
-    attempt: str  # a random id, which keeps the late commands of an earlier attempt out of the keys
-    keys: StagingKeys
-    fields: Mapping[str, bytes]
-    scores: Mapping[str, int]
+from streamfim.store.redis.staging import Attempt, Script
 
 
 class RedisStore:
@@ -124,27 +111,25 @@ class RedisStore:
         """Move the expiry of a lease that is still held."""
         return bool(self._run_script(scripts.RENEW, [lease.key], [lease.token, milliseconds]))
 
-    def publish(self, write: SnapshotWrite, lease: Lease) -> bool:
-        """Write a snapshot to temporary keys in many short commands, and then move it into place in one script."""
-        staged = _Staged(
-            attempt=secrets.token_hex(8),
-            keys=StagingKeys.under(write.staging),
-            fields=write.fields,
-            scores={} if write.base else write.scores,  # a few changed scores go with the script instead
-        )
-        if not self._run_script(scripts.BEGIN_STAGING, [lease.key, *staged.keys], [lease.token, staged.attempt]):
-            return False
-        self._stage(staged)
-
-        keys = [lease.key, write.directory, *staged.keys, write.key, write.scores_key]
-        sizes = [len(staged.fields), len(staged.scores)]
-        arguments: list[object] = [lease.token, staged.attempt, *sizes, write.entry or b""]
-        if write.base:
-            arguments += [write.base.entry, write.base.size, *_flat_pairs(write.scores)]
-        outcome = self._run_script(scripts.PUBLISH, keys, arguments)
-        if outcome == scripts.STAGING_LOST:
+    def publish(self, writes: Sequence[SnapshotWrite], staging: str, lease: Lease) -> list[bool]:
+        """Write each snapshot to temporary keys in short scripts, and move it into place in one, all in a pipeline."""
+        attempt = Attempt(staging, lease)
+        calls = [attempt.begin()]
+        swaps = []  # their places among the calls
+        for write in writes:
+            calls += attempt.stage(write)
+            swaps.append(len(calls))
+            calls.append(attempt.swap(write))
+        try:
+            replies = self._run_scripts([*calls, attempt.end()])
+        except UnavailableError:
+            with suppress(UnavailableError):  # half a snapshot must not keep a full server full
+                self._run_script(*attempt.end())
+            raise
+        outcomes = [replies[swap] for swap in swaps]
+        if scripts.STAGING_LOST in outcomes:
             raise UnavailableError(f"Redis at {self.address} lost part of a snapshot while it was written")
-        return bool(outcome)
+        return list(map(bool, outcomes))
 
     def score(self, key: str, member: str) -> int:
         """Read one member's score from a sorted set."""
@@ -178,14 +163,16 @@ class RedisStore:
     def _run_script(self, script: str, keys: Sequence[str], arguments: Sequence[object]) -> Any:
         return self._call(lambda client: client.eval(script, len(keys), *keys, *arguments))
 
-    def _stage(self, staged: _Staged) -> None:
-        """Fill a snapshot's temporary keys. After an outage, try to delete what was written."""
-        try:
-            self._call(lambda client: _write_staged(client, staged))
-        except UnavailableError:
-            with suppress(UnavailableError):  # half a snapshot must not keep a full server full
-                self._run_script(scripts.DISCARD_STAGED, staged.keys, [staged.attempt])
-            raise
+    def _run_scripts(self, calls: Sequence[Script]) -> list[Any]:
+        """Run scripts in turn, in one round trip. Redis serves its other clients in between."""
+
+        def run(client: Any) -> Any:
+            pipeline = client.pipeline(transaction=False)
+            for script, keys, arguments in calls:
+                pipeline.execute_command("EVAL", script, len(keys), *keys, *arguments)
+            return pipeline.execute()
+
+        return list(self._call(run))
 
 
 def _info_of_primaries(client: Any, section: str | None = None) -> list[dict[str, Any]]:
@@ -193,28 +180,6 @@ def _info_of_primaries(client: Any, section: str | None = None) -> list[dict[str
     if isinstance(client, redis.RedisCluster):
         return [client.info(section, target_nodes=node) for node in client.get_primaries()]
     return [client.info(section)]
-
-
-def _write_staged(client: Any, staged: _Staged) -> None:
-    """Write the temporary keys, in a pipeline of short scripts."""
-    pipeline = client.pipeline(transaction=False)
-
-    def add(key: str, command: str, arguments: Iterator[object]) -> None:
-        keys = [staged.keys.attempt, key]
-        pipeline.execute_command("EVAL", scripts.STAGE, len(keys), *keys, staged.attempt, command, *arguments)
-
-    for fields in _in_batches(staged.fields):
-        add(staged.keys.fields, "HSET", _flat_pairs(fields))
-    for scores in _in_batches(staged.scores):
-        add(staged.keys.scores, "ZADD", chain.from_iterable(zip(scores.values(), scores, strict=True)))
-    pipeline.execute()
-
-
-def _in_batches(mapping: Mapping[str, _Value]) -> Iterator[dict[str, _Value]]:
-    """Split a mapping into parts that are small enough for one command each."""
-    pairs = iter(mapping.items())
-    while batch := dict(islice(pairs, _FIELDS_PER_COMMAND)):
-        yield batch
 
 
 def _flat_pairs(mapping: Mapping[str, object]) -> Iterator[object]:

@@ -1,4 +1,4 @@
-"""Decoding the JSON pages of a snapshot into one table."""
+"""Reading a snapshot of format version 1, which holds its rows as pages of JSON."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -7,17 +7,33 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from streamfim.core.rows import Array, Rows
+from streamfim.core.errors import DamageError
+from streamfim.core.rows import Array, Rows, numbered
 from streamfim.results.row import RowT, declared_types
 from streamfim.results.row_types import NAME_FIELDS, kind_of
 from streamfim.results.table import Table
 
 
-def decode_table(row_type: type[RowT], fields: Sequence[str], pages: Sequence[bytes]) -> Table[RowT]:
-    """Decode pages of rows that have these fields.
+def page_field(kind: str, number: int) -> str:
+    """Name the field that holds a page of "rules", "itemsets" or "changes"."""
+    return f"{kind}:{number}"
 
-    Each page becomes arrays before the next is decoded. All rows at once as Python objects would stall every thread
-    while the garbage collector walks them.
+
+def decode_pages(row_type: type[RowT], fields: Sequence[str], size: int, pages: Sequence[bytes]) -> Table[RowT]:
+    """Decode pages into a table. Raises DamageError, with the reason, unless they hold `size` rows of these fields."""
+    try:
+        table = _table_of(row_type, fields, pages)
+    except (msgspec.MsgspecError, KeyError, TypeError, ValueError):
+        raise DamageError("a page is malformed") from None
+    if len(table) != size:
+        raise DamageError("a page is missing")
+    return table
+
+
+def _table_of(row_type: type[RowT], fields: Sequence[str], pages: Sequence[bytes]) -> Table[RowT]:
+    """Each page becomes arrays before the next is decoded.
+
+    All rows at once as Python objects would stall every thread while the garbage collector walks them.
     """
     side_fields = [field for field in fields if field in NAME_FIELDS]
     column_fields = [field for field in fields if declared_types(row_type).get(field) is not list]
@@ -31,7 +47,8 @@ def decode_table(row_type: type[RowT], fields: Sequence[str], pages: Sequence[by
         records = msgspec.json.decode(page)
         for field in side_fields:
             itemsets = [record[field] for record in records]
-            sides[field].append(_numbered(itemsets, numbers))
+            lengths = np.fromiter(map(len, itemsets), int)
+            sides[field].append(Rows.from_lengths(lengths, numbered(chain.from_iterable(itemsets), numbers)))
             if has_labels:
                 names = chain.from_iterable(record[NAME_FIELDS[field]] for record in records)
                 labels.update(zip(chain.from_iterable(itemsets), names, strict=True))
@@ -45,13 +62,6 @@ def decode_table(row_type: type[RowT], fields: Sequence[str], pages: Sequence[by
         columns={field: np.concatenate(parts) for field, parts in columns.items()},
         labels=np.array([labels[item] for item in numbers], object) if has_labels else None,
     )
-
-
-def _numbered(itemsets: list[list[str]], numbers: dict[str, int]) -> Rows:
-    """Replace items by their numbers. A new item is added to `numbers`."""
-    flat = [numbers.setdefault(item, len(numbers)) for item in chain.from_iterable(itemsets)]
-    lengths = np.fromiter(map(len, itemsets), int)
-    return Rows.from_lengths(lengths, np.array(flat, np.int32))
 
 
 def _column(field: str, values: list[Any]) -> Array:
