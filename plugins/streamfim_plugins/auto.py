@@ -26,6 +26,7 @@ _EXPECTED_CHANGE = 0.02  # as a share of the window, before any has been seen
 # When to end a trial. Credit is counted in batch runs.
 _FIRST_CREDIT = 4
 _MAX_CREDIT = 16
+_REBUILD_RUNS = 4  # about what it costs to start a trial again
 _CREDIT_PER_REFRESH = 0.9  # so a trial lasts only while it saves a tenth
 _BACKOFF = 10  # after a trial has failed, batch runs go on for this many times the seconds that it lost
 
@@ -98,6 +99,8 @@ class Auto(StreamTracker):
         self._changed_baskets = 0
         if self._trial is not None:
             self._judge(self._trial, seconds)
+            if self._estimate(changed_baskets) > _REBUILD_RUNS * self._batch_seconds():  # as when a backlog is read
+                self._trial = None
         elif seconds:
             self._batch_seconds_per_basket = seconds / max(1, self._baskets)
             self._backoff_seconds -= seconds
@@ -110,9 +113,12 @@ class Auto(StreamTracker):
         occurrences = self._occurrences * changed_baskets / max(1, self._baskets)
         return _SECONDS_PER_REFRESH + self._itemsets * _SECONDS_PER_ITEMSET + occurrences * _SECONDS_PER_OCCURRENCE
 
+    def _batch_seconds(self) -> float:
+        return self._batch_seconds_per_basket * self._baskets
+
     def _judge(self, trial: _Trial, seconds: float) -> None:
         """Charge a refresh to the trial, and end the trial when its credit is gone."""
-        batch_seconds = self._batch_seconds_per_basket * self._baskets
+        batch_seconds = self._batch_seconds()
         trial.lost_seconds += seconds - batch_seconds
         if not trial.is_building:
             credit_seconds = trial.credit_seconds + _CREDIT_PER_REFRESH * batch_seconds - seconds

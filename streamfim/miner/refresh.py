@@ -75,7 +75,7 @@ class Refresher:
         self._publisher.flush()
 
         self._publisher.withdraw_others(views, self._partners.views_among(views))
-        if not is_last:
+        if not is_last and not views[0].completeness.has_backlog:
             self._rehearse(stale)
         self._partners.start_if_due(views, at_once=is_last)
         if is_last:

@@ -1,5 +1,6 @@
 """The incremental tracker beside a batch algorithm, on histories too large for brute force."""
 
+import itertools
 import random
 
 import numpy as np
@@ -199,6 +200,22 @@ def test_baskets_that_are_mined_only_once_get_no_frontier(algorithm, builds):
     for min_count in (30, 20, 10):
         tracker.mine(baskets, min_count, BUDGET)
     assert builds == []
+
+
+def test_auto_mines_again_rather_than_follow_a_change_of_most_of_the_window(monkeypatch, builds):
+    monkeypatch.setattr(auto, "working_seconds", itertools.count(step=0.01).__next__)
+    baskets = Baskets.of_rows(NAMES, Rows.from_lists([list(range(10))] * 1_000))
+    budget = Budget(10**6, 3)
+    tracker = auto.Auto()
+    tracker.mine(baskets, 100, budget)
+    assert tracker.expect_updates()
+    tracker.mine(baskets, 100, budget)
+    assert len(builds) == 1
+
+    tracker.update(baskets.rows, baskets.rows)
+    tracker.update(baskets.rows, baskets.rows)
+    monkeypatch.setattr(frontier.Frontier, "apply", lambda *_: pytest.fail("it followed the change"))
+    assert tracker.mine(baskets, 100, budget).size == 10 + 45 + 120
 
 
 @pytest.mark.parametrize(("tracking_seconds", "winner"), [(0.1, "incremental"), (3.0, "eclat")])
