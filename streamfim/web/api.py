@@ -73,7 +73,7 @@ def recommend(request: Request, query: Annotated[parameters.CartQuery, Query()])
 
 @router.get("/status")
 def status(request: Request, query: Annotated[parameters.StrictQuery, Query()]) -> Response:
-    """How the stream is doing: its snapshot, lag, partitions, workers and warnings."""
+    """Whether the rules are fresh, stale or stopped, and why, with the snapshot, lag, partitions and workers."""
     return _json(request, _client(request).status())
 
 

@@ -146,8 +146,10 @@ def test_changes_health_and_links_that_no_longer_fit(page, url):
     expect(page.get_by_role("button", name="1 day")).to_have_attribute("aria-pressed", "true")
 
     page.get_by_role("link", name="Health").click()
-    expect(page.locator(".tiles dt + dd")).to_have_text(["1 day", "1,500", "5 baskets", re.compile(r"\w"), "0", "1"])
-    expect(page.locator("#health")).to_contain_text("No miner is running")
+    expect(page.locator(".tiles dt + dd")).to_have_text(
+        ["1 day", "1,500", "5 baskets", re.compile(r"\w"), "Unknown", "1"]
+    )
+    expect(page.locator("#health")).to_contain_text("The last run read its sources to their end")
     expect(page.locator("#rejected tbody tr")).to_have_count(1)
 
     page.goto(f"{url}/#segment=Moon&sort=beauty&page=99")

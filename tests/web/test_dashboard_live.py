@@ -1,8 +1,11 @@
 """The dashboard beside a worker that is publishing."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.running import running, sales, stream_of, written
 from tests.web.shop import append, served
 
 pytestmark = pytest.mark.slow
@@ -41,7 +44,7 @@ def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path)
             assert (row.get_attribute("data-key"), page.evaluate("scrollY")) == (key, scrolled)
             assert scrolled > 0
 
-            page.get_by_role("button", name="Live").click()
+            page.get_by_role("button", name="Fresh").click()
             append(worker.orders, pairs)
             worker.until(lambda: '"baskets":160' in worker.get("/api/v1/snapshot")[1])
             expect(summary).to_contain_text("120 baskets")
@@ -51,3 +54,39 @@ def test_from_no_baskets_through_updates_to_an_outage(page, following, tmp_path)
     expect(page.locator("#notices")).to_contain_text("The server does not answer. What you see may be out of date.")
     expect(page.locator("#live")).to_have_text("Offline")
     expect(row).to_be_visible()
+
+
+def test_the_mark_shows_the_one_status_and_is_green_only_while_that_is_fresh(page, tmp_path):
+    store = tmp_path / "store.db"
+    orders = written(tmp_path / "orders.jsonl", sales("a", 3))
+    mark = page.locator("#live")
+    notices = page.locator("#notices")
+
+    def expect_mark(word, tone):
+        expect(mark).to_have_text(word)
+        expect(mark).to_have_attribute("data-tone", tone)
+
+    with served(store) as url:
+        with running(store, takeover="60s"):
+            with running(store, orders, role="ingest", takeover="60s"):
+                page.goto(url)
+                expect_mark("Fresh", "good")
+                expect(notices).to_be_empty()
+                held = []
+                page.route("**/api/v1/status*", lambda route: held.append(route))
+                expect_mark("No answer", "warn")
+                page.unroute("**/api/v1/status*")
+                expect_mark("Fresh", "good")
+
+            expect_mark("Stale", "warn")
+            for view in ("Cart", "Changes", "Rules"):
+                page.get_by_role("link", name=view, exact=True).click()
+                expect(notices).to_contain_text(re.compile(r"Stale since .* UTC\. Nobody reads .*orders.jsonl"))
+                expect(notices).not_to_contain_text("streamfim retire")
+            notices.get_by_role("link", name="What to do").click()
+            expect(page.locator("#health")).to_contain_text("streamfim retire")
+
+        expect_mark("Stopped", "bad")
+        stream_of(store).reset()
+        expect(notices).to_contain_text("The store holds nothing for this stream.")
+        expect_mark("Stopped", "bad")

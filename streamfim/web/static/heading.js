@@ -1,23 +1,23 @@
-// What stands over every view: the state of the connection, the choice of window and segment, and notices.
+// What stands over every view: the stream's state, the choice of window and segment, and notices.
 
 import { address, get } from "./api.js";
 import { byId, el, fill, offer } from "./dom.js";
 import { age, count, counted, duration, period, sentence } from "./format.js";
+import { isFault, isOutage, mark, reasonNotice, verdict } from "./freshness.js";
 import { raised, warningsOf } from "./health.js";
 import { live } from "./live.js";
-import { refilter, state } from "./state.js";
+import { linkTo, refilter, state } from "./state.js";
 import { isDark } from "./theme.js";
 
 let segments = { version: null, rows: [] };
 
-export const isOutage = () => live.failure && !["not_published", "bad_request"].includes(live.failure.code);
-
 export function showTop() {
-  const word = live.isPaused ? "Paused" : isOutage() ? "Offline" : live.round ? "Live" : "Connecting";
-  fill(byId("live"), (byId("live").dataset.state = word));
+  const { word, tone } = mark();
+  fill(byId("live"), word);
+  byId("live").dataset.tone = tone;
   fill(byId("theme"), isDark() ? "Light" : "Dark");
   fill(byId("stream"), live.status?.stream);
-  const warnings = live.status ? warningsOf(live.status).length : 0;
+  const warnings = live.status ? live.status.reasons.filter(isFault).length + warningsOf(live.status).length : 0;
   Object.assign(byId("warning-count"), {
     hidden: !warnings,
     textContent: warnings,
@@ -29,7 +29,7 @@ export function snapshotSummary() {
   const { meta, status } = live;
   const figure = (number, noun) => el("strong", {}, counted(number, noun));
   // While nothing is asked, the server's clock is not known either.
-  const isTicking = status && !live.isPaused && !isOutage();
+  const isTicking = status && !live.isPaused && verdict();
   return [
     figure(meta.rules, "rule"),
     " from ",
@@ -39,15 +39,21 @@ export function snapshotSummary() {
   ];
 }
 
-/** `aboutSnapshot` adds what a reader of the chosen snapshot's figures should know. */
-export function showNotices(aboutSnapshot) {
+/** `isBrief` adds the gravest reason, and what a reader of the chosen snapshot should know. Health has them in full. */
+export function showNotices(isBrief) {
   const { meta, failure } = live;
   const notice = (kind, text) => el("p", { class: `notice ${kind}` }, text);
+  const [reason, ...others] = verdict()?.reasons ?? [];
+  const linkText = others.length ? `${counted(others.length, "more reason")}, and what to do` : "What to do";
+  const link = reason?.advice && isFault(reason) && el("a", { href: linkTo({ view: "health" }) }, linkText);
+  const unsaid = meta?.incomplete.filter((cause) => !reason?.why.includes(cause));
   fill(
     byId("notices"),
     isOutage() && meta && notice("bad", `${sentence(failure.message)} What you see may be out of date. Trying again.`),
-    aboutSnapshot && meta?.raised_from && notice("warn", raised(meta)),
-    aboutSnapshot && meta?.incomplete.map((reason) => notice("warn", `Incomplete: ${reason}`)),
+    !isOutage() && live.isOverdue && notice("warn", "The server is slow to answer. What you see may be out of date."),
+    reason && (isBrief || !live.status) && reasonNotice(reason, verdict().state, link),
+    isBrief && meta?.raised_from && notice("warn", raised(meta)),
+    isBrief && unsaid?.map((cause) => notice("warn", `Incomplete: ${cause}`)),
   );
 }
 

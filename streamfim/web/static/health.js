@@ -3,20 +3,17 @@
 import { address } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { age, count, counted, duration, instant, percent, period, titleOf } from "./format.js";
+import { reasonNotice } from "./freshness.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
 import { card, plainTable } from "./parts.js";
 
 const rejectedPanel = new Panel(byId("rejected-panel"), drawRejected);
 
-/** What deserves a look, for this view and for the count on its tab. */
-export function warningsOf({ warnings, workers, snapshot }) {
-  const isMining = workers.some(({ roles }) => roles.includes("mine"));
-  return [
-    ...(isMining ? [] : ["No miner is running, so the rules do not change."]),
-    ...(snapshot?.raised_from ? [raised(snapshot)] : []),
-    ...warnings,
-  ];
+/** What deserves a look besides the reasons, for this view and for the count on its tab. */
+export function warningsOf({ warnings, reasons, snapshot }) {
+  const unsaid = warnings.filter((warning) => !reasons.some(({ why }) => why.includes(warning)));
+  return [...(snapshot?.raised_from ? [raised(snapshot)] : []), ...unsaid];
 }
 
 export const raised = (meta) =>
@@ -27,7 +24,10 @@ export function showHealth() {
   const { status, meta } = live;
   const partitions = status.partitions.map((one) => [
     one.partition,
-    ...["position", "lag", "accepted", "rejected"].map((name) => count(one[name])),
+    count(one.position),
+    count(one.lag) + (one.lag_is_current ? "" : "?"),
+    count(one.accepted),
+    count(one.rejected),
   ]);
   const workers = status.workers.map(({ worker, roles, started }) => [
     worker,
@@ -40,6 +40,7 @@ export function showHealth() {
   const settings = Object.entries(meta?.settings ?? {}).map(([name, value]) => [titleOf(name), spelt(value)]);
   fill(
     byId("health"),
+    status.reasons.map((reason) => reasonNotice(reason, status.state, el("span", { class: "advice" }, reason.advice))),
     warningsOf(status).map((text) => el("p", { class: "notice warn" }, text)),
     el("dl", { class: "tiles" }, meta && snapshotTiles(meta, status), streamTiles(status)),
     el(
@@ -89,9 +90,11 @@ function snapshotTiles(meta, { time, checked }) {
   ];
 }
 
-function streamTiles({ lag, events }) {
+function streamTiles({ lag, lag_is_current: isCurrent, events }) {
   return [
-    tile("Lag", count(lag), lag ? "Events waiting to be read" : "No events were waiting at the last read"),
+    isCurrent
+      ? tile("Lag", count(lag), lag ? "Events waiting to be read" : "No events are waiting")
+      : tile("Lag", "Unknown", `It was ${count(lag)} when last measured`),
     tile(
       "Rejected",
       count(events.rejected),
