@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import click
 
-from streamfim.cli.commands.admin import plugins, reset, status
+from streamfim.cli.commands.admin import plugins, reset, retire
 from streamfim.cli.commands.changes import changes
 from streamfim.cli.commands.explain import explain
 from streamfim.cli.commands.mine import evaluate, mine
@@ -13,6 +13,7 @@ from streamfim.cli.commands.query import itemsets, rejected, rules, segments
 from streamfim.cli.commands.recommend import recommend
 from streamfim.cli.commands.run import run
 from streamfim.cli.commands.send import send
+from streamfim.cli.commands.status import status
 from streamfim.cli.demo.command import demo
 from streamfim.core.errors import StreamfimError
 
@@ -49,6 +50,7 @@ class _OrderedGroup(click.Group):
         segments,
         rejected,
         plugins,
+        retire,
         reset,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},

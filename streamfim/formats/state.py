@@ -15,6 +15,7 @@ from streamfim.formats.id_history import IdHistory
 VERSION = 2
 MAX_KEPT_REJECTIONS = 100  # for each partition
 CHUNK_PREFIX = "chunk:"
+STANDARD_INPUT = "standard input"  # its label
 
 SourceKind = Literal["topic", "file", "folder", "pattern", "pipe"]
 FailureKind = Literal["store", "kafka", "plugin", "publisher", "source"]
@@ -100,6 +101,12 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     ids: IdHistory | None = None
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
     leader_epoch: int | None = None  # Kafka's, of the newest record that was polled
+    retired_at: int | None = None  # the position at which the user gave the source up
+
+    @property
+    def backlog(self) -> int:
+        """The unread records that are still wanted. Reading on in a retired source makes them wanted again."""
+        return 0 if self.retired_at == self.position else self.lag
 
 
 class ChunkName(NamedTuple):

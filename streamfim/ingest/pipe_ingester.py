@@ -15,7 +15,7 @@ from streamfim.core.errors import DamageError
 from streamfim.core.events import Batch, RowTally
 from streamfim.events.field_check import FieldCheck
 from streamfim.events.files import open_input
-from streamfim.formats.state import Cursor, Origin, RejectionStreak
+from streamfim.formats.state import STANDARD_INPUT, Cursor, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
@@ -31,7 +31,7 @@ class PipeIngester:
 
     def __init__(self, path: Path | None, config: MiningConfig, context: Context, component: str) -> None:
         self.component = component
-        self._label = str(path or "standard input")
+        self._label = str(path or STANDARD_INPUT)
         context.readings.add(component, "pipe", self._label)
         self._path = path
         self._config = config

@@ -61,7 +61,7 @@ def completeness_of(states: Mapping[Partition, PartitionState], losses: Iterable
 def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
     """Whether unread records remain. Nobody reads on in a file that gave only rejected rows."""
     is_abandoned = not partition.origin.topic and cursor.rejected and not cursor.accepted
-    return bool(cursor.lag) and not is_abandoned
+    return bool(cursor.backlog) and not is_abandoned
 
 
 def _dropped_before(cursor: Cursor) -> int | None:

@@ -231,7 +231,7 @@ class Client:
         return Listing.of_rows(Segment, rows, notes=meta["notes"]["segments"])
 
     def status(self) -> StreamStatus:
-        """Report how the stream is doing: its snapshot, lag, partitions, workers and warnings."""
+        """Report whether the rules are fresh, stale or stopped, and why, with the lag, partitions and workers."""
         return read_status(self._stream)
 
     def rejected(self) -> Listing[RejectedEvent]:

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 _MAX_MESSAGE_LENGTH = 2_000
 _SHORTEST_SECRET = 4  # masking a shorter one everywhere would garble the message
 _PASSWORD_IN_ADDRESS = re.compile(r"(?<=://)([^/\s:@]*:)([^/\s]+)(?=@)")
-_SECRET_OPTION = re.compile(r"(?:password|secret|token|jaas|api.?key)[\w.]*=([^&]+)", re.IGNORECASE)
+_SECRET_OPTION = re.compile(r"[^=]*(?:password|secret|token|jaas|api.?key)[\w.]*=(.+)", re.IGNORECASE | re.DOTALL)
 
 
 class SecretMask:
@@ -17,7 +17,9 @@ class SecretMask:
         secrets: set[str] = set()
         for text in settings:
             secrets.update(password for _, password in _PASSWORD_IN_ADDRESS.findall(text))
-            secrets.update(_SECRET_OPTION.findall(text))
+            query = text.partition("?")[2] if "://" in text else ""
+            options = map(_SECRET_OPTION.fullmatch, query.split("&") if query else [text])
+            secrets.update(option[1] for option in options if option)
         secrets |= set(map(unquote, secrets))
         self._secrets = sorted((one for one in secrets if len(one) >= _SHORTEST_SECRET), key=len, reverse=True)
 

@@ -1,85 +1,17 @@
-"""The commands for whoever looks after a stream: `status`, `plugins` and `reset`."""
+"""The commands for whoever looks after a stream: `plugins`, `retire` and `reset`."""
 
 import sys
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import closing
 
 import click
-import msgspec
 
 from streamfim.cli.options import command
 from streamfim.cli.output import say, write_listing
-from streamfim.cli.published import describe_snapshot, open_client
 from streamfim.config.options import RawSettings, build
-from streamfim.config.settings import OutputSettings, PluginSettings, StoreSettings
+from streamfim.config.settings import PluginSettings, StoreSettings
 from streamfim.core.errors import InputError
-from streamfim.core.text import counted, printable
-from streamfim.results.exports import json_text
-from streamfim.results.listing import Listing, show
-from streamfim.results.row import Row
+from streamfim.results.listing import Listing
 from streamfim.results.row_types import PluginSummary
-
-if TYPE_CHECKING:
-    from streamfim.query.status import StreamStatus
-
-_PARTITION_FIELDS = ["partition", "position", "lag", "accepted", "skipped", "rejected"]
-_MOST_PARTITIONS = 250  # in the table; a folder of files can bring thousands
-
-
-@command(StoreSettings, "output", help_texts={"output": "table, or jsonl for one JSON object."})
-def status(raw: RawSettings) -> None:
-    """Show a stream's workers, partitions, snapshot and warnings."""
-    with open_client(raw) as client:
-        stream_status = client.status()
-    output_format = build(OutputSettings, raw).output
-    if output_format == "table":
-        _print_status(stream_status)
-    elif output_format == "jsonl":
-        print(json_text(msgspec.json.encode(stream_status)))
-    else:
-        raise InputError("--output: status is a table, or jsonl")
-
-
-def _print_status(stream_status: "StreamStatus") -> None:
-    """Print a summary of the stream, and then a table of its partitions."""
-    from streamfim.cli.tables import print_listing, print_table
-
-    rows = [[title, printable(text)] for title, text in _summary_rows(stream_status)]
-    print_table(["", ""], rows, is_text=[True, True])
-    print()
-    partitions = stream_status["partitions"]
-    left_out = len(partitions) - _MOST_PARTITIONS
-    if left_out > 0:
-        newest_first = partitions[::-1]
-        by_urgency = sorted(newest_first, key=lambda partition: not (partition["lag"] or partition["rejected"]))
-        partitions = by_urgency[:_MOST_PARTITIONS]
-    print_listing(Listing.of_records(Row, _PARTITION_FIELDS, partitions))
-    if left_out > 0:
-        say(f"{counted(left_out, 'more partition')} left out; --output jsonl lists all.")
-
-
-def _summary_rows(stream_status: "StreamStatus") -> Iterator[tuple[str, str]]:
-    """The title and the text of each line of the summary."""
-    yield "Stream", f"{stream_status['stream']} in {stream_status['store']}"
-    yield "Events", ", ".join(f"{count:,} {outcome}" for outcome, count in stream_status["events"].items())
-    yield "Lag", show(stream_status["lag"])
-    yield "Keeps", stream_status["retention"] or "everything, until a miner has run"
-    yield "Checked", stream_status["checked"] or "never"
-
-    for worker in stream_status["workers"]:
-        yield "Worker", f"{worker['worker']} on {worker['host']}: {', '.join(worker['roles'])}"
-    if not stream_status["workers"]:
-        yield "Worker", "none is running"
-
-    if meta := stream_status["snapshot"]:
-        yield "Snapshot", f"{counted(meta['rules'], 'rule')}, {counted(meta['itemsets'], 'itemset')}"
-        for line in describe_snapshot(meta, with_incomplete=False):  # those reasons are among the warnings
-            yield "", line
-    else:
-        yield "Snapshot", "none"
-
-    for warning in stream_status["warnings"]:
-        yield "Warning", warning
 
 
 @command(PluginSettings, "output")
@@ -95,6 +27,20 @@ def plugins(raw: RawSettings) -> None:
     ]
     listing = Listing.of_rows(PluginSummary, rows)
     write_listing(listing, {**raw, "limit": len(rows)})  # without a limit, a table shows only its first rows
+
+
+@command(StoreSettings)
+@click.argument("retired", metavar="SOURCE")
+def retire(raw: RawSettings, retired: str) -> None:
+    """Stop expecting a reader for a topic, file or folder. Its stored events stay."""
+    from streamfim.store import open_store
+    from streamfim.store.stream import Stream
+    from streamfim.worker.retirement import retire_source
+
+    settings = build(StoreSettings, raw)
+    with closing(open_store(settings.store)) as store:
+        source = retire_source(Stream(store, settings.stream), retired)
+    say(f"Retired {source}. Its events stay until the window has passed them.")
 
 
 @command(StoreSettings)

@@ -77,5 +77,6 @@ def _progress_of(partitions: list[Partition]) -> list[PartitionProgress]:
     progress = []
     for partition, cursor in zip(partitions, read_cursors(partitions), strict=True):
         is_abandoned = partition.origin.replaced or partition in earlier_contents
-        progress.append(PartitionProgress(partition.name, partition.origin, cursor, 0 if is_abandoned else cursor.lag))
+        lag = 0 if is_abandoned else cursor.backlog
+        progress.append(PartitionProgress(partition.name, partition.origin, cursor, lag))
     return progress
