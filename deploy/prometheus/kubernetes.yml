@@ -3,8 +3,9 @@ rule_files: [alerts.yml]
 
 scrape_configs:
   - job_name: streamfim
-    scrape_interval: 15s
+    scrape_interval: 5s
     dns_sd_configs:
       - names: [streamfim-workers.streamfim.svc.cluster.local]
         type: A
         port: 8377
+        refresh_interval: 5s

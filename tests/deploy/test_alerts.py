@@ -2,11 +2,17 @@
 
 import re
 import subprocess
+from typing import get_args
 
 import pytest
 import yaml
 
+from streamfim.config.options import build
+from streamfim.config.settings import ServiceSettings
+from streamfim.query.freshness import departures, sources, workers
+from streamfim.query.freshness.reasons import Code
 from streamfim.runtime.metrics import METRICS
+from streamfim.worker import status_metrics
 from tests.deploy.shipped import DEPLOY, ROOT, Program, Prometheus, alerts, load
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST, free_port, require, wait_until
@@ -52,13 +58,48 @@ def test_the_manual_lists_every_metric():
     assert table_rows(r"streamfim_\w+") == expected
 
 
+def test_every_fault_belongs_to_exactly_one_alert():
+    selected = [re.findall(r'reason=~?"(.*?)"', rule["expr"]) for rule in alerts().values()]
+    codes = [code for patterns in selected for pattern in patterns for code in pattern.split("|")]
+    assert sorted(codes) == sorted(set(get_args(Code)) - {"finished"})
+
+
+def test_the_manual_lists_every_reason():
+    section = MANUAL[MANUAL.index("### Reasons") : MANUAL.index("### Workers that stop")]
+    assert re.findall(r"(?m)^\| `(\w+)`", section) == list(get_args(Code))
+
+
+def test_the_unit_tests_assume_the_shipped_intervals_and_the_longest_time_to_notice():
+    (group,) = load("prometheus/alerts.yml")["groups"]
+    intervals = {
+        group["interval"],
+        load("prometheus/alerts_test.yml")["evaluation_interval"],
+        load("prometheus/prometheus.yml")["global"]["scrape_interval"],
+        load("prometheus/kubernetes.yml")["scrape_configs"][0]["scrape_interval"],
+    }
+    assert intervals == {"5s"}
+    defaults = build(ServiceSettings, {})
+    heartbeat_ms = 2_000
+    noticed_ms = max(
+        defaults.takeover + departures.HANDOVER_MS + heartbeat_ms,
+        defaults.every + workers.MINER_PATIENCE_MS,
+        defaults.every + workers.FAILURE_PATIENCE_MS + heartbeat_ms,
+        sources.READER_PATIENCE_MS + heartbeat_ms,
+        sources.MISSING_PATIENCE_MS + heartbeat_ms,
+        1000 * status_metrics.PATIENCE_S,
+    )
+    assert noticed_ms / 1000 + status_metrics.PERIOD_S + 5 <= 40
+
+
 def test_real_faults_raise_their_alerts(tmp_path, redis_server):
     """Pending counts as raised here: how long each must last is promtool's part."""
     require("prometheus")
     config = load("prometheus/prometheus.yml")
     port = free_port()
     config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    config["rule_files"] = [str(DEPLOY / "prometheus" / name) for name in config["rule_files"]]
+    rules = load("prometheus/alerts.yml")
+    rules["groups"][0]["interval"] = "1s"
+    (tmp_path / "alerts.yml").write_text(yaml.safe_dump(rules))
     orders = tmp_path / "orders.jsonl"
     no_broker = f"kafka://{HOST}:{free_port()}/orders"
     orders.write_text(BASKETS)
@@ -76,12 +117,12 @@ def test_real_faults_raise_their_alerts(tmp_path, redis_server):
         WorkerProcess(tmp_path, *mining, "--stream", "tight", "--max-itemsets", "3", "--publish", no_broker) as tight,
         WorkerProcess(tmp_path, "--stream", "unmined", "--role", "ingest", "--source", no_broker) as unmined,
     ):
-        workers = [shop, tight, unmined]
-        for worker in workers:
+        processes = [shop, tight, unmined]
+        for worker in processes:
             worker.until(lambda worker=worker: worker.get("/healthz")[0] == 200)
         shop.until(lambda: shop.metric("baskets") == 3 and shop.metric("ready"), 240)
         never_started = f"{HOST}:{free_port()}"
-        targets = [never_started, *(f"{HOST}:{worker.port}" for worker in workers)]
+        targets = [never_started, *(f"{HOST}:{worker.port}" for worker in processes)]
         config["scrape_configs"][0]["static_configs"] = [{"targets": targets}]
         (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config))
         flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={HOST}:{port}"]
@@ -89,7 +130,7 @@ def test_real_faults_raise_their_alerts(tmp_path, redis_server):
             server.until_ok("/-/ready")
             prometheus = Prometheus(server.url)
             expect("tight", "ThresholdRaised", "PluginErrors", "WorkerNotReady")
-            expect("unmined", "MinerStalled", "KafkaErrors", "WorkerNotReady")
+            expect("unmined", "MinerStalled", "KafkaErrors", "Stale", "WorkerNotReady")
             server.until(lambda: prometheus.series('count_over_time(streamfim_ready{stream="shop"}[5m]) > 2'))
             assert raised("shop") == set()
             expect(None, "WorkerDown")
@@ -101,6 +142,6 @@ def test_real_faults_raise_their_alerts(tmp_path, redis_server):
             expect("shop", "EventsRejected")
             redis_server.stop()
             expect("shop", "EventsRejected", "StoreErrors", "WorkerNotReady")
-            for worker in workers:
+            for worker in processes:
                 worker.kill()
             expect(None, "Absent", "WorkerDown")
