@@ -4,37 +4,16 @@ A mistake in the settings becomes an InputError, which stops the worker. Anythin
 KafkaUnavailableError, which the worker waits out. No message holds a password.
 """
 
-import logging
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from kafka import errors
 
 from streamfim.core.errors import InputError, KafkaUnavailableError, StreamfimError
+from streamfim.kafka.connections import LOGIN_REFUSALS, Failures
 from streamfim.kafka.options import ClientOptions, without_secrets
 
-_DENIALS = (errors.AuthorizationError, errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
-
-
-class _BootstrapLog(logging.Filter):
-    """Collects the causes of failed connections, which kafka-python only logs before it raises a bare time-out."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.causes: deque[str] = deque(maxlen=50)
-
-    def filter(self, record: logging.LogRecord) -> bool:
-        if str(record.msg).startswith("Bootstrap connection"):
-            arguments = record.args or ()
-            self.causes.extend(str(argument) for argument in arguments if isinstance(argument, Exception))
-        # The level was lowered only for this filter to see the record, so apply the usual one.
-        return logging.getLogger("kafka").isEnabledFor(record.levelno)
-
-
-_bootstrap_log = _BootstrapLog()
-logging.getLogger("kafka.net.manager").addFilter(_bootstrap_log)
-logging.getLogger("kafka.net.manager").setLevel(logging.INFO)
+_LOGIN_ADVICE = "Check the --kafka-option values sasl_mechanism, sasl_plain_username and sasl_plain_password"
 
 
 @contextmanager
@@ -44,7 +23,10 @@ def translate_errors(address: str, options: ClientOptions) -> Iterator[None]:
         yield
     except StreamfimError:
         raise
-    except _DENIALS as error:
+    except LOGIN_REFUSALS as error:
+        reason = _describe(error, options).rpartition("Error: ")[2]  # the client puts its error's name first, twice
+        raise InputError(f"{address} denies access: {reason}. {_LOGIN_ADVICE}") from None
+    except errors.AuthorizationError as error:
         raise InputError(f"{address} denies access: {_describe(error, options)}") from None
     except errors.InvalidSessionTimeoutError:
         raise InputError(
@@ -58,16 +40,18 @@ def translate_errors(address: str, options: ClientOptions) -> Iterator[None]:
 
 
 @contextmanager
-def translate_bootstrap_errors(address: str, options: ClientOptions) -> Iterator[None]:
+def translate_bootstrap_errors(address: str, options: ClientOptions, failures: Failures) -> Iterator[None]:
     """Explain the failures that only a client's constructor has: a bad option, and a time-out without a cause."""
-    _bootstrap_log.causes.clear()
     try:
         yield
     except (AssertionError, TypeError, ValueError) as error:
         raise InputError(f"--kafka-option: {_describe(error, options)}") from None
     except errors.KafkaTimeoutError:
-        causes = [without_secrets(cause, options) for cause in _bootstrap_log.causes.copy()]
-        raise _explain_time_out(address, causes) from None
+        causes = failures.copy()  # the client's thread may still add to them
+        for cause in causes:
+            if isinstance(cause, LOGIN_REFUSALS):
+                raise cause from None
+        raise _explain_time_out(address, [_describe(cause, options) for cause in causes]) from None
 
 
 def refusal_of_record(address: str, error: Exception, key: bytes | None, size: int) -> InputError | None:
@@ -83,15 +67,10 @@ def refusal_of_record(address: str, error: Exception, key: bytes | None, size: i
 
 
 def _explain_time_out(address: str, causes: list[str]) -> StreamfimError:
-    for cause in causes:
-        if "CERTIFICATE_VERIFY_FAILED" in cause:
-            return InputError(f"the certificate of {address} is not trusted; name its authority with ssl_cafile")
-        if "UnsupportedSaslMechanism" in cause or "SaslAuthenticationFailed" in cause:
-            return InputError(f"{address} denies access: {cause}")
-
-    # A broker hangs up as soon as it has refused a login, and kafka-python often misses the refusal.
+    if any("CERTIFICATE_VERIFY_FAILED" in cause for cause in causes):
+        return InputError(f"the certificate of {address} is not trusted; name its authority with ssl_cafile")
     if any("socket disconnected" in cause for cause in causes):
-        reason = "it hangs up, as it also does on a wrong security_protocol, sasl_mechanism or password"
+        reason = "it hangs up, as it does while it restarts, and on a wrong security_protocol"
     elif causes:
         reason = causes[0]
     else:

@@ -1,6 +1,7 @@
 """A Kafka topic as the user names it, and the clients that read from it and write to it."""
 
 import re
+from collections import deque
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -12,6 +13,7 @@ from kafka.partitioner.default import murmur2
 
 from streamfim.core.errors import InputError
 from streamfim.kafka.clusters import options_for
+from streamfim.kafka.connections import Failures, await_first_broker, open_network
 from streamfim.kafka.errors import refusal_of_record, translate_bootstrap_errors, translate_errors
 from streamfim.kafka.fetching import repair_fetcher
 from streamfim.kafka.options import FIXED_OPTIONS, ClientOptions, parse_options
@@ -38,6 +40,7 @@ _COMMON_TUNING = {
     "metrics_enabled": False,
 }
 _MAX_UNCONFIRMED = 20_000  # records; the producer's own buffer has no bound
+_KEPT_FAILURES = 50  # of connections, to explain a time-out
 _ADDRESS = re.compile(r"kafka://(?P<servers>[\w.:\[\]-]+(?:,[\w.:\[\]-]+)*)/(?P<topic>[A-Za-z0-9._-]{1,249})/?")
 
 
@@ -124,19 +127,19 @@ class Topic:
         """Build a client from the options that its class knows. The user's options win over the tuning."""
         options = {**_COMMON_TUNING, **tuning, **self.options, "bootstrap_servers": self.servers.split(",")}
         known_options = {name: value for name, value in options.items() if name in client_class.DEFAULT_CONFIG}
+        failures: Failures = deque(maxlen=_KEPT_FAILURES)
         with self.translating_errors(), ExitStack() as on_failure:
 
-            def open_connection(**config: Any) -> Any:
-                connection = client_class.DEFAULT_CONFIG["kafka_client"](**config)
+            def open_own_network(**config: Any) -> Any:
+                network = open_network(failures, **config)
                 # A client that fails to start would leave its thread and sockets behind.
-                on_failure.callback(connection.close)
-                # kafka-python takes this option and then ignores it.
-                connection.cluster.config["allow_auto_create_topics"] = config.get("allow_auto_create_topics", False)
-                return connection
+                on_failure.callback(network.close)
+                if config["api_version"]:  # a client that need not ask for it would start without logging in
+                    await_first_broker(network, config["bootstrap_timeout_ms"])
+                return network
 
-            known_options["kafka_client"] = open_connection
-            with translate_bootstrap_errors(str(self), self.options):
-                client = client_class(**known_options)
+            with translate_bootstrap_errors(str(self), self.options, failures):
+                client = client_class(**known_options | {"kafka_client": open_own_network})
             on_failure.pop_all()
         return client
 

@@ -1,10 +1,13 @@
 """Kafka with TLS and SASL, Redis with TLS and the ACL that the manual gives, and no password anywhere."""
 
 import re
+import time
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import quote
 
 import pytest
+from kafka.net.transport import KafkaSSLTransport
 
 import streamfim
 from streamfim.core.errors import InputError, StreamfimError
@@ -38,10 +41,13 @@ def certificate(tmp_path_factory):
 def kafka(tmp_path_factory, certificate):
     port = free_port()
     login = "org.apache.kafka.common.security.plain.PlainLoginModule"
+    scram_login = "org.apache.kafka.common.security.scram.ScramLoginModule"
     settings = {
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": certificate.both,
-        "sasl.enabled.mechanisms": "PLAIN",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
+        "listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config": f"{scram_login} required;",
+        "connection.failed.authentication.delay.ms": 0,
         "listener.name.sasl_ssl.plain.sasl.jaas.config": f'{login} required user_shop="{KAFKA_PASSWORD}";',
     }
     with KafkaBroker(tmp_path_factory.mktemp("kafka"), {"SASL_SSL": port}, settings) as broker:
@@ -110,9 +116,10 @@ def test_redis_refuses(redis, mistake, message):
 @pytest.mark.parametrize(
     "mistake, message",
     [
-        # The client often misses the broker's refusal, and then knows only that it hung up.
-        ({"sasl_plain_password": "hunter2-wrong"}, "denies access.*password|hangs up.*password"),
-        ({"sasl_mechanism": "SCRAM-SHA-256"}, "denies access.*Mechanism|hangs up.*sasl_mechanism"),
+        ({"sasl_plain_password": "hunter2-wrong"}, "denies access.*Invalid username or password"),
+        ({"sasl_mechanism": "SCRAM-SHA-512"}, "denies access.*invalid credentials"),
+        ({"sasl_mechanism": "SCRAM-SHA-256"}, "denies access.*Mechanism"),
+        ({"security_protocol": "SSL"}, "unavailable: it hangs up.*security_protocol"),
         ({"ssl_cafile": None}, "not trusted.*ssl_cafile"),
         ({"ssl_cafile": "absent.pem"}, "ssl_cafile: there is no file"),
         ({"sasl_plain_username": None}, "needs sasl_plain_username"),
@@ -127,6 +134,22 @@ def test_a_mistake_in_kafkas_login_is_named(kafka, certificate, mistake, message
         return re.search(message, str(refusal.value))
 
     assert wait_until(attempt)  # a busy broker may not answer in time
+
+
+@pytest.mark.parametrize("api_version", [None, "3.9"])
+@pytest.mark.parametrize("client", [Topic.open_admin, Topic.open_producer])
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512", "SCRAM-SHA-256"])
+def test_a_refusal_that_is_read_with_the_connections_end_is_seen(kafka, certificate, mechanism, client, api_version):
+    mistake = {"sasl_mechanism": mechanism, "sasl_plain_password": "wrong", "api_version": api_version}
+    options = dict(option.split("=") for option in kafka_options(certificate, **mistake, bootstrap_timeout_ms=30_000))
+    receive = KafkaSSLTransport._sock_recv
+
+    def receive_late(transport):
+        time.sleep(0.03)
+        return receive(transport)
+
+    with patch.object(KafkaSSLTransport, "_sock_recv", receive_late), pytest.raises(InputError, match="denies access"):
+        client(Topic.parse(kafka, options))
 
 
 def test_a_password_in_a_topics_address_is_refused_unquoted(tmp_path):
