@@ -15,12 +15,27 @@ from streamfim.core.events import Batch, DroppedRecord, Events
 from streamfim.core.limits import MAX_EVENT_ITEMS
 from streamfim.core.rows import Array
 from streamfim.events.columns import Column
+from streamfim.formats.tally import SkipReason
 
 Value = TypeVar("Value")
 
 NO_ITEM = "no item"
 NOT_WANTED = "does not match --where"
 NOT_A_PURCHASE = "the quantity is zero or negative"
+TOMBSTONE = "a tombstone"
+REPEATED_HEADER = "repeats the header"
+ROW_OF_TOTALS = "a row of totals"
+NO_ORDERS_ID = "its id identifies no order"
+# The names under which skipped records are counted. Any other reason, such as a plugin's own, counts as "other".
+SKIP_REASON_NAMES: dict[str, SkipReason] = {
+    NOT_WANTED: "where",
+    NO_ITEM: "no_items",
+    NOT_A_PURCHASE: "quantity",
+    TOMBSTONE: "tombstone",
+    REPEATED_HEADER: "heading",
+    ROW_OF_TOTALS: "heading",
+    NO_ORDERS_ID: "id",
+}
 
 
 def items_missing(items_field: str | None) -> str:

@@ -11,11 +11,13 @@ import threading
 from pathlib import Path
 
 from streamfim.analysis.config import MiningConfig
+from streamfim.config.fields import Fields
 from streamfim.core.errors import DamageError
-from streamfim.core.events import Batch, RowTally
+from streamfim.core.events import Batch, Decode, RowTally
 from streamfim.events.field_check import FieldCheck
 from streamfim.events.files import open_input
 from streamfim.formats.state import STANDARD_INPUT, Cursor, Origin, RejectionStreak
+from streamfim.ingest.decoding import waiting_out_outages
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
@@ -111,14 +113,17 @@ class PipeIngester:
         self._tally.add(batch)
         self._position = batch.end
 
+    def _build_decoder(self, fields: Fields) -> Decode:
+        decode = self._config.registry.decoders[fields.decoder].build(fields)
+        return waiting_out_outages(decode, self.component, self._context)
+
     def _read_into_queue(self) -> None:
         """Parse the input, on the reader's thread. An error is queued too, for `run` to raise."""
         context = self._context
         fields = self._config.fields
         try:
             source = self._path or open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
-            decoder = self._config.registry.decoders[fields.decoder]
-            with open_input(source, fields, decoder.build) as opened:
+            with open_input(source, fields, self._build_decoder) as opened:
                 log.info("%s", opened.description)
                 for batch in opened.batches():
                     self._queue.put(batch.with_times(context.clock.now_ms()))

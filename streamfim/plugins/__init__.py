@@ -9,6 +9,7 @@ from streamfim.config.fields import Fields
 from streamfim.core.budget import Budget, OverBudget
 from streamfim.core.events import Batch, Decode, Records
 from streamfim.core.lazy import lazy_exports
+from streamfim.core.outages import DecoderUnavailableError
 from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.core.text import counted
 from streamfim.plugins.hooks import hookimpl
@@ -30,6 +31,7 @@ __all__ = [
     "Counts",
     "Decode",
     "Decoder",
+    "DecoderUnavailableError",
     "Destination",
     "DocumentReader",
     "Fields",

@@ -119,6 +119,7 @@ class Decoder:
     """A way to turn records into events, chosen by its name with `--decoder`.
 
     `build` is called once for each source. The function that it returns should reject a bad record, and not raise.
+    Either raises DecoderUnavailableError when it cannot work for the moment, and is then called again.
     """
 
     name: str

@@ -14,8 +14,8 @@ import pluggy
 
 from streamfim.config.options import refuse_unknown
 from streamfim.plugins import hooks
+from streamfim.plugins.decoder_guard import guard_decoder
 from streamfim.plugins.discovery import PluginModule, find_plugins
-from streamfim.plugins.guards import guard_decoder
 from streamfim.plugins.kinds import Algorithm, Decoder, Measure, Publisher
 from streamfim.results.row_types import kind_of
 

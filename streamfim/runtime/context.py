@@ -10,6 +10,7 @@ from typing import NamedTuple
 from streamfim.config.fields import Fields
 from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import KafkaUnavailableError, UnavailableError
+from streamfim.core.outages import DecoderUnavailableError
 from streamfim.formats.state import Cursor, FailureKind
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.health import Health
@@ -50,6 +51,8 @@ class Context:
     clock: Clock = field(default_factory=Clock)
     fields: Fields = field(default_factory=Fields)
     health: Health = field(init=False)
+    # In milliseconds, if this worker mines.
+    longest_window: int | None = None
     readings: Readings = field(init=False)
     # Set when the worker is to stop. Components sleep by waiting on it.
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -91,6 +94,8 @@ class Context:
     def report_outage(self, component: str, error: UnavailableError) -> None:
         """Show an outage in the metrics, the log and /readyz."""
         kind: FailureKind = "kafka" if isinstance(error, KafkaUnavailableError) else "store"
+        if isinstance(error, DecoderUnavailableError):
+            kind = "plugin"
         self.metrics("errors_total", kind).inc()
         self.health.mark_failing(component, str(error), kind)
 

@@ -12,6 +12,7 @@ from streamfim.config.options import build, options_of
 from streamfim.config.settings import KafkaSettings, ServiceSettings
 from streamfim.core.errors import InputError, PluginError
 from streamfim.core.events import Batch, Decode, Events, Records
+from streamfim.core.outages import DecoderUnavailableError
 from streamfim.core.rows import Rows
 from streamfim.core.times import format_duration
 from streamfim.events.ids.review import review_ids
@@ -112,6 +113,7 @@ class Components:
             scheme = address.partition("://")[0]
             publisher = self._config.registry.publishers[scheme]
             self.sinks.append(Sink(publisher, address, self._kafka_options_for(address), self._context))
+        self._context.longest_window = self._config.windows.sizes[0]
         self.miner = Miner(self._config, self.sinks, self._context)
         self.shared_settings["mine"] = _mining_flags(self._config, settings)
 
@@ -122,13 +124,15 @@ class Components:
 
 
 def _guarded_decoder(config: MiningConfig) -> Decode:
-    """Build the chosen decoder, wrapped so that whatever it raises becomes a PluginError that names it."""
+    """Build the chosen decoder, wrapped so that any failure but an outage becomes a PluginError that names it."""
     decoder = config.registry.decoders[config.fields.decoder]
     decode = decoder.build(config.fields)
 
     def guarded(records: Records) -> Batch:
         try:
             return decode(records)
+        except DecoderUnavailableError:
+            raise
         except Exception as error:
             raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
 

@@ -8,7 +8,7 @@ import pytest
 from streamfim.config.fields import Fields
 from streamfim.core.events import DroppedRecord, Records
 from streamfim.plugins import Decoder, Rows
-from streamfim.plugins.guards import guard_decoder
+from streamfim.plugins.decoder_guard import guard_decoder
 from streamfim.plugins.registry import Registry
 from streamfim_plugins.json_decoder import build
 from tests.cli.calling import call

@@ -9,9 +9,10 @@ import numpy as np
 
 from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_EVENT_BYTES
+from streamfim.core.outages import Blame, blame
 from streamfim.core.rows import Array
 from streamfim.events.documents.nesting import MAX_NESTING, is_nested_too_deeply
-from streamfim.events.rejections import NOT_WANTED, Rejections
+from streamfim.events.rejections import NOT_WANTED, TOMBSTONE, Rejections
 
 Load = Callable[[bytes], Any]  # parses one payload into a document, or raises
 Loader = Callable[[Any], Load]  # makes the `Load` for a type that msgspec knows
@@ -19,7 +20,6 @@ Record = dict[str, Any]
 # Turns a record into those that field paths can read, or into none for a tombstone. Raises InputError to reject it.
 Rewrite = Callable[[Record], list[Record]]
 
-_TOMBSTONE = "a tombstone"
 _TOO_DEEP = "nested too deeply"
 _WRONG_TYPE = "a field has the wrong type"
 
@@ -56,7 +56,7 @@ class DocumentParser:
         self._is_json = is_json
 
     def parse(self, payloads: Sequence[bytes | None], offsets: Array) -> Parsed:
-        """Parse a batch. A malformed payload never costs its neighbours."""
+        """Parse a batch. A malformed payload never costs its neighbours. An error that may be an outage is raised."""
         rejections = Rejections(offsets)
         usable = _blank_unusable(payloads, rejections)
         if self._is_json:
@@ -65,7 +65,7 @@ class DocumentParser:
         if not self._loads_lists:
             return Parsed(loaded, slice(None), rejections)
 
-        rejections.skip(np.array([not documents for documents in loaded], bool), _TOMBSTONE)
+        rejections.skip(np.array([not documents for documents in loaded], bool), TOMBSTONE)
         lists = [documents or [None] for documents in loaded]
         records = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64))
         rejections.rearrange(records)
@@ -81,6 +81,8 @@ class DocumentParser:
                 loaded.extend(remaining)
             except Exception as error:  # a third party's parser may raise anything
                 position = len(loaded)
+                if payloads[position] and may_be_outage(error):
+                    raise
                 if isinstance(error, msgspec.ValidationError) and self._is_filtered_out(payloads[position]):
                     rejections.skip(position, NOT_WANTED)
                 else:
@@ -101,6 +103,11 @@ class DocumentParser:
         if "UTF-8" in str(error).upper():
             return "not UTF-8 text"
         return self._unparsable
+
+
+def may_be_outage(error: Exception) -> bool:
+    """Tell whether a parser's error may be no fault of the payload. The decoder's guard then has the last word."""
+    return not isinstance(error, msgspec.MsgspecError) and blame(error) is not Blame.RECORD
 
 
 class _RewriteError(Exception):
@@ -129,7 +136,7 @@ def _blank_unusable(payloads: Sequence[Any], rejections: Rejections) -> Sequence
     if None not in payloads and max(map(len, payloads), default=0) <= MAX_EVENT_BYTES:
         return payloads
     sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
-    rejections.skip(sizes < 0, _TOMBSTONE)
+    rejections.skip(sizes < 0, TOMBSTONE)
     rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
     return [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
 

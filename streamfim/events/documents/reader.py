@@ -5,7 +5,6 @@ documents of the batch at once.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -22,7 +21,7 @@ from streamfim.events.documents.absent_paths import AbsentPathFinder
 from streamfim.events.documents.column_types import column_time, row_columns
 from streamfim.events.documents.field_paths import CANCEL_PATH, FieldPaths
 from streamfim.events.documents.order_lines import OrderLines
-from streamfim.events.documents.parser import DocumentParser, Load, Loader
+from streamfim.events.documents.parser import DocumentParser, Load, Loader, may_be_outage
 from streamfim.events.documents.paths import FieldPath, TypedPath, document_type, pluck
 from streamfim.events.documents.presets import preset_in_force
 from streamfim.events.documents.scalars import (
@@ -38,6 +37,8 @@ from streamfim.events.rejections import NO_ITEM, NOT_WANTED, Rejections, items_m
 
 def document_decoder(parse: Callable[[bytes], Any]) -> Callable[[Fields], Decode]:
     """Make a decoder's `build` from a function that turns a payload into a dict, or raises to reject it.
+
+    The function raises DecoderUnavailableError if it cannot work for the moment.
 
     >>> build = document_decoder(lambda payload: {"items": payload.decode().split("+")})
     """
@@ -122,12 +123,16 @@ class DocumentReader:
     def _is_filtered_out(self, payload: bytes) -> bool:
         """Tell whether --where rules out a payload, judged by the filtered fields alone."""
         conditions = self._paths.conditions
-        if conditions.where and not self._preset.rewriter:  # a rewriter moves the fields
-            with suppress(Exception):
-                documents = [self._load_filtered_fields(payload)]
-                plain_cancels = read_flags(pluck(documents, CANCEL_PATH))
-                return not conditions.judge(documents, plain_cancels, np.zeros(1, bool)).is_wanted[0]
-        return False
+        if not conditions.where or self._preset.rewriter:  # a rewriter moves the fields
+            return False
+        try:
+            documents = [self._load_filtered_fields(payload)]
+            plain_cancels = read_flags(pluck(documents, CANCEL_PATH))
+            return not conditions.judge(documents, plain_cancels, np.zeros(1, bool)).is_wanted[0]
+        except Exception as error:
+            if may_be_outage(error):
+                raise
+            return False
 
     def _read_ids(self, documents: list[Any], plain_cancels: Array, rejections: Rejections) -> list[str]:
         ids = read_ids(_pluck_fields(documents, self._paths.ids), rejections)

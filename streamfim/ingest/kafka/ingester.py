@@ -3,12 +3,15 @@
 from contextlib import closing
 
 from streamfim.core.events import Decode
+from streamfim.ingest.decoding import waiting_out_outages
 from streamfim.ingest.kafka.session import ReadingSession
 from streamfim.ingest.kafka.topic_state import TopicState
 from streamfim.ingest.kafka.watchdog import Watchdog
 from streamfim.kafka.consumer import TopicConsumer
 from streamfim.kafka.topic import Topic
 from streamfim.runtime.context import Context
+
+_DECODER_WAIT_S = 60  # then the reader starts again, before its group takes it for dead
 
 
 class KafkaIngester:
@@ -17,7 +20,7 @@ class KafkaIngester:
     def __init__(self, topic: Topic, decode: Decode, context: Context) -> None:
         self.component = f"reader of {topic.name}"
         self._topic = topic
-        self._decode = decode
+        self._decode = waiting_out_outages(decode, self.component, context, _DECODER_WAIT_S)
         self._context = context
         # The offsets at which --until-end stops, by topic id. They stay as first seen, through any restart of `run`.
         self._goals: dict[str, dict[int, int]] = {}
