@@ -309,7 +309,10 @@ class ServiceSettings(SettingsGroup):
     replace: bool = switch("New content under a known file name takes the place of all the older content.")
     append: bool = switch("New content under a known file name is added to the older content.")
     accept_gap: bool = switch("Go on although Kafka has lost records that were never read.")
-    retry_rejected: bool = switch("Read again the run of rejected events at which the worker stopped.")
+    reread_since: Any = setting(
+        "TIME", "Read again what was read since then, and add the events that were missed.", parsers.instant
+    )
+    retry_rejected: bool = switch("Read again from where the latest run of rejected events began.")
     skip_rejected: bool = switch("Go on past a long run of rejected events.")
 
     def __post_init__(self) -> None:

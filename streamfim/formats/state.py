@@ -11,11 +11,13 @@ from typing import Literal, NamedTuple, Self, TypedDict
 import msgspec
 
 from streamfim.formats.id_history import IdHistory
+from streamfim.formats.tally import DryStretch, FormerShift, Mark, Pace, Reread, Tally
 
 VERSION = 2
 MAX_KEPT_REJECTIONS = 100  # for each partition
 CHUNK_PREFIX = "chunk:"
 STANDARD_INPUT = "standard input"  # its label
+_NO_PACE = Pace()
 
 SourceKind = Literal["topic", "file", "folder", "pattern", "pipe"]
 FailureKind = Literal["store", "kafka", "plugin", "publisher", "source"]
@@ -62,7 +64,7 @@ class Gap(msgspec.Struct, array_like=True):
 class RejectionStreak(msgspec.Struct):
     """The records that have been read since the last accepted event. Too many rejections stop the worker."""
 
-    start: int  # the offset at which --retry-rejected reads again
+    start: int  # the offset of the first
     rejected: int = 0
     skipped: int = 0
     passed: bool = False  # the user chose to go on past it
@@ -102,11 +104,31 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
     leader_epoch: int | None = None  # Kafka's, of the newest record that was polled
     retired_at: int | None = None  # the position at which the user gave the source up
+    skipped_by: dict[str, int] = {}  # as in `Tally`
+    too_old: int = 0
+    old_times: tuple[int, int] | None = None  # the range of the times that were too old since the last mark
+    last_read: int | None = None  # when it last had a record
+    backfill_misses: int | None = None  # of a file, when its end was first reached
+    pace: Pace = _NO_PACE
+    marks: list[Mark] = []  # by rising position; the last is at the last purchase that was not too old
+    dry_stretch: DryStretch | None = None  # the last that has ended, unless it has been read again
+    reread: Reread | None = None
+    reread_for: str = ""  # the digest of the last request to read again, with its field flags
+    former_shifts: list[FormerShift] = []  # of the chunks that were stored before a reread began
 
     @property
     def backlog(self) -> int:
         """The unread records that are still wanted. Reading on in a retired source makes them wanted again."""
         return 0 if self.retired_at == self.position else self.lag
+
+    @property
+    def tally(self) -> Tally:
+        """What became of the records before `position`."""
+        return Tally(self.accepted, self.skipped, self.rejected, self.too_old, self.skipped_by)
+
+    def with_tally(self, tally: Tally) -> Self:
+        """Return a copy with other counts."""
+        return msgspec.structs.replace(self, **msgspec.structs.asdict(tally))
 
 
 class ChunkName(NamedTuple):

@@ -21,19 +21,21 @@ def must_stop(cursor: Cursor) -> bool:
     return cursor.streak.rejected >= limit and not cursor.streak.passed
 
 
-def cut_at_limit(batch: Batch, stored: RejectionStreak) -> Batch:
+def cut_at_limit(batch: Batch, cursor: Cursor) -> Batch:
     """Return the batch up to the first record at which a streak reaches the limit, or whole if there is none.
 
-    `stored` is the streak just before the batch. Without this cut, an accepted event later in the batch would end
+    `cursor` is the one just before the batch. Without this cut, an accepted event later in the batch would end
     the streak unnoticed, and whether the worker stops would depend on how the records fell into batches.
     """
-    if stored.rejected + len(batch.rejected) < _LIMIT:
+    stored = cursor.streak
+    judged = _judged_part(batch, cursor)
+    if stored.rejected + len(judged.rejected) < _LIMIT:
         return batch
 
     # Each array has one entry for each rejected record. Two such records are in the same streak
     # if the same number of the batch's events come before them.
-    offsets = np.array([record.offset for record in batch.rejected], np.int64)
-    events_before = np.searchsorted(batch.events.offsets, offsets)
+    offsets = np.array([record.offset for record in judged.rejected], np.int64)
+    events_before = np.searchsorted(judged.events.offsets, offsets)
     first_of_streak = np.searchsorted(events_before, events_before)
     length_so_far = np.arange(len(offsets)) - first_of_streak + 1
 
@@ -49,17 +51,17 @@ def cut_at_limit(batch: Batch, stored: RejectionStreak) -> Batch:
     return batch.between(0, last_offset + 1)
 
 
-def streak_after(batch: Batch, stored: RejectionStreak, skip_rejected: bool) -> RejectionStreak:
-    """Return the streak at the end of a batch, given the streak just before it."""
+def streak_after(batch: Batch, cursor: Cursor, skip_rejected: bool) -> RejectionStreak:
+    """Return the streak at the end of a batch, given the cursor just before it."""
+    batch = _judged_part(batch, cursor)
     if len(batch.events):
         last_accepted = int(batch.events.offsets[-1])
         streak = RejectionStreak(last_accepted + 1)
     else:
-        streak = replace(stored)
+        streak = replace(cursor.streak)
 
     rejected_offsets = [record.offset for record in batch.rejected if record.offset >= streak.start]
     if not streak.rejected:
-        # Skipped records need no second reading, so a streak starts at its first rejected record.
         streak.start = rejected_offsets[0] if rejected_offsets else batch.end
     streak.rejected += len(rejected_offsets)
     streak.skipped += sum(record.offset >= streak.start for record in batch.skipped)
@@ -68,17 +70,6 @@ def streak_after(batch: Batch, stored: RejectionStreak, skip_rejected: bool) -> 
     return streak
 
 
-def before_streak(cursor: Cursor) -> Cursor:
-    """Return the cursor taken back to the start of its streak, as if those records had never been read."""
-    streak = cursor.streak
-    is_settled_earlier = cursor.settled is not None and cursor.settled.position < streak.start
-    return replace(
-        cursor,
-        position=streak.start,
-        streak=RejectionStreak(streak.start),
-        lag=cursor.lag + cursor.position - streak.start,
-        rejected=cursor.rejected - streak.rejected,
-        skipped=cursor.skipped - streak.skipped,
-        rejections=[rejection for rejection in cursor.rejections if rejection.offset < streak.start],
-        settled=cursor.settled if is_settled_earlier else None,
-    )
+def _judged_part(batch: Batch, cursor: Cursor) -> Batch:
+    """Leave out what a reread finds before the last purchase: mended flags need not fit the records of that time."""
+    return batch.between(cursor.reread.last_purchase, batch.end) if cursor.reread else batch

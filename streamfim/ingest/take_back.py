@@ -14,14 +14,16 @@ from msgspec.structs import replace
 
 from streamfim.chunks import ChunkGoneError, read_chunks
 from streamfim.core.rows import Array
+from streamfim.core.times import FOREVER
 from streamfim.formats.chunk import named_chunk
 from streamfim.formats.encoded_events import EncodedEvents, hash_ids
 from streamfim.formats.id_history import MAX_SKIPPED_IDS, IdHistory, RecordCounts
 from streamfim.formats.state import ChunkName, Cursor, RejectionStreak
+from streamfim.formats.tally import FormerShift, Pace, Tally
 from streamfim.store.partition import Partition, PartitionState
 
 
-class _Removal(NamedTuple):
+class Removal(NamedTuple):
     """The chunks to drop, and those that take their places."""
 
     drop: list[ChunkName]
@@ -38,14 +40,12 @@ def first_offset_of(partition: Partition, order_id: str) -> int | None:
     while True:
         with suppress(ChunkGoneError):
             state = partition.state()
-            shift = state.cursor.shift
-            earliest = _earliest(state.cursor) + shift
-            chunks = [name for name in state.chunks if name.events and name.end > earliest]
-            for _, events in read_chunks(partition, chunks):
-                offsets = events.offsets[_has_id(events, order_id) & (events.offsets >= earliest)]
-                if len(offsets):
-                    return int(offsets[0]) - shift
-            return None
+            start = earliest(state.cursor)
+            first_offsets: list[int] = []
+            for _, events in read_chunks(partition, chunks_between(state.cursor, state.chunks, start, FOREVER)):
+                offsets = source_offsets(state.cursor, events.offsets[_has_id(events, order_id)])
+                first_offsets += np.sort(offsets[offsets >= start])[:1].tolist()
+            return min(first_offsets, default=None)
 
 
 def rewind(partition: Partition, offset: int, runaway_id: str | None = None, expects_ids: bool = False) -> int:
@@ -58,11 +58,11 @@ def rewind(partition: Partition, offset: int, runaway_id: str | None = None, exp
         with suppress(ChunkGoneError):
             state = partition.state()
             cursor = state.cursor
-            start = min(max(offset, _earliest(cursor)), cursor.position)
-            removal, lost = _removal_from(partition, state, start + cursor.shift, runaway_id)
+            start = min(max(offset, earliest(cursor)), cursor.position)
+            removal, lost = _removal_from(partition, state, start, runaway_id)
             counts = _counts_before(state, start, removal.events(cursor.covered) - lost)
-            counts = replace(counts, accepted=max(0, counts.accepted - lost), skipped=counts.skipped + lost)
-            if _commit(partition, cursor, _cursor_at(cursor, start, counts, expects_ids), removal):
+            rewound = _cursor_at(cursor, start, counts, expects_ids)
+            if _commit(partition, cursor, rewound.with_tally(_skipped_for_id(rewound.tally, lost)), removal):
                 return lost
 
 
@@ -72,7 +72,7 @@ def truncate(partition: Partition, offset: int) -> None:
         with suppress(ChunkGoneError):
             state = partition.state()
             cursor = state.cursor
-            removal, _ = _removal_from(partition, state, offset + cursor.shift, None)
+            removal, _ = _removal_from(partition, state, offset, None)
             counts = _counts_before(state, offset, removal.events(cursor.covered))
             ended = replace(_cursor_at(cursor, offset, counts, expects_ids=False), lag=0)
             if _commit(partition, cursor, ended, removal):
@@ -89,14 +89,41 @@ def skip_id(partition: Partition, order_id: str) -> None:
                 return
 
 
-def _commit(partition: Partition, old: Cursor, new: Cursor, removal: _Removal) -> bool:
+def removal_of_records(partition: Partition, cursor: Cursor, offsets: Array) -> Removal:
+    """Return the change to the chunks that removes the events of the source's records at these rising offsets."""
+    while True:
+        with suppress(ChunkGoneError):
+            chunks = chunks_between(cursor, partition.state().chunks, int(offsets[0]), int(offsets[-1]) + 1)
+            return _removal(partition, chunks, lambda events: np.isin(source_offsets(cursor, events.offsets), offsets))
+
+
+def source_offsets(cursor: Cursor, chunk_offsets: Array) -> Array:
+    """Return the source's offsets of stored events. Those below `earliest` may be wrong, but are below it."""
+    offsets: Array = chunk_offsets - cursor.shift
+    for former in reversed(cursor.former_shifts):
+        offsets = np.where(chunk_offsets < former.end, chunk_offsets - former.shift, offsets)
+    return offsets
+
+
+def chunks_between(cursor: Cursor, chunks: list[ChunkName], start: int, end: int) -> list[ChunkName]:
+    """Return the chunks that may hold events of the source's offsets from `start` up to `end`."""
+    spans = []
+    floor = 0
+    for former in (*cursor.former_shifts, FormerShift(cursor.covered, cursor.shift)):
+        spans.append((max(floor, start + former.shift), min(former.end, end + former.shift)))
+        floor = former.end
+    filled = [name for name in chunks if name.events]
+    return [name for name in filled if any(max(low, name.start) < min(high, name.end) for low, high in spans)]
+
+
+def _commit(partition: Partition, old: Cursor, new: Cursor, removal: Removal) -> bool:
     if removal.drop:
         new = replace(new, revision=old.revision + 1)
     return partition.commit(old, new, removal.put, removal.drop)
 
 
-def _earliest(cursor: Cursor) -> int:
-    """The offset from which on the source's records are stored under the cursor's present shift."""
+def earliest(cursor: Cursor) -> int:
+    """Return the offset from which on the cursor knows under which shifts the source's records are stored."""
     after_last_gap = cursor.gaps[-1].resumed if cursor.gaps else 0
     return max(after_last_gap, cursor.ids.earliest if cursor.ids else 0)
 
@@ -106,9 +133,9 @@ def _has_id(events: EncodedEvents, order_id: str) -> Array:
     return has_id
 
 
-def _removal(partition: Partition, chunks: list[ChunkName], goes: Callable[[EncodedEvents], Array]) -> _Removal:
+def _removal(partition: Partition, chunks: list[ChunkName], goes: Callable[[EncodedEvents], Array]) -> Removal:
     """Rewrite each of the chunks that holds an event which goes. Raises ChunkGoneError."""
-    removal = _Removal([], {})
+    removal = Removal([], {})
     for name, events in read_chunks(partition, [name for name in chunks if name.events]):
         kept = events.where(~goes(events))
         if len(kept) < len(events):
@@ -117,20 +144,22 @@ def _removal(partition: Partition, chunks: list[ChunkName], goes: Callable[[Enco
     return removal
 
 
-def _removal_from(partition: Partition, state: PartitionState, cut: int, order_id: str | None) -> tuple[_Removal, int]:
-    """Remove the events from a chunk offset on, and the earlier ones of an id. The number of those is returned too."""
+def _removal_from(partition: Partition, state: PartitionState, start: int, order_id: str | None) -> tuple[Removal, int]:
+    """Remove the events from a source's offset on, and the earlier ones of an id, whose number is returned too."""
+    cursor = state.cursor
     earlier_events = []
 
     def goes(events: EncodedEvents) -> Array:
-        is_later: Array = events.offsets >= cut
+        is_later: Array = source_offsets(cursor, events.offsets) >= start
         if order_id is None:
             return is_later
         is_earlier_of_id = _has_id(events, order_id) & ~is_later
         earlier_events.append(np.count_nonzero(is_earlier_of_id))
         return is_later | is_earlier_of_id
 
-    to_search = [name for name in state.chunks if name.start < cut and (order_id or name.end > cut)]
-    removal = _removal(partition, to_search, goes)
+    cut = max([start + cursor.shift, *(former.end for former in cursor.former_shifts)])  # later chunks go unread
+    touched = state.chunks if order_id else chunks_between(cursor, state.chunks, start, FOREVER)
+    removal = _removal(partition, [name for name in touched if name.start < cut], goes)
     for name in state.chunks:
         if name.start >= cut and name.events:
             removal.drop.append(name)
@@ -169,30 +198,38 @@ def _cursor_at(cursor: Cursor, start: int, counts: RecordCounts, expects_ids: bo
     """Return the cursor taken back to an offset."""
     line_score = cursor.ids.line_score if cursor.ids and expects_ids else 0
     return replace(
-        cursor,
+        cursor.with_tally(cursor.tally.trimmed(counts.accepted, counts.skipped, counts.rejected)),
         position=start,
         streak=RejectionStreak(start),
         shift=max(cursor.shift, cursor.covered - start),
         lag=cursor.lag + cursor.position - start,
-        accepted=counts.accepted,
-        skipped=counts.skipped,
-        rejected=counts.rejected,
         rejections=[rejection for rejection in cursor.rejections if rejection.offset < start],
         ids=IdHistory(line_score=line_score, earliest=start),
         resume=None,  # it holds what the old flags made of the file
         settled=None,
+        pace=Pace(),
+        marks=[],
+        backfill_misses=None,
+        dry_stretch=None,
+        reread=None,
+        former_shifts=[],
     )
 
 
-def _cursor_skipping(cursor: Cursor, order_id: str, removal: _Removal) -> Cursor:
+def _skipped_for_id(tally: Tally, events: int) -> Tally:
+    """Count accepted events as skipped for their id."""
+    others = tally.trimmed(max(0, tally.accepted - events), tally.skipped, tally.rejected)
+    return others + Tally(skipped=events, skipped_by={"id": events})
+
+
+def _cursor_skipping(cursor: Cursor, order_id: str, removal: Removal) -> Cursor:
     history = cursor.ids or IdHistory()
     others = [skipped for skipped in history.skipped_ids if skipped != order_id]
     other_runaway = history.runaway if history.runaway and history.runaway.id != order_id else None
     removed = removal.events(before=cursor.covered)
     return replace(
-        cursor,
-        accepted=cursor.accepted - removed,
-        skipped=cursor.skipped + removed,
+        cursor.with_tally(_skipped_for_id(cursor.tally, removed)),
+        marks=[] if removed else cursor.marks,  # their counts hold those events
         ids=replace(history, runaway=other_runaway, skipped_ids=(*others, order_id)[-MAX_SKIPPED_IDS:]),
         settled=cursor.settled and _cursor_skipping(cursor.settled, order_id, removal),
     )

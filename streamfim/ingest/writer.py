@@ -12,12 +12,18 @@ from msgspec.structs import replace
 
 from streamfim.core.errors import InputError
 from streamfim.core.events import Batch
+from streamfim.core.times import FOREVER, parse_window
 from streamfim.events.ids.review import IdReview, describe_fault, has_fault, review_ids, start_of_fault
 from streamfim.formats.chunk import named_chunk
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.id_history import IdHistory, RecordCounts
+from streamfim.formats.meta import decode_meta
+from streamfim.formats.snapshot import META, View
 from streamfim.formats.state import MAX_KEPT_REJECTIONS, ChunkName, Cursor, Rejection
-from streamfim.ingest import id_stops, streaks, take_back
+from streamfim.formats.tally import Tally
+from streamfim.ingest import id_stops, reread, streaks, take_back
+from streamfim.ingest.counting import Arrivals, counted
+from streamfim.ingest.reread_flags import go_back_as_asked
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError
@@ -53,31 +59,35 @@ class Writer:
         now_ms = clock.now_ms()
         position = self.cursor.position
 
-        # 1. Give every event a time, and end the batch where a streak of rejected records gets too long.
-        taken = batch.with_times(now_ms)
-        if not self._context.settings.skip_rejected:
-            taken = streaks.cut_at_limit(taken, self.cursor.streak)
+        # 1. Give every event a time, and leave out the records whose events an earlier reading has stored.
+        first_reading = reread.FirstReading(self.partition, self.cursor, batch.end)
+        taken = first_reading.what_is_new(batch.with_times(now_ms), self._longest_window)
 
-        # 2. Judge the ids, and end the batch at a fault in them.
+        # 2. End the batch where a streak of rejected records gets too long, or at a fault in the ids.
+        if not self._context.settings.skip_rejected:
+            taken = streaks.cut_at_limit(taken, self.cursor)
         taken, encoded, history = self._review_ids(taken)
         old = self.cursor
         if old.position != position:
             return False
 
         # 3. Work out the cursor after it, and the chunk that covers the offsets between the two cursors.
-        new = self._cursor_after(taken, now_ms)
-        new.lag = 0 if self._is_pipe else lag + batch.end - taken.end
+        arrivals = Arrivals.of(encoded)
+        tallied = counted(old, taken, first_reading.with_standing(arrivals, taken.end), now_ms, self._longest_window)
+        new = self._moved_past(tallied, taken, now_ms, lag + batch.end - taken.end)
         new.settled = settled or old.settled
         history = replace(history, found_fields=tuple(found_fields) or history.found_fields)
         new.ids = None if history == _NO_HISTORY else history
         chunk = self._encode(encoded, new.covered)
+        replaced = first_reading.removal_for(arrivals)
+        new.revision += bool(replaced.drop)
 
         # 4. Write the cursor and the chunk together, unless the stored cursor has changed.
-        if new != old and not self.compare_and_set(new, put=chunk):
+        if new != old and not self.compare_and_set(new, put={**replaced.put, **chunk}, drop=replaced.drop):
             return False
 
         # 5. Count what was committed, and stop if it ended in a fault.
-        self._update_metrics(taken, clock.monotonic() - started)
+        self._update_metrics(tallied.tally - old.tally, len(taken.events), clock.monotonic() - started)
         self.stop_at_faulty_ids()
         self._stop_at_long_streak()
         return True
@@ -99,7 +109,7 @@ class Writer:
         return False
 
     def resume(self, find_oldest: id_stops.FindOldest = id_stops.first_row) -> None:
-        """Deal with the fault in the ids or the streak of rejected records at which an earlier worker left off.
+        """Deal with the fault at which an earlier worker left off, and go back if the flags say to read again.
 
         Call this before the first commit, since it may move the cursor back, and those of the topic's other
         partitions. Raises InputError if the worker must stop, and the flags say neither to read again nor to go on.
@@ -108,8 +118,8 @@ class Writer:
         self.stop_at_faulty_ids()
 
         # These are loops because another worker may change the cursor first.
-        while self._should_read_streak_again():
-            self.compare_and_set(streaks.before_streak(self.cursor))
+        while not self._go_back_as_asked(find_oldest):
+            self._context.metrics("commit_conflicts_total").inc()
         while self._context.settings.skip_rejected and streaks.must_stop(self.cursor):
             passed = replace(self.cursor.streak, passed=True)
             self.compare_and_set(replace(self.cursor, streak=passed))
@@ -162,6 +172,12 @@ class Writer:
         runaway = id_stops.with_true_start(self.partition, runaway)
         return review._replace(history=replace(review.history, runaway=runaway))
 
+    def _go_back_as_asked(self, find_oldest: id_stops.FindOldest) -> bool:
+        partition = self.partition
+        is_done = go_back_as_asked(partition, self.cursor, self._context, lambda: find_oldest(partition).offset)
+        self.cursor = partition.cursor()
+        return is_done
+
     def _go_on_without(self, runaway_id: str) -> None:
         id_stops.go_on_without(self.partition, runaway_id)
         self.cursor = self.partition.cursor()
@@ -181,9 +197,8 @@ class Writer:
                 passed = replace(history, missing=replace(history.missing, passed=True))
                 self.compare_and_set(replace(self.cursor, ids=passed))
 
-    def _cursor_after(self, batch: Batch, now_ms: int) -> Cursor:
-        """Return a copy of the cursor, moved past the batch and with the batch's records counted."""
-        old = self.cursor
+    def _moved_past(self, old: Cursor, batch: Batch, now_ms: int, lag: int) -> Cursor:
+        """Return a copy of a cursor that has the batch's records counted, moved past the batch."""
         events = batch.events
         new_rejections = [
             Rejection(record.offset, record.reason[:_MAX_REASON_LENGTH], now_ms)
@@ -192,10 +207,8 @@ class Writer:
         new = replace(
             old,
             position=batch.end,
-            streak=streaks.streak_after(batch, old.streak, self._context.settings.skip_rejected),
-            accepted=old.accepted + len(events),
-            skipped=old.skipped + len(batch.skipped),
-            rejected=old.rejected + len(batch.rejected),
+            streak=streaks.streak_after(batch, old, self._context.settings.skip_rejected),
+            lag=0 if self._is_pipe else lag,
             rejections=(old.rejections + new_rejections)[-MAX_KEPT_REJECTIONS:],
         )
         if len(events):
@@ -204,7 +217,9 @@ class Writer:
             if old.after_loss:
                 new.after_loss = False
                 new.missing_before = int(events.times[0])
-        return new
+        if self.partition.file and not lag and old.backfill_misses is None:
+            new.backfill_misses = new.tally.misses
+        return reread.finished_if_past_end(new, batch)
 
     def _encode(self, events: EncodedEvents, end: int) -> Mapping[ChunkName, bytes]:
         """Return the chunk, by its name, from the last stored chunk up to `end`. No events need no chunk."""
@@ -213,24 +228,25 @@ class Writer:
         shifted = dataclasses.replace(events, offsets=events.offsets + self.cursor.shift)
         return named_chunk(shifted, self.cursor.covered, end)
 
-    def _update_metrics(self, batch: Batch, seconds: float) -> None:
+    def _update_metrics(self, tally: Tally, new_events: int, seconds: float) -> None:
         context = self._context
-        outcomes = {"accepted": len(batch.events), "skipped": len(batch.skipped), "rejected": len(batch.rejected)}
+        outcomes = {"accepted": new_events, "skipped": tally.skipped, "rejected": tally.rejected}
         for outcome, count in outcomes.items():
             context.metrics("events_total", outcome).inc(count)
-        context.outcomes.update(outcomes)
-        if len(batch.events):
+        for reason, count in tally.skipped_by.items():
+            context.metrics("events_skipped_total", reason).inc(count)
+        context.metrics("events_too_old_total").inc(tally.too_old)
+        context.outcomes.update(outcomes, accepted=tally.accepted - new_events)
+        if new_events:
             context.metrics("commit_duration_seconds").observe(seconds)
 
-    def _should_read_streak_again(self) -> bool:
-        settings = self._context.settings
-        streak = self.cursor.streak
-        if not streak.rejected or settings.skip_rejected:
-            return False
-        if settings.retry_rejected:
-            return True
-        # With nothing accepted yet, reading again is always right: the flags may have been mended.
-        return not self.cursor.accepted and not streak.passed
+    def _longest_window(self) -> int:
+        """Return its length. A worker that does not mine takes it from the snapshot, and FOREVER before the first."""
+        if self._context.longest_window is not None:
+            return self._context.longest_window
+        stream = self.partition.stream
+        [stored] = stream.store.get(stream.keys.view("rules", View()), [META])
+        return parse_window(decode_meta(stored)["window"]) if stored else FOREVER
 
     def _stop_at_long_streak(self) -> None:
         if not streaks.must_stop(self.cursor):

@@ -10,6 +10,8 @@ import msgspec
 from streamfim.core.times import format_duration, format_instant
 from streamfim.formats.meta import BACKLOG_UNREAD, VERSION_1_BACKLOG, Instant, Meta
 from streamfim.formats.state import Cursor, Heartbeat, Origin
+from streamfim.formats.tally import Tally
+from streamfim.query.freshness.purchases import ended_stretches
 from streamfim.query.freshness.reasons import Reason, State
 from streamfim.query.freshness.records import StreamRecords, read_progress, read_records
 from streamfim.query.freshness.sources import is_lag_current, measured_partitions
@@ -19,6 +21,9 @@ from streamfim.results.row_types import RejectedEvent
 from streamfim.store.stream import Stream
 
 _REJECTED_IN_A_ROW_TO_WARN = 20
+
+_SkippedBy = Annotated[dict[str, int], msgspec.Meta(description="The skipped events, by reason.")]
+_TooOld = Annotated[int, msgspec.Meta(description="The accepted purchases that came too late for every window.")]
 
 
 class EventCounts(TypedDict):
@@ -43,6 +48,8 @@ class PartitionStatus(EventCounts):
     position: int
     lag: int
     lag_is_current: Annotated[bool, msgspec.Meta(description="False if no working reader measures this lag.")]
+    skipped_by: _SkippedBy
+    too_old: _TooOld
     gaps: list[GapStatus]
 
 
@@ -80,6 +87,8 @@ class StreamStatus(TypedDict):
     lag: int
     lag_is_current: Annotated[bool, msgspec.Meta(description="False if `lag` is only what was last measured.")]
     events: EventCounts
+    skipped_by: _SkippedBy
+    too_old: _TooOld
     snapshot: Annotated[Meta | None, msgspec.Meta(description="Of the longest window and all segments.")]
     partitions: list[PartitionStatus]
     workers: list[WorkerStatus]
@@ -94,6 +103,7 @@ def read_status(stream: Stream) -> StreamStatus:
     partitions = records.partitions
     measured = measured_partitions(records)
     retention = records.manifest.retention
+    tally = sum((partition.cursor.tally for partition in partitions), Tally())
     return StreamStatus(
         state=verdict.state,
         reasons=verdict.reasons,
@@ -104,7 +114,9 @@ def read_status(stream: Stream) -> StreamStatus:
         checked=format_instant(records.report.checked) if records.report else None,
         lag=sum(partition.lag for partition in partitions),
         lag_is_current=is_lag_current(records),
-        events=_event_counts([partition.cursor for partition in partitions]),
+        events=EventCounts(accepted=tally.accepted, skipped=tally.skipped, rejected=tally.rejected),
+        skipped_by=tally.skip_reasons(),
+        too_old=tally.too_old,
         snapshot=records.meta,
         partitions=[_partition_status(origin, cursor, name in measured) for name, origin, cursor, _ in partitions],
         workers=[_worker_status(name, heartbeat) for name, heartbeat in records.workers.items()],
@@ -144,15 +156,8 @@ def _warnings(records: StreamRecords) -> list[str]:
         warnings += [f"{name}: {problem}" for problem in heartbeat.problems]
     for partition in records.partitions:
         warnings += _partition_warnings(partition.origin, partition.cursor)
+    warnings += ended_stretches(records)
     return warnings
-
-
-def _event_counts(cursors: list[Cursor]) -> EventCounts:
-    return EventCounts(
-        accepted=sum(cursor.accepted for cursor in cursors),
-        skipped=sum(cursor.skipped for cursor in cursors),
-        rejected=sum(cursor.rejected for cursor in cursors),
-    )
 
 
 def _partition_status(origin: Origin, cursor: Cursor, is_measured: bool) -> PartitionStatus:
@@ -164,6 +169,8 @@ def _partition_status(origin: Origin, cursor: Cursor, is_measured: bool) -> Part
         accepted=cursor.accepted,
         skipped=cursor.skipped,
         rejected=cursor.rejected,
+        skipped_by=cursor.tally.skip_reasons(),
+        too_old=cursor.too_old,
         gaps=[GapStatus(wanted=gap.wanted, resumed=gap.resumed) for gap in cursor.gaps],
     )
 

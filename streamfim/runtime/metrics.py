@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from streamfim.formats.tally import SKIP_REASONS
+
 _NAMESPACE = "streamfim"
 _BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -29,6 +31,8 @@ METRICS = {
     "events_total": Metric(
         Counter, "Events that this worker committed.", ("outcome",), ("accepted", "skipped", "rejected")
     ),
+    "events_skipped_total": Metric(Counter, "The skipped ones among them, by reason.", ("reason",), SKIP_REASONS),
+    "events_too_old_total": Metric(Counter, "The accepted purchases that came too late for every window."),
     "consumer_lag": Metric(Gauge, "Records not yet read, in the partitions of this worker.", ("partition",)),
     "commit_duration_seconds": Metric(Histogram, "Time to build and store one chunk."),
     "commit_conflicts_total": Metric(Counter, "Commits refused because the stored offset had moved."),

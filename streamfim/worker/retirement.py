@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from streamfim.core.errors import InputError
 from streamfim.core.paths import source_location
+from streamfim.formats.pace import misses_since_purchase
 from streamfim.formats.state import STANDARD_INPUT, Heartbeat, Reading
 from streamfim.query.freshness.departures import has_jobs
 from streamfim.query.freshness.records import StreamRecords, read_records
@@ -44,9 +45,10 @@ def _known_name(given: str, records: StreamRecords) -> str:
 
 
 def _give_up_backlog(stream: Stream, records: StreamRecords, source: str, readings: list[Reading]) -> None:
-    """Mark the cursors of the source's partitions that have lag. Their positions and lags stay as they are."""
-    for name, origin, _, lag in records.partitions:
-        if lag and (origin.source == source or any(reading.includes(origin.source) for reading in readings)):
+    """Mark the source's cursors that have lag or misses. Their positions and lags stay as they are."""
+    for name, origin, cursor, lag in records.partitions:
+        is_wanting = lag or misses_since_purchase(cursor)
+        if is_wanting and (origin.source == source or any(reading.includes(origin.source) for reading in readings)):
             partition = Partition(stream, stream.open().generation, name, origin)
             cursor = partition.cursor()
             while not partition.commit(cursor, replace(cursor, retired_at=cursor.position)):

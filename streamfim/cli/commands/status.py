@@ -72,6 +72,10 @@ def _summary_rows(stream_status: "StreamStatus") -> Iterator[tuple[str, str]]:
 
     yield "Stream", f"{stream_status['stream']} in {stream_status['store']}"
     yield "Events", ", ".join(f"{count:,} {outcome}" for outcome, count in stream_status["events"].items())
+    if skipped := [f"{count:,} {name}" for name, count in stream_status["skipped_by"].items() if count]:
+        yield "Skipped", ", ".join(skipped)
+    if stream_status["too_old"]:
+        yield "Too old", f"{stream_status['too_old']:,} of the accepted events came too late for every window"
     lag = show(stream_status["lag"])
     yield "Lag", lag if stream_status["lag_is_current"] else f"unknown; it was {lag} when last measured"
     yield "Keeps", stream_status["retention"] or "everything, until a miner has run"

@@ -13,13 +13,13 @@ from streamfim.core.text import printable
 from streamfim.events.ids.fingerprints import RETRACTION, EventFingerprints, fingerprints_of
 from streamfim.events.ids.missing import find_orphan_lines
 from streamfim.events.ids.runaway import score_ids
+from streamfim.events.rejections import NO_ORDERS_ID
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.id_history import IdHistory, MissingIds, RecordCounts, RunawayId
 
 _MISSING_LIMIT = 200  # order lines without ids, in one streak
 _QUIET_PURCHASES = 1_000  # in a row, which end such a streak
 _MISSING_REASON = "the id is missing"
-_SKIPPED_REASON = "its id identifies no order"
 _NO_COUNTS = RecordCounts()
 
 
@@ -182,5 +182,5 @@ def _without_skipped_ids(batch: Batch, history: IdHistory) -> Batch:
         return batch
     events = batch.events
     is_skipped = np.fromiter(map(set(history.skipped_ids).__contains__, events.ids), bool, len(events))
-    skipped = [DroppedRecord(offset, _SKIPPED_REASON) for offset in events.offsets[is_skipped].tolist()]
+    skipped = [DroppedRecord(offset, NO_ORDERS_ID) for offset in events.offsets[is_skipped].tolist()]
     return replace_fields(batch, events=events.where(~is_skipped), skipped=sorted(batch.skipped + skipped))

@@ -25,7 +25,7 @@ from streamfim.core.rows import Array
 from streamfim.core.versions import NO_VERSION
 from streamfim.events.columns import Block, Column
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_order_evidence
-from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, Rejections
+from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, REPEATED_HEADER, ROW_OF_TOTALS, Rejections
 from streamfim.events.tables.cells import (
     cell_key,
     cell_time,
@@ -142,12 +142,12 @@ class TableReader:
             rejections.reject(dropped.offset - block.start, dropped.reason)
         if not roles.header:
             return
-        rejections.skip(self._repeated_headers(block), "repeats the header")
+        rejections.skip(self._repeated_headers(block), REPEATED_HEADER)
 
         first_column_holds_items = 0 not in roles.assigned if roles.item is None else roles.item == 0
         if not first_column_holds_items:
             is_totals = block.column(0).where_text(lambda text: text.casefold() in _TOTALS_LABELS)
-            rejections.skip(is_totals, "a row of totals")
+            rejections.skip(is_totals, ROW_OF_TOTALS)
 
         has_an_item_in_each_cell = roles.layout == "baskets" and roles.item is None
         if not has_an_item_in_each_cell:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from streamfim.core.errors import DamageError, InputError, KafkaUnavailableError
+from streamfim.core.events import Batch
 from streamfim.formats.state import Cursor, Gap, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
 from streamfim.kafka.consumer import TopicConsumer, Truncation
@@ -117,6 +118,13 @@ class TopicState:
         self.check_topic_id()
         position = writer.cursor.position
         held = self._consumer.offsets_held(number)
+        reread = writer.cursor.reread
+        if reread and position < held.start:  # they have been read once, and their events stay
+            end = min(held.start, reread.end)
+            label = writer.partition.origin.label
+            log.warning("%s: offsets %d to %d cannot be read again: Kafka dropped them.", label, position, end - 1)
+            writer.commit(Batch.empty(end), lag=held.stop - end)
+            return
         if position < held.start:
             resume_at = held.start
             loss = f"dropped offsets {position} to {held.start - 1} before they were read"
@@ -146,6 +154,9 @@ class TopicState:
             shift=cursor.shift + reused_offsets,  # so that the chunks' offsets go on rising
             gaps=[*cursor.gaps, gap][-_KEPT_GAPS:],
             after_loss=True,
+            marks=[],
+            reread=None,
+            former_shifts=[],
         )
 
     def _describe(self) -> TopicMetadata:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, get_args
 
-from streamfim.query.freshness import sources, window, workers
+from streamfim.query.freshness import purchases, sources, window, workers
 from streamfim.query.freshness.reasons import Code, Reason, State
 from streamfim.query.freshness.records import StreamRecords
 
@@ -20,6 +20,7 @@ CHECKS: list[Check] = [
     sources.unread_partitions,
     sources.unread_backlog,
     sources.backlog,
+    purchases.stopped_purchases,
     window.empty_store,
     window.incomplete_window,
 ]
