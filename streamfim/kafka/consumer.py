@@ -161,12 +161,14 @@ class TopicConsumer:
     def offsets_held(self, number: int) -> range:
         """Ask which offsets Kafka holds of a partition."""
         partition = self._partition(number)
-        first = self._client.beginning_offsets([partition], TIMEOUT_MS)[partition]
+        with _needing_every_leader():
+            first = self._client.beginning_offsets([partition], TIMEOUT_MS)[partition]
         return range(first, self.end_offsets([number])[number])
 
     def end_offsets(self, numbers: Iterable[int], timeout_ms: int = TIMEOUT_MS) -> dict[int, int]:
         """Ask the leaders where partitions end. An open transaction's records lie beyond the offsets that they give."""
-        ends = self._client.end_offsets(list(map(self._partition, numbers)), timeout_ms)
+        with _needing_every_leader():
+            ends = self._client.end_offsets(list(map(self._partition, numbers)), timeout_ms)
         return {partition.partition: end for partition, end in ends.items()}
 
     def end_offsets_if_prompt(self, numbers: Iterable[int]) -> dict[int, int] | None:
@@ -201,6 +203,15 @@ class TopicConsumer:
             if isinstance(error, errors.KafkaError):
                 raise
             raise KafkaUnavailableError(f"the Kafka client failed: {type(error).__name__}: {error}") from None
+
+
+@contextmanager
+def _needing_every_leader() -> Iterator[None]:
+    """Make an outage of the KeyError that the client raises when only some of the partitions asked about are led."""
+    try:
+        yield
+    except KeyError as error:
+        raise errors.LeaderNotAvailableError(f"{error} has no leader") from None
 
 
 def _close(client: KafkaConsumer) -> None:

@@ -4,6 +4,7 @@ from unittest.mock import patch
 
 import pytest
 from kafka import KafkaConsumer, errors
+from kafka.cluster import ClusterMetadata
 from kafka.consumer.fetcher import Fetcher
 
 from streamfim.kafka.rebalance import RebalanceListener
@@ -54,6 +55,26 @@ def test_end_offsets_that_cannot_be_had(broker, tmp_path):
         worker.until_counts({"a": 1})
         with patch.object(KafkaConsumer, "end_offsets", side_effect=errors.KafkaTimeoutError):
             until_warned(worker, clock, "does not say where")
+        until_not_warned(worker, "does not say where")
+
+
+def test_a_partition_without_a_leader_is_waited_for_while_the_others_are_read(broker, tmp_path):
+    topic = broker.create_topic(2)
+    clock = SkippingClock()
+    leader_of = ClusterMetadata.leader_for_partition
+
+    def none_for_the_first(cluster, partition):
+        return -1 if partition.partition == 0 else leader_of(cluster, partition)
+
+    broker.send(topic, sales("a"), 0)
+    with running(tmp_path / "store.db", broker.url(topic), time_source=clock) as worker:
+        worker.until_counts({"a": 1})
+        with patch.object(ClusterMetadata, "leader_for_partition", none_for_the_first):
+            until_warned(worker, clock, "does not say where")
+            broker.send(topic, sales("b"), 1)
+            worker.until_counts({"a": 1, "b": 1})
+        broker.send(topic, sales("a"), 0)
+        worker.until_counts({"a": 2, "b": 1})
         until_not_warned(worker, "does not say where")
 
 
