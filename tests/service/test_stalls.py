@@ -53,9 +53,14 @@ def test_end_offsets_that_cannot_be_had(broker, tmp_path):
     broker.send(topic, sales("a"))
     with running(tmp_path / "store.db", broker.url(topic), time_source=clock) as worker:
         worker.until_counts({"a": 1})
+        gauge = worker.worker.context.metrics.registry.get_sample_value
+        labels = {"stream": "default", "partition": f"{topic}[0]"}
         with patch.object(KafkaConsumer, "end_offsets", side_effect=errors.KafkaTimeoutError):
             until_warned(worker, clock, "does not say where")
+            assert not worker.client.status()["lag_is_current"]
+            assert gauge("streamfim_consumer_lag", labels) is None
         until_not_warned(worker, "does not say where")
+        worker.until(lambda: gauge("streamfim_consumer_lag", labels) == 0)
 
 
 def test_a_partition_without_a_leader_is_waited_for_while_the_others_are_read(broker, tmp_path):

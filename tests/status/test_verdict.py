@@ -108,6 +108,9 @@ def test_a_partition_may_change_hands_but_not_go_unread():
     assert said(MINER, worker("ingest", topic(assigned=NOW - 5))) == "fresh"
     assert said(MINER, half, worker("ingest", topic(1), time=NOW - 16)) == "stale partitions_unread"
     assert not is_lag_current(records(MINER, half))
+    failing = worker("ingest", topic(is_failing=True), failures=[Failure("reader", "kafka", 0, "timed out")])
+    assert said(MINER, failing) == "stale kafka_failing"  # one fault is one reason
+    assert not is_lag_current(records(MINER, failing))
 
 
 def test_a_starting_successor_ends_a_restart_but_not_a_crash_loop():

@@ -55,9 +55,10 @@ def unread_partitions(records: StreamRecords) -> Iterator[Reason]:
         unread = [origin.label for origin in origins if not origin.replaced and origin.label not in held]
         leavers = [beat for beat in records.departed.values() if any(one.source == topic for one in beat.reads)]
         since = max([reading.assigned for reading in own] + [beat.time for beat in leavers])
-        if unread and records.now - since > HANDOVER_MS:
+        is_explained = any(reading.is_failing for reading in own)  # a failing reader gives its partitions up
+        if unread and not is_explained and records.now - since > HANDOVER_MS:
             why = f"Nobody reads {_some_of(unread)}, although the topic {topic} has a reader."
-            advice = "Read the workers' logs, and look for another program in their consumer group."
+            advice = "Unless the workers have only just started, look for another program in their consumer group."
             yield reason("partitions_unread", why, since, advice)
 
 
