@@ -1,5 +1,6 @@
 """Chooses a sheet of an Excel workbook, and reads it as blocks of rows."""
 
+import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,7 +12,8 @@ from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_WHOLE_FILE_BYTES
 from streamfim.events.columns import BATCH_ROWS, Block, RowBlock
 from streamfim.events.files.errors import AmbiguousTableError
-from streamfim.events.files.sheet_extent import refuse_sparse_sheets
+from streamfim.events.files.sheets import ods, xlsb, xlsx
+from streamfim.events.files.sheets.extent import refuse_sparse_sheets
 from streamfim.events.files.table_start import HEADER_SEARCH_ROWS
 from streamfim.events.tables.headers import quote_names, recognise_columns
 from streamfim.events.values import cell_text
@@ -61,21 +63,21 @@ def _load_sheets(file: BinaryIO, name: str | None) -> list[Any]:
             raise InputError(f"--sheet: there is no sheet {name!r}; there are {quote_names(workbook.sheet_names)}")
         if zipfile.is_zipfile(file):
             with zipfile.ZipFile(file) as archive:
-                refuse_sparse_sheets(archive, names)
+                refuse_sparse_sheets([*xlsx.measure(archive, names), *xlsb.measure(archive, names)])
         return [workbook.get_sheet_by_name(sheet_name, load_merged_cells=False) for sheet_name in names]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, ParseError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, struct.error, ParseError) as error:
         raise InputError(
             f"it is not a workbook that can be read ({error}); if it is a zip archive, unpack it"
         ) from None
 
 
 def _refuse_oversized_archive(file: BinaryIO) -> None:
-    """Raise InputError if the workbook's zip archive unpacks to more than the limit. Leaves the file at its start."""
+    """Raise InputError if unpacking the workbook, or merely opening it, takes too much. Leaves it at its start."""
     if zipfile.is_zipfile(file):
         with zipfile.ZipFile(file) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        if unpacked_bytes > MAX_WHOLE_FILE_BYTES:
-            raise InputError(f"the workbook unpacks to over {MAX_WHOLE_FILE_BYTES >> 30} GiB; save it as CSV")
+            if sum(member.file_size for member in archive.infolist()) > MAX_WHOLE_FILE_BYTES:
+                raise InputError(f"the workbook unpacks to over {MAX_WHOLE_FILE_BYTES >> 30} GiB; save it as CSV")
+            refuse_sparse_sheets(ods.measure(archive))
     file.seek(0)
 
 
