@@ -14,6 +14,7 @@ from streamfim.formats.state import Origin
 from streamfim.ingest.files.hashed_file import HEAD_BYTES, HashedFile, unpacked
 from streamfim.ingest.files.identity import Match, find_match, has_left, originals_of
 from streamfim.ingest.files.known import Content, KnownFiles
+from streamfim.ingest.files.mixture import is_mixture, is_written_over
 from streamfim.ingest.files.names import FileNames
 from streamfim.ingest.files.overlap import (
     StoredEvents,
@@ -183,12 +184,21 @@ class Placer:
                 return Match(own[-1], may_extend=False)
 
         included = [earlier_match.content] if earlier_match and earlier_match.may_extend else []
+        if self._was_half_overwritten(file, own, survey):
+            included.append(own[-1])
         was_rotated = self._was_rotated(own[-1])
         if not self._settings.append:
             others = [content for content in own if content not in included]
             self._refuse_repeat(file, survey, others, by_runs=not was_rotated)
         continues_log = was_rotated and not earlier_match and self._continues_log(survey, own[-1])
         return self._add_later(file, own, drop=included, continues_log=continues_log)
+
+    def _was_half_overwritten(self, file: FollowedFile, own: list[Content], survey: Survey) -> bool:
+        """Tell whether the name's newest content was read while the file's present one was being written over it."""
+        if len(own) < 2 or own[-1].cursor.inode != file.bytes.stat.inode:
+            return False
+        before, newest = own[-2:]
+        return is_written_over(newest, before) and is_mixture(self._stored(before), self._stored(newest), survey.events)
 
     def _name_shown_by_rows(self, file: FollowedFile, survey: Callable[[], Survey]) -> list[Content]:
         """Return the contents of a name that was loaded from another place, if the file repeats much of it."""
