@@ -9,18 +9,22 @@ import queue
 import secrets
 import threading
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from streamfim.analysis.config import MiningConfig
 from streamfim.config.fields import Fields
-from streamfim.core.errors import DamageError
+from streamfim.core.errors import DamageError, InputError, StreamfimError, UnavailableError
 from streamfim.core.events import Batch, Decode, RowTally
 from streamfim.events.field_check import FieldCheck
 from streamfim.events.files import open_input
+from streamfim.events.files.errors import naming_file_in_errors
 from streamfim.formats.state import STANDARD_INPUT, Cursor, Origin, RejectionStreak
 from streamfim.ingest.decoding import waiting_out_outages
+from streamfim.ingest.stoppable_pipe import StoppablePipe
 from streamfim.ingest.writer import Writer
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
+from streamfim.store.stream import FencedError
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +49,31 @@ class PipeIngester:
         self._has_ended = False
         self._field_check = FieldCheck(config.fields, self._label)
         self._is_admitted = False  # whether the field check has passed what is held
-        # A blocked read cannot be interrupted, so it gets a thread that nobody waits for.
+        self._is_open = False
+        # Opening a named pipe blocks until it has a writer, so the reading gets a thread that nobody joins.
         self._reader = threading.Thread(target=self._read_into_queue, daemon=True)
         self._queue: queue.Queue[Batch | Exception | None] = queue.Queue(1)  # None is the end of the input
 
     def run(self) -> None:
-        """Commit what arrives, until the input ends or the worker is stopped.
+        """Commit what arrives, until the input ends or the worker is stopped. A stop first stores all that has come.
 
-        Raises DamageError if the store has lost rows that were committed, since they cannot be read again.
+        Rows cannot be read again. So it raises DamageError if the store has lost some that were committed, and
+        StreamfimError if the worker is stopped while the store cannot take them.
         """
+        self._context.keep_running(self.component, self._store_input)
+        while not self._held and not self._has_ended:  # it was stopped during an outage
+            self._wait_for_batches()
+        if not self._held:
+            return
+        try:
+            self._store_input()
+        except (UnavailableError, FencedError):
+            raise StreamfimError(
+                f"stopped while the store could not take the rows of {self._label} from row {self._position:,} on; "
+                "send them once more"
+            ) from None
+
+    def _store_input(self) -> None:
         context = self._context
         writer = self._open_writer()
         if self._reader.ident is None:
@@ -102,7 +122,7 @@ class PipeIngester:
             else:
                 self._held.append(arrival)
         except queue.Empty:
-            self._has_ended = is_stopping
+            self._has_ended = is_stopping and not self._is_open
         # What is held when the worker stops cannot be read again, so it gets the benefit of the doubt.
         self._is_admitted = is_stopping or self._field_check.admits(self._held, self._has_ended)
 
@@ -119,16 +139,43 @@ class PipeIngester:
 
     def _read_into_queue(self) -> None:
         """Parse the input, on the reader's thread. An error is queued too, for `run` to raise."""
-        context = self._context
-        fields = self._config.fields
         try:
-            source = self._path or open(0, "rb", buffering=0, closefd=False)  # noqa: SIM115
-            with open_input(source, fields, self._build_decoder) as opened:
-                log.info("%s", opened.description)
-                for batch in opened.batches():
-                    self._queue.put(batch.with_times(context.clock.now_ms()))
-                    if context.stopping.is_set():
-                        break
+            with self._open_file() as file:
+                self._is_open = True
+                self._parse(StoppablePipe(file, self._context.stopping))
             self._queue.put(None)
         except Exception as error:
             self._queue.put(error)
+
+    def _open_file(self) -> BinaryIO:
+        with naming_file_in_errors(self._label):
+            return open(self._path or 0, "rb", buffering=0, closefd=self._path is not None)
+
+    def _parse(self, pipe: StoppablePipe) -> None:
+        """Queue the pipe's batches. If a stop cuts it off within a row, that row is left out, with a warning."""
+        fields = self._config.fields
+        last: Batch | None = None  # held back once the pipe is cut, since it may end in half a row
+        is_torn = False
+        try:
+            with open_input(cast(BinaryIO, pipe), fields, self._build_decoder, name=self._label) as opened:
+                log.info("%s", opened.description)
+                for batch in opened.batches():
+                    if last:
+                        self._put(last)
+                    if pipe.is_cut:
+                        last = batch
+                    else:
+                        self._put(batch)
+                is_torn = pipe.is_cut and opened.last_row_open
+        except InputError as error:
+            if not pipe.is_cut:
+                raise
+            log.warning("The stop has cut the input short, and its end is not stored. %s", error)
+        if last and is_torn:
+            log.warning("%s: row %d is not stored, since it was half written at the stop.", self._label, last.end - 1)
+            last = last.between(0, last.end - 1)
+        if last:
+            self._put(last)
+
+    def _put(self, batch: Batch) -> None:
+        self._queue.put(batch.with_times(self._context.clock.now_ms()))
