@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.long_names import name_budget
 from streamfim.analysis.partners import PartnerLists
 from streamfim.core.errors import InputError
 from streamfim.core.text import counted
@@ -92,7 +93,7 @@ def _draw_trials(test: Baskets, chance: random.Random) -> list[_Trial]:
 
 
 def _try_carts(trials: list[_Trial], training: Baskets, config: MiningConfig, scores: Iterable[_Score]) -> None:
-    lists = PartnerLists(training, config.item_mapper)
+    lists = PartnerLists(training, config.item_mapper, name_budget(config))
     items = int(np.count_nonzero(training.item_counts))
     for score in scores:
         offered: set[str] = set()

@@ -11,10 +11,24 @@ from streamfim.analysis.frequent import Frequent
 from streamfim.analysis.threshold_search import AUTO_LIMIT, Fit, thresholds_from
 from streamfim.core.rows import Array, Itemsets
 from streamfim.mining.baskets import Baskets
+from streamfim.window.item_mapper import ItemMapper
 
 ORDINARY_NAME_BYTES = 200
 _BYTES_PER_BUDGETED_ITEMSET = 32
 _QUOTES = 2
+
+
+def name_budget(config: MiningConfig, auto_limit: int = AUTO_LIMIT) -> int:
+    """The bytes that long names may add to one snapshot of a view with this automatic limit."""
+    return _BYTES_PER_BUDGETED_ITEMSET * config.mining.max_itemsets * auto_limit // AUTO_LIMIT
+
+
+def excess_of(names: list[str], item_mapper: ItemMapper) -> Array:
+    """For each item: the bytes by which its name and its name in the catalogue are too long."""
+    excess = _excess_bytes(names)
+    if item_mapper.labels:
+        excess += _excess_bytes([item_mapper.label(name) for name in names])
+    return excess
 
 
 def within_name_budget(frequent: Frequent, baskets: Baskets, auto_limit: int, config: MiningConfig) -> Frequent:
@@ -32,7 +46,7 @@ def within_name_budget(frequent: Frequent, baskets: Baskets, auto_limit: int, co
     rule_copies = 1 + itemsets.rows.lengths[rules.antecedents]
     copies = 1 + np.bincount(rules.both, rule_copies, itemsets.size)
     excess = by_itemset * copies
-    budget = _BYTES_PER_BUDGETED_ITEMSET * config.mining.max_itemsets * auto_limit // AUTO_LIMIT
+    budget = name_budget(config, auto_limit)
     thresholds = thresholds_from(frequent.min_count, len(baskets))
     fitting = next(count for count in thresholds if excess[itemsets.counts >= count].sum() <= budget)
     if fitting == frequent.min_count:
@@ -46,9 +60,7 @@ def _excess_by_item(itemsets: Itemsets, baskets: Baskets, config: MiningConfig) 
     items = itemsets.rows.take(itemsets.rows.lengths == 1).flat()
     names = [baskets.names[item] for item in items.tolist()]
     excess = np.zeros(len(baskets.item_counts), np.int64)
-    excess[items] = _excess_bytes(names)
-    if config.item_mapper.labels:
-        excess[items] += _excess_bytes([config.item_mapper.label(name) for name in names])
+    excess[items] = excess_of(names, config.item_mapper)
     return excess
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from streamfim.analysis.long_names import excess_of
 from streamfim.core.limits import MAX_PARTNER_BASKET_ITEMS
+from streamfim.core.rows import Array
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.partners import find_partners
 from streamfim.results.recommendations import BEST_SELLERS, BestSeller, Partner
@@ -15,20 +17,25 @@ class PartnerLists:
     """The partners of each item of some baskets. `check_stop` is called now and then, and may raise to give up.
 
     Baskets of over MAX_PARTNER_BASKET_ITEMS items count only for the best sellers. `baskets_left_out` is their number.
+    Long names may add `name_budget` bytes to the lists. `partners_left_out` is how many entries had to go for that.
     """
 
     def __init__(
-        self, baskets: Baskets, item_mapper: ItemMapper, check_stop: Callable[[], None] = lambda: None
+        self, baskets: Baskets, item_mapper: ItemMapper, name_budget: int, check_stop: Callable[[], None] = lambda: None
     ) -> None:
         paired = _without_huge(baskets)
         self.baskets_left_out = len(baskets) - len(paired)
         found = find_partners(paired, check_stop)
         self._labels = item_mapper.labels
         self._names = [baskets.names[item] for item in found.items.tolist()]
-        with_partners = np.flatnonzero(found.counts[:, 0])
+        excess = excess_of(self._names, item_mapper)[found.partners]
+        is_left_out = _over_budget(found.counts, excess, name_budget)
+        self.partners_left_out = int(np.count_nonzero(is_left_out))
+        counts = np.where(is_left_out, 0, found.counts)
+        with_partners = np.flatnonzero(counts.any(axis=1))
         self._rows = {self._names[item]: row for row, item in enumerate(with_partners.tolist())}
         self._partners = found.partners[with_partners]
-        self._counts = found.counts[with_partners]
+        self._counts = counts[with_partners]
         item_counts = paired.item_counts[found.items]
         lifts = self._counts * (len(paired) / (item_counts[with_partners, None] * item_counts[self._partners]))
         # Rounded, so that a published figure is short.
@@ -61,6 +68,16 @@ class PartnerLists:
             for other, score, count, lift in zip(*columns, strict=True)
             if count
         ]
+
+
+def _over_budget(counts: Array, excess: Array, budget: int) -> Array:
+    """Mark the entries with long names that must go, the rarest pairs first. Pairs with one count share their fate."""
+    is_long = (excess > 0) & (counts > 0)
+    excess_by_count = np.bincount(counts[is_long], excess[is_long])
+    excess_from_count = np.cumsum(excess_by_count[::-1])
+    least_count = np.count_nonzero(excess_from_count > budget)
+    is_over: Array = is_long & (counts < least_count)
+    return is_over
 
 
 def _without_huge(baskets: Baskets) -> Baskets:

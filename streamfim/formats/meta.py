@@ -101,6 +101,7 @@ class PartnersMeta(WindowMeta):
 
     items_with_partners: int
     baskets_left_out: int  # those that are too large to give partners
+    partners_left_out: int  # entries of the lists whose names were over the budget for long names
 
 
 class WithdrawnMeta(SnapshotIdentity):

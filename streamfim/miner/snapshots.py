@@ -8,6 +8,7 @@ import numpy as np
 
 from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.long_names import name_budget
 from streamfim.analysis.notes import basket_notes
 from streamfim.analysis.partners import PartnerLists
 from streamfim.analysis.pruning import KeptRules
@@ -73,11 +74,13 @@ class SnapshotBuilder:
 
     def partners(self, live: LiveView, baskets: Baskets, check_stop: Callable[[], None]) -> Snapshot:
         """A view's partners and best sellers. `baskets` may be a copy, so that this can run beside a refresh."""
-        lists = PartnerLists(baskets, self._config.item_mapper, check_stop)
+        budget = name_budget(self._config, live.counter.auto_limit)
+        lists = PartnerLists(baskets, self._config.item_mapper, budget, check_stop)
         meta: PartnersMeta = {
             **self._window_meta(live, baskets),
             "items_with_partners": len(lists),
             "baskets_left_out": lists.baskets_left_out,
+            "partners_left_out": lists.partners_left_out,
         }
         encode = msgspec.json.Encoder().encode
         fields = {META: encode(meta), BEST_SELLERS_FIELD: encode(lists.best_sellers)}

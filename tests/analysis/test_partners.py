@@ -36,7 +36,7 @@ def test_partners_equal_brute_force(seed):
     for basket in baskets:
         for key in (*basket, *permutations(basket, 2)):
             weighted[key] += len(basket) ** -0.5 / mean
-    partner_lists = PartnerLists(Baskets(baskets), MiningConfig({}).item_mapper)
+    partner_lists = PartnerLists(Baskets(baskets), MiningConfig({}).item_mapper, name_budget=0)
     for item, own in singles.items():
         scored = [
             (-round(weighted[item, other] / (weighted[item] + 10) / weighted[other] ** 0.3, 12), other, count)
@@ -72,7 +72,9 @@ def test_to_that_leaves_no_day_is_refused(tmp_path):
 def test_partners_of_the_largest_baskets_can_be_stopped():
     steps = iter(range(3))
     with pytest.raises(StopIteration):
-        PartnerLists(Baskets([range(2_000)] * 3), MiningConfig({}).item_mapper, steps.__next__)
+        PartnerLists(
+            Baskets([range(2_000)] * 3), MiningConfig({}).item_mapper, name_budget=0, check_stop=steps.__next__
+        )
 
 
 @pytest.mark.parametrize(("size", "left_out"), [(2_000, 0), (2_001, 3)])
@@ -80,18 +82,18 @@ def test_huge_baskets_count_only_for_the_best_sellers(size, left_out):
     ordinary = [["tea", "mug"]] * 4 + [["jam"]] * 5 + [[]]
     huge = [["tea", *range(size - 1)]] * 3
     item_mapper = MiningConfig({}).item_mapper
-    lists = PartnerLists(Baskets(ordinary + huge), item_mapper)
+    lists = PartnerLists(Baskets(ordinary + huge), item_mapper, name_budget=0)
     assert lists.baskets_left_out == left_out
     assert (lists.best_sellers[0].item, lists.best_sellers[0].count) == ("tea", 7)
     if left_out:
         assert sorted(lists) == ["mug", "tea"]
-        assert lists.partners("tea") == PartnerLists(Baskets(ordinary), item_mapper).partners("tea")
+        assert lists.partners("tea") == PartnerLists(Baskets(ordinary), item_mapper, name_budget=0).partners("tea")
     else:
         assert len(lists) == size + 1
 
 
 def test_a_window_of_huge_baskets_alone_has_no_partners():
-    lists = PartnerLists(Baskets([range(2_001)] * 3), MiningConfig({}).item_mapper)
+    lists = PartnerLists(Baskets([range(2_001)] * 3), MiningConfig({}).item_mapper, name_budget=0)
     assert (len(lists), lists.baskets_left_out) == (0, 3)
 
 
@@ -112,7 +114,7 @@ def test_working_in_passes_changes_neither_partners_nor_pruning(monkeypatch):
     baskets = Baskets([*(event["items"] for event in Shop().events(3_000, 0, 3_000, False)), []])
 
     def results():
-        partner_lists = PartnerLists(baskets, MiningConfig({}).item_mapper)
+        partner_lists = PartnerLists(baskets, MiningConfig({}).item_mapper, name_budget=0)
         rules = streamfim.mine(baskets, min_count=5, min_confidence=0.1, prune="insignificant").rules
         return {item: partner_lists.partners(item) for item in partner_lists}, list(rules)
 
