@@ -14,7 +14,7 @@ from streamfim.core.text import counted
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.counting import count_in
 from streamfim.mining.statistics import hypergeometric_tail
-from streamfim.results.row_types import Change
+from streamfim.results.row_types import Change, rising_in_changes
 from streamfim.results.table import Table
 
 _Sides = tuple[frozenset[int], frozenset[int]]
@@ -61,6 +61,9 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     if_fallen = np.where(holds_now, "weaker", "gone")
     kinds = np.where(rose, if_risen, if_fallen).astype(object)
     columns = {"change": kinds, **_figures(now, ""), **_figures(then, "before_"), "p_value": p_values}
+    columns |= _other_measures(now, is_change, len(recent.baskets), config, "")
+    columns |= _other_measures(then, is_change, len(before.baskets), config, "before_")
+    lower_is_better = [measure.name for measure in config.measures if measure.lower_is_better]
 
     size = candidates.both.size
     sides = Rows.join([candidates.antecedents, candidates.consequents])
@@ -68,7 +71,7 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     rows = {"antecedent": named.rows.take(slice(size)), "consequent": named.rows.take(slice(size, None))}
     rule_count = int(np.count_nonzero(holds_now | held_before))
     notes = [] if is_change.any() else [_why_none(len(recent.baskets), len(before.baskets), rule_count)]
-    table = Table(Change, named.names, rows, columns, named.labels, ["p_value"], notes)
+    table = Table(Change, named.names, rows, columns, named.labels, rising_in_changes(lower_is_better), notes)
     order = np.lexsort([named.ranks[size:], named.ranks[:size], -(now.both + then.both), p_values])
     item_constraints = replace(config.constraints, min_measure=())
     return table.take(order[is_change[order]]).where(item_constraints)
@@ -133,6 +136,21 @@ def _figures(counts: _PeriodCounts, prefix: str) -> dict[str, Array]:
             f"{prefix}confidence": counts.both / counts.antecedent,
             f"{prefix}lift": counts.both * (counts.baskets / (counts.antecedent * counts.consequent)),
         }
+
+
+def _other_measures(
+    counts: _PeriodCounts, is_change: Array, baskets: int, config: MiningConfig, prefix: str
+) -> dict[str, Array]:
+    """The chosen measures that are not among a change's own fields. They are undefined where a side never sold."""
+    which = is_change & (counts.antecedent > 0) & (counts.consequent > 0)
+    scores = config.score(counts.both[which], counts.antecedent[which], counts.consequent[which], baskets)
+    columns = {}
+    for measure in config.measures:
+        if measure.name not in Change.__struct_fields__:
+            values = np.full(len(which), np.nan)
+            values[which] = scores[measure.name]
+            columns[prefix + measure.name] = values
+    return columns
 
 
 def _why_none(recent: int, before: int, rules: int) -> str:

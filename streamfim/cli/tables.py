@@ -18,7 +18,7 @@ from rich.text import Text
 
 from streamfim.core.text import printable
 from streamfim.results.listing import Listing, labelled, show
-from streamfim.results.row_types import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS
+from streamfim.results.row_types import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Change
 
 _FIELDS_FOR_EXPORT_ONLY = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
 _SHORT_HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
@@ -41,7 +41,7 @@ def print_listing(listing: Listing, fields: Sequence[str] | None = None, preferr
     if not len(listing):
         return []
     columns = listing.columns()
-    cells = {field: _format_column(field, columns) for field in fields or _default_fields(listing)}
+    cells = {field: _format_column(field, columns) for field in fields or _default_fields(listing, preferred)}
     left_out = _fields_without_room(cells, preferred)
     shown = [field for field in cells if field not in left_out]
     print_table(
@@ -107,11 +107,13 @@ def _is_text(field: str) -> bool:
     return field in TEXT_FIELDS or field in LIST_FIELDS
 
 
-def _default_fields(listing: Listing) -> list[str]:
+def _default_fields(listing: Listing, preferred: Collection[str]) -> list[str]:
     """The fields that a table shows. The catalogue's names have no columns, since they stand beside their items."""
     hidden = {*NAME_FIELDS.values(), *_FIELDS_FOR_EXPORT_ONLY}
     if "antecedent" in listing.fields:
         hidden.add("baskets")  # the same for every rule
+    if "change" in listing.fields:  # its further measures come twice each, which is too wide
+        hidden |= {*listing.fields} - {*Change.__struct_fields__, *preferred}
     fields = [field for field in listing.fields if field not in hidden]
     # A figure of the period before stands beside the present one.
     return sorted(fields, key=lambda field: listing.fields.index(field.removeprefix("before_")))

@@ -17,7 +17,7 @@ from streamfim.formats.snapshot import META, NAMES_FIELD, View, page_field
 from streamfim.query.completion import ItemIndex
 from streamfim.query.decoding import decode_table
 from streamfim.results.row import Row
-from streamfim.results.row_types import Change, Itemset, Rule
+from streamfim.results.row_types import Change, Itemset, Rule, rising_in_changes
 from streamfim.results.table import Table
 from streamfim.store.stream import Stream
 
@@ -133,7 +133,7 @@ class SnapshotReader:
             raise NoSnapshotError("changes need two windows; run the worker with, say, --window 1d --window 30d")
         table = decode_table(_ROW_TYPES[kind], meta["fields"][kind], pages)
         lower_is_better = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-        return SnapshotTable(meta, replace(table, rising=[*lower_is_better, "p_value"], notes=meta["notes"][kind]))
+        return SnapshotTable(meta, replace(table, rising=rising_in_changes(lower_is_better), notes=meta["notes"][kind]))
 
     def _read_pages(self, stored_view: View, kind: str) -> _Pages:
         """Read every page of one kind, and start again whenever the snapshot is replaced meanwhile."""

@@ -4,6 +4,7 @@ A snapshot's pages, the objects that Python users iterate over, the column types
 description are all made from these classes. Fields are written to JSON in the order in which they stand here.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
@@ -59,7 +60,7 @@ class Change(_TwoSides, kw_only=True):
     """A rule that differs between the recent period and the one before it by more than chance explains.
 
     The fields that begin with `before_` are those of the earlier period. A measure has no value in a period where
-    it is undefined.
+    it is undefined. Each other measure that was chosen is two further fields, one for each period.
     """
 
     noun = "change"
@@ -74,6 +75,15 @@ class Change(_TwoSides, kw_only=True):
     before_confidence: float | None
     before_lift: float | None
     p_value: float
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, measure: str) -> float | None: ...
+
+
+def rising_in_changes(lower_is_better: Sequence[str]) -> list[str]:
+    """Name the fields of a change in which lower is better, given the measures of which that holds."""
+    return [*lower_is_better, *(f"before_{measure}" for measure in lower_is_better), "p_value"]
 
 
 class PlottedRule(_TwoSides, kw_only=True):

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from streamfim.formats.meta import Meta
 from streamfim.query.status import StreamStatus
-from streamfim.results.row_types import Rule
+from streamfim.results.row_types import Change, Rule
 from streamfim.web import schemas
 from streamfim.web.replies import JSON
 
@@ -57,8 +57,9 @@ def describe(api: FastAPI) -> Schema:
 
 
 def _describe_other_properties(components: dict[str, Schema]) -> None:
-    """Only two objects have more than their declared properties: a rule its measures, and `meta` whatever is stored."""
+    """Few objects have more than their declared properties: rules and changes their measures, `meta` anything."""
     for schema in components.values():
         schema["additionalProperties"] = False
-    components[Rule.__name__]["additionalProperties"] = _MEASURE_VALUE
+    for row_type in (Rule, Change):
+        components[row_type.__name__]["additionalProperties"] = _MEASURE_VALUE
     components[Meta.__name__]["additionalProperties"] = True

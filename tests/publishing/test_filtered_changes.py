@@ -30,10 +30,25 @@ def orders():
     ],
 )
 def test_changes_obey_the_workers_filters(tmp_path, filters, expected):
-    (tmp_path / "orders.jsonl").write_text(as_lines(orders()))
-    places = {"source": str(tmp_path / "orders.jsonl"), "store": str(tmp_path / "store.db"), "role": "ingest,mine"}
+    with published(tmp_path, **filters) as client:
+        assert kinds(client.changes()) == expected
+        assert client.meta()["changes"] == len(expected)
+
+
+def test_a_reader_filters_changes_by_any_published_measure_of_either_period(tmp_path):
+    with published(tmp_path, antecedent=["tea", "jam"]) as client:
+        assert kinds(client.changes(min_measure="kulczynski=0.5")) == {"tea>cake": "new", "jam>bread": "stronger"}
+        earlier = client.changes(min_measure="before_kulczynski=0.5", sort="before_imbalance_ratio")
+        assert [(row.before_kulczynski, row.kulczynski) for row in earlier] == [(1, 0), (0.75, 1)]
+
+
+def published(folder, **filters):
+    (folder / "orders.jsonl").write_text(as_lines(orders()))
+    places = {"source": str(folder / "orders.jsonl"), "store": str(folder / "store.db"), "role": "ingest,mine"}
     mining = {"window": ["1d", "10d"], "min_count": 10, "prune": "none", "min_confidence": 0.3}
     Worker({"until_end": True, **places, **mining, **filters}).run()
-    with streamfim.Client(places["store"]) as client:
-        assert {f"{row.antecedent[0]}>{row.consequent[0]}": row.change for row in client.changes()} == expected
-        assert client.meta()["changes"] == len(expected)
+    return streamfim.Client(places["store"])
+
+
+def kinds(changes):
+    return {f"{row.antecedent[0]}>{row.consequent[0]}": row.change for row in changes}
