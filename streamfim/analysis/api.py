@@ -64,15 +64,16 @@ def _file_batches(path: Path, config: MiningConfig) -> Iterator[Batch]:
 
 def _mine_batches(batches: Iterable[Batch], config: MiningConfig) -> Result:
     now = now_ms()
+    present = config.present_for_file(now)
     window = _MinedWindow(config)
     tally = RowTally()
     guard = IdGuard(config.fields.trust_ids)
     for batch in batches:
         timed = batch.with_times(now)
         tally.add(timed)
-        window.windows.add(guard.admit(timed), now)
+        window.windows.add(guard.admit(timed), present)
     tally.refuse_if_all_rejected()
-    result = window.result(config.output.segment, now)
+    result = window.result(config.output.segment, present)
     result.notes[:0] = tally.notes() + guard.notes()
     return result
 
@@ -102,6 +103,7 @@ class _MinedWindow:
     def result(self, segment: str | None, now: int) -> Result:
         self.slide(now)
         window = self.windows.longest
+        self._config.check_ids(window)
         result = Result.of_window(window, segment, self._config, self._counters.of(window, segment))
         result.notes[:0] = [warning.text for warning in self.windows.warnings()]
         return result
@@ -167,7 +169,10 @@ class Window:
         self._window.windows.add(cancels(arguments), arguments.now)
 
     def result(self, segment: str | None = None) -> Result:
-        """The itemsets and rules of the baskets now in the window. Later changes leave it as it is."""
+        """The itemsets and rules of the baskets now in the window. Later changes leave it as it is.
+
+        Raises InputError if most ids seem to start again each day, unless the window has `trust_ids`.
+        """
         return self._window.result(to_name(segment) or self._config.output.segment, now_ms()).detach()
 
     def __len__(self) -> int:

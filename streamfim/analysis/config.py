@@ -16,8 +16,11 @@ from streamfim.config.settings import (
     WindowSettings,
 )
 from streamfim.core.budget import ANY_LENGTH
+from streamfim.core.limits import MAX_AHEAD_MS
 from streamfim.core.rows import Array
+from streamfim.core.times import FOREVER
 from streamfim.plugins.registry import load_registry
+from streamfim.window.basket_index import BasketIndex
 from streamfim.window.item_mapper import ItemMapper
 from streamfim.window.window_set import WindowSet
 
@@ -47,6 +50,20 @@ class MiningConfig:
     def new_windows(self, compare: bool = False) -> WindowSet:
         """Empty windows with these settings."""
         return WindowSet(self.windows, self.fields.timezone, self.item_mapper, compare)
+
+    def check_ids(self, window: BasketIndex) -> None:
+        """Raise InputError if a window's ids seem to start again each day, unless they are to be trusted."""
+        if not self.fields.trust_ids:
+            window.refuse_reused_ids()
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether the settings leave out any times."""
+        return bool(self.windows.sizes[0] != FOREVER or self.windows.from_ or self.windows.to)
+
+    def present_for_file(self, now: int) -> int:
+        """The time up to which a file's events count. The whole input includes local times that are ahead of UTC."""
+        return now if self.is_bounded else now + MAX_AHEAD_MS
 
     def score(self, both: Array, antecedent: Array, consequent: Array, baskets: int) -> dict[str, Array]:
         """The columns of some rules: their four counts, and each measure."""

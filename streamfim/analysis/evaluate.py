@@ -149,6 +149,7 @@ def _split_by_day(log: EventLog, days: list[datetime], config: MiningConfig) -> 
         start = parse_instant(day)
         end = parse_instant(day + timedelta(1))
         training.move(Reach(start - config.windows.sizes[0], start, start, start))
+        config.check_ids(training)
         test.move(Reach(start, end, end, end))
         yield _Split(training.baskets(), test.baskets())
 

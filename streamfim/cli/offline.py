@@ -38,7 +38,7 @@ def events_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEve
     """The files' events, a batch at a time. Raises InputError for ids that identify nothing."""
     decoder = config.registry.decoders[config.fields.decoder]
     guard = IdGuard(config.fields.trust_ids)
-    for batch in read_batches(files, config.fields, decoder.build, needs_times=_is_bounded(config)):
+    for batch in read_batches(files, config.fields, decoder.build, needs_times=config.is_bounded):
         yield guard.admit(batch)
     say(*guard.notes())
 
@@ -47,7 +47,7 @@ def result_of(files: Sequence[str], config: MiningConfig) -> Result:
     """The result of the files' longest window. What was read is described on standard error."""
     windows = _windows_of(files, config)
     result = _result(windows.longest, config)
-    period = _in_words(windows.clock.longest_bounds()) if _is_bounded(config) else ""
+    period = _in_words(windows.clock.longest_bounds()) if config.is_bounded else ""
     items = list(_item_numbers(result.source))
     say(f"{counted(result.baskets, 'basket')} of {counted(len(items), 'item')}{period}.", *result.notes)
     say(*warnings_about(items, config.item_mapper))
@@ -117,8 +117,9 @@ def rule_of(files: Sequence[str], config: MiningConfig, antecedent: list[str], c
 def _windows_of(files: Sequence[str], config: MiningConfig, compare: bool = False) -> WindowSet:
     windows = config.new_windows(compare)
     for events in events_of(files, config):
-        windows.add(events, now_ms())
-    windows.slide(now_ms())
+        windows.add(events, config.present_for_file(now_ms()))
+    windows.slide(config.present_for_file(now_ms()))
+    config.check_ids(windows.longest)
     say(*(warning.text for warning in windows.warnings()))
     if config.output.segment and windows.longest.size:
         segments = windows.longest.segment_sizes()
@@ -131,10 +132,6 @@ def _windows_of(files: Sequence[str], config: MiningConfig, compare: bool = Fals
 def _result(window: BasketIndex, config: MiningConfig) -> Result:
     segment = config.output.segment
     return Result.of_window(window, segment, config, Counters(config).of(window, segment))
-
-
-def _is_bounded(config: MiningConfig) -> bool:
-    return bool(config.windows.sizes[0] != FOREVER or config.windows.from_ or config.windows.to)
 
 
 def _item_numbers(baskets: Baskets) -> dict[str, int]:

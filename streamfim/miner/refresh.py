@@ -53,11 +53,12 @@ class Refresher:
         """Bring the snapshots up to what the manifest's partitions hold, and return whether any had to change.
 
         With `is_last`, the partners too are up to date on return. Raises StoreRewoundError, FencedError,
-        UnavailableError, DamageError and PluginError.
+        UnavailableError, DamageError, PluginError, and InputError for ids that start again each day.
         """
         config = self._config
         self._read(manifest, is_last)  # 1. read
         slides = self.windows.slide(self._context.clock.now_ms())  # 2. slide
+        config.check_ids(self.windows.longest)
         self._counters.count(slides)  # 3. count
 
         views = self._current_views(manifest, is_last)

@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
-from streamfim.core.text import counted
 from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
 from streamfim.window.baskets import (
     FLAG_COMBINATIONS,
+    GROWN_LATE,
     HAD_IGNORED_ITEMS,
-    ID_REUSED,
+    JOINED_LATE,
     TOO_LARGE,
     OrderBaskets,
     baskets_of,
@@ -26,6 +26,7 @@ from streamfim.window.bounds import TimeRange
 from streamfim.window.delta import BasketDelta, SegmentedRows, Slide
 from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, grown
 from streamfim.window.orders import Reach, group_orders
+from streamfim.window.reused_ids import refuse_reuse, reuse_warnings
 from streamfim.window.warnings import WindowWarning
 
 
@@ -195,14 +196,11 @@ class BasketIndex:
 
     def warnings(self) -> list[WindowWarning]:
         """What is suspicious about the events' ids."""
-        reused = self._count_flag(ID_REUSED)
-        if reused < max(10, self.size / 5):
-            return []
-        text = (
-            f"{counted(reused, 'id')} each join events that are over 12 hours apart. If ids start again each "
-            "day, add the date with a second --id-field; if they identify no basket, give --id-field none."
-        )
-        return [WindowWarning("reused ids", text)]
+        return reuse_warnings(self._count_flag(JOINED_LATE), self.size)
+
+    def refuse_reused_ids(self) -> None:
+        """Raise InputError if most ids seem to stand for another order each day."""
+        refuse_reuse(self._count_flag(GROWN_LATE), self.size + self._count_flag(TOO_LARGE))
 
     def _count_flag(self, flag: int) -> int:
         has_flag = np.arange(FLAG_COMBINATIONS) & flag > 0

@@ -8,14 +8,14 @@ from streamfim.core.rows import Array, Rows
 from streamfim.window.event_log import EventLog
 from streamfim.window.grouping import Unions, unite
 from streamfim.window.orders import Orders
+from streamfim.window.reused_ids import find_late_orders
 
 # Flags that an order can have.
 HAD_IGNORED_ITEMS = 1
 TOO_LARGE = 2
-ID_REUSED = 4
-FLAG_COMBINATIONS = 8
-
-_REUSE_MS = 12 * 3_600_000  # an order's lines come closer together than this
+JOINED_LATE = 4
+GROWN_LATE = 8
+FLAG_COMBINATIONS = 16
 
 
 class OrderBaskets(NamedTuple):
@@ -32,8 +32,12 @@ def baskets_of(log: EventLog, orders: Orders) -> OrderBaskets:
     rows = log.rows(orders.events)
     sizes = rows.lengths
     flags = np.zeros(len(orders.starts), np.uint8)
-    flags[orders.durations > _REUSE_MS] |= ID_REUSED
-    if len(orders.starts) < len(orders.events) or log.item_mapper.changes_items:
+    joins_events = len(orders.starts) < len(orders.events)
+    if joins_events:
+        late = find_late_orders(log, orders)
+        flags[late.joined] |= JOINED_LATE
+        flags[late.grown] |= GROWN_LATE
+    if joins_events or log.item_mapper.changes_items:
         unions = _unite(log, rows, orders)
         rows = Rows(unions.starts, unions.ends, log.arena)
         sizes = unions.kept

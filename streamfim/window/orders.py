@@ -38,7 +38,6 @@ class Orders(NamedTuple):
     events: Array
     starts: Array  # by order: where its events start
     segments: Array  # by order
-    durations: Array  # by order: the time between its first and last purchase without a version
 
 
 class _Candidates(NamedTuple):
@@ -54,8 +53,7 @@ class _Candidates(NamedTuple):
 def group_orders(log: EventLog, same_ids: SameIds, reach: Reach) -> Orders:
     """Apply the definition to all the events of some ids."""
     same_ids = _in_reach(log, same_ids, reach)
-    candidates = _by_order(log, same_ids)
-    counting = candidates
+    counting = _by_order(log, same_ids)
     shares_ids = not np.diff(same_ids.id_numbers).all()
     if shares_ids:
         counting = _of_newest_content(log, counting)
@@ -64,8 +62,7 @@ def group_orders(log: EventLog, same_ids: SameIds, reach: Reach) -> Orders:
     gives_items = (log.kinds[counting.events] == PURCHASE) & (log.times[counting.events] < reach.end)
     events, keys = counting.where(gives_items)
     starts = _run_starts(keys)
-    durations = _durations(log, candidates, keys[starts]) if shares_ids else np.zeros(len(starts), np.int64)
-    return Orders(events, starts, _segments_of(keys[starts]), durations)
+    return Orders(events, starts, _segments_of(keys[starts]))
 
 
 def mended_dates(log: EventLog, same_ids: SameIds, reach: Reach, least: int) -> dict[int, int]:
@@ -142,18 +139,6 @@ def _of_highest_version(log: EventLog, candidates: _Candidates) -> _Candidates:
     if not versions.any():
         return candidates
     return candidates.where(_is_highest(versions, candidates.keys, log.lines[candidates.events]))
-
-
-def _durations(log: EventLog, candidates: _Candidates, order_keys: Array) -> Array:
-    """The duration of each of these orders. A later version is an edit, and no sign that the id was used again."""
-    events, keys = candidates
-    times = log.times[events]
-    is_plain = (log.kinds[events] == PURCHASE) & (log.versions[events] == NO_VERSION)
-    starts = _run_starts(keys)
-    last = np.maximum.reduceat(np.where(is_plain, times, -FOREVER), starts)
-    first = np.minimum.reduceat(np.where(is_plain, times, FOREVER), starts)
-    durations: Array = np.maximum(last - first, 0)[np.searchsorted(keys[starts], order_keys)]
-    return durations
 
 
 def _segments_of(keys: Array) -> Array:

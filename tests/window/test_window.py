@@ -193,3 +193,11 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
     tracemalloc.stop()
     # Memory rises and falls in a cycle of 40 panes, and the first began before the tracing.
     assert max(sizes[20:]) < 1.1 * max(sizes[10:20])
+
+
+def test_the_whole_input_includes_local_times_that_are_ahead_of_utc(tmp_path):
+    now = now_ms() // 1000
+    path = tmp_path / "orders.csv"
+    path.write_text(f"order,item,timestamp\n1,a,{now - HOUR}\n2,b,{now + 9 * HOUR}\n")
+    assert counts(streamfim.mine(path, min_count=1).itemsets) == {"a": 1, "b": 1}
+    assert counts(streamfim.mine(path, min_count=1, window="1d").itemsets) == {"a": 1}
