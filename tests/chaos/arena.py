@@ -54,7 +54,7 @@ class Arena(ExitStack):
     def start_worker(self):
         flags = ["--source", self.broker.url(self.traffic.topic), "--store", self.redis.url, "--role", "ingest,mine"]
         flags += ["--window", f"{WINDOW_S}s", "--slide", f"{SLIDE_S}s", "--max-length", MAX_LENGTH, *TEXTBOOK]
-        flags += ["--version-field", "version", "--line-field", "line"]
+        flags += ["--version-field", "version", "--line-field", "line", "--unversioned-start"]
         flags += ["--every", "400ms", "--takeover", f"{TAKEOVER_S}s", *(f"--plugin={path}" for path in self._plugins)]
         self.workers.append(self.enter_context(WorkerProcess(self.folder, *flags)))
         return self.workers[-1]
