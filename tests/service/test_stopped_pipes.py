@@ -52,10 +52,12 @@ def test_rows_that_wait_in_the_pipe_are_stored_but_not_half_a_row(db, pipe, monk
 @pytest.mark.parametrize("is_back", [True, False])
 def test_a_stop_during_an_outage_stores_the_rows_or_names_them(db, pipe, monkeypatch, is_back):
     commit = Writer.commit
+    has_failed = threading.Event()
 
     def failing_commit(writer, *arguments):
         if is_back and writer._context.stopping.is_set():
             return commit(writer, *arguments)
+        has_failed.set()
         raise UnavailableError("the store is away")
 
     with running(db, pipe.name, role="ingest") as worker:
@@ -63,7 +65,7 @@ def test_a_stop_during_an_outage_stores_the_rows_or_names_them(db, pipe, monkeyp
         until_stored(worker)
         monkeypatch.setattr(Writer, "commit", failing_commit)
         pipe.write(jsonl(sales("b")).encode())
-        worker.until(worker.worker.context.health.problems)
+        worker.until(has_failed.is_set)
     if is_back:
         assert to_end(db).item_counts() == {"a": 1, "b": 1}
     else:
