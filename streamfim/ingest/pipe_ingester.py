@@ -50,6 +50,7 @@ class PipeIngester:
         self._field_check = FieldCheck(config.fields, self._label)
         self._is_admitted = False  # whether the field check has passed what is held
         self._is_open = False
+        self._queued_end = _FIRST_ROW
         # Opening a named pipe blocks until it has a writer, so the reading gets a thread that nobody joins.
         self._reader = threading.Thread(target=self._read_into_queue, daemon=True)
         self._queue: queue.Queue[Batch | Exception | None] = queue.Queue(1)  # None is the end of the input
@@ -58,7 +59,7 @@ class PipeIngester:
         """Commit what arrives, until the input ends or the worker is stopped. A stop first stores all that has come.
 
         Rows cannot be read again. So it raises DamageError if the store has lost some that were committed, and
-        StreamfimError if the worker is stopped while the store cannot take them.
+        StreamfimError if the worker is stopped while the store or the decoder cannot take them.
         """
         self._context.keep_running(self.component, self._store_input)
         while not self._held and not self._has_ended:  # it was stopped during an outage
@@ -68,10 +69,12 @@ class PipeIngester:
         try:
             self._store_input()
         except (UnavailableError, FencedError):
-            raise StreamfimError(
-                f"stopped while the store could not take the rows of {self._label} from row {self._position:,} on; "
-                "send them once more"
-            ) from None
+            raise self._stopped_early("the store", self._position) from None
+
+    def _stopped_early(self, failing: str, row: int) -> StreamfimError:
+        return StreamfimError(
+            f"stopped while {failing} could not take the rows of {self._label} from row {row:,} on; send them once more"
+        )
 
     def _store_input(self) -> None:
         context = self._context
@@ -144,6 +147,8 @@ class PipeIngester:
                 self._is_open = True
                 self._parse(StoppablePipe(file, self._context.stopping))
             self._queue.put(None)
+        except UnavailableError:  # the decoder's outage is waited out until the stop
+            self._queue.put(self._stopped_early("the decoder", self._queued_end))
         except Exception as error:
             self._queue.put(error)
 
@@ -179,3 +184,4 @@ class PipeIngester:
 
     def _put(self, batch: Batch) -> None:
         self._queue.put(batch.with_times(self._context.clock.now_ms()))
+        self._queued_end = batch.end

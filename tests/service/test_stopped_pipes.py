@@ -6,6 +6,8 @@ import threading
 import pytest
 
 from streamfim.core.errors import StreamfimError, UnavailableError
+from streamfim.core.outages import DecoderUnavailableError
+from streamfim.events.documents.reader import DocumentReader
 from streamfim.ingest.pipe_ingester import PipeIngester
 from streamfim.ingest.writer import Writer
 from tests.service.running import jsonl, running, sales, to_end
@@ -78,3 +80,17 @@ def test_a_pipe_that_never_had_a_writer_does_not_hold_up_the_stop(db, tmp_path):
     with running(db, tmp_path / "pipe", role="ingest") as worker:
         worker.until(lambda: worker.client.status()["partitions"])
     assert worker.failure() is None
+
+
+def test_a_stop_during_a_decoders_outage_names_the_rows(db, pipe, monkeypatch):
+    has_failed = threading.Event()
+
+    def failing_decode(*_):
+        has_failed.set()
+        raise DecoderUnavailableError("the registry is away")
+
+    monkeypatch.setattr(DocumentReader, "decode", failing_decode)
+    with running(db, pipe.name, role="ingest") as worker:
+        pipe.write(jsonl(sales("a")).encode())
+        worker.until(has_failed.is_set)
+    assert "the decoder could not take the rows" in str(worker.failure())
