@@ -5,7 +5,7 @@ import random
 import pytest
 
 from tests.service.feeding import START, MemoryTopic
-from tests.service.running import DAY, sales, to_end, written
+from tests.service.running import DAY, append, jsonl, sales, to_end, written
 from tests.support.processes import run
 
 ORDER = {"type": "order", "items": ["a"]}
@@ -123,3 +123,12 @@ def test_status_shows_the_counts_of_a_file(tmp_path):
         assert counts["too_old"] == 4
     shown = " ".join(run("status", "--store", store).stdout.split())
     assert "Skipped 3 where, 1 no_items, 2 quantity" in shown and "Too old 4 " in shown
+
+
+@pytest.mark.slow
+def test_a_worker_that_does_not_mine_takes_the_window_from_the_snapshot(tmp_path):
+    store = tmp_path / "store.db"
+    path = written(tmp_path / "a.jsonl", sales("a", 30, time=START))
+    to_end(store, path, window="2d")
+    append(path, jsonl(sales("late", 2, time=START - DAY) + sales("old", 3, time=START - 3 * DAY)))
+    assert to_end(store, path, role="ingest").status()["too_old"] == 3
