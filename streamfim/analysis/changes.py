@@ -14,7 +14,7 @@ from streamfim.core.text import counted
 from streamfim.mining.index import look_up
 from streamfim.mining.rules import Rules
 from streamfim.mining.statistics import hypergeometric_tail
-from streamfim.results.row_types import Change
+from streamfim.results.row_types import Change, rising_in_changes
 from streamfim.results.table import Table
 
 _UNKNOWN = -1
@@ -62,6 +62,9 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     if_fallen = np.where(holds_now, "weaker", "gone")
     kinds = np.where(rose, if_risen, if_fallen).astype(object)
     columns = {"change": kinds, **_figures(now, ""), **_figures(then, "before_"), "p_value": p_values}
+    columns |= _other_measures(now, is_change, len(recent.baskets), config, "")
+    columns |= _other_measures(then, is_change, len(before.baskets), config, "before_")
+    lower_is_better = [measure.name for measure in config.measures if measure.lower_is_better]
 
     changed = np.flatnonzero(is_change)
     sides, places = np.unique([rules.antecedents[changed], rules.consequents[changed]], return_inverse=True)
@@ -71,7 +74,7 @@ def find_changes(recent: KeptRules, before: KeptRules, config: MiningConfig) -> 
     columns = {name: column[changed] for name, column in columns.items()}
     rule_count = int(np.count_nonzero(holds_now | held_before))
     notes = [] if len(changed) else [_why_none(len(recent.baskets), len(before.baskets), rule_count)]
-    table = Table(Change, named.names, rows, columns, named.labels, ["p_value"], notes)
+    table = Table(Change, named.names, rows, columns, named.labels, rising_in_changes(lower_is_better), notes)
     by_count = -(now.both + then.both)[changed]
     order = np.lexsort([named.ranks[consequents], named.ranks[antecedents], by_count, p_values[changed]])
     item_constraints = replace(config.constraints, min_measure=())
@@ -139,6 +142,21 @@ def _figures(counts: _PeriodCounts, prefix: str) -> dict[str, Array]:
             f"{prefix}confidence": counts.both / counts.antecedent,
             f"{prefix}lift": counts.both * (counts.baskets / (counts.antecedent * counts.consequent)),
         }
+
+
+def _other_measures(
+    counts: _PeriodCounts, is_change: Array, baskets: int, config: MiningConfig, prefix: str
+) -> dict[str, Array]:
+    """The chosen measures that are not among a change's own fields. They are undefined where a side never sold."""
+    which = is_change & (counts.antecedent > 0) & (counts.consequent > 0)
+    scores = config.score(counts.both[which], counts.antecedent[which], counts.consequent[which], baskets)
+    columns = {}
+    for measure in config.measures:
+        if measure.name not in Change.__struct_fields__:
+            values = np.full(len(which), np.nan)
+            values[which] = scores[measure.name]
+            columns[prefix + measure.name] = values
+    return columns
 
 
 def _why_none(recent: int, before: int, rules: int) -> str:

@@ -53,11 +53,8 @@ class ItemNames:
         vocabulary = known.vocabulary
         new_items.sort(key=vocabulary.__getitem__)
         names = [vocabulary[item] for item in new_items]
-        labels = names
-        excess_bytes = _excess_bytes(names)
-        if self._item_mapper.labels:
-            labels = list(map(self._item_mapper.label, names))
-            excess_bytes += _excess_bytes(labels)
+        labels = list(map(self._item_mapper.label, names)) if self._item_mapper.labels else names
+        excess_bytes = excess_of(names, self._item_mapper)
 
         new_names = np.array(names, object)
         places = np.searchsorted(known.names, new_names)
@@ -72,6 +69,14 @@ class ItemNames:
             excess_bytes=np.insert(known.excess_bytes, places, excess_bytes),
             has_long_names=known.has_long_names or bool(excess_bytes.any()),
         )
+
+
+def excess_of(names: list[str], item_mapper: ItemMapper) -> Array:
+    """For each item: the bytes by which its name and its name in the catalogue are too long."""
+    excess = _excess_bytes(names)
+    if item_mapper.labels:
+        excess += _excess_bytes([item_mapper.label(name) for name in names])
+    return excess
 
 
 def _no_names(vocabulary: Sequence[str]) -> SortedNames:

@@ -13,6 +13,11 @@ from streamfim.mining.baskets import Baskets
 _BYTES_PER_BUDGETED_ITEMSET = 32
 
 
+def name_budget(config: MiningConfig, auto_limit: int = AUTO_LIMIT) -> int:
+    """The bytes that long names may add to one snapshot of a view with this automatic limit."""
+    return _BYTES_PER_BUDGETED_ITEMSET * config.mining.max_itemsets * auto_limit // AUTO_LIMIT
+
+
 def within_name_budget(frequent: Frequent, baskets: Baskets, auto_limit: int, config: MiningConfig) -> Frequent:
     """Raise the threshold of a search's result until the long names in its rows fit their budget.
 
@@ -28,7 +33,7 @@ def within_name_budget(frequent: Frequent, baskets: Baskets, auto_limit: int, co
     # A rule is stored in a page, and again under each item of its antecedent.
     rule_copies = 1 + itemsets.rows.lengths[rules.antecedents]
     copies = 1 + np.bincount(rules.both, rule_copies, itemsets.size)
-    budget = _BYTES_PER_BUDGETED_ITEMSET * config.mining.max_itemsets * auto_limit // AUTO_LIMIT
+    budget = name_budget(config, auto_limit)
     counts_over_budget = itemsets.counts[np.cumsum(by_itemset * copies) > budget]  # the counts fall
     if not len(counts_over_budget):
         return frequent

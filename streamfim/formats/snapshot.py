@@ -24,7 +24,7 @@ from streamfim.formats.item_rules import PackedArrays, rules_by_item
 from streamfim.formats.meta import REPUBLISH_ADVICE, Meta, PartnersMeta, WithdrawnMeta
 from streamfim.formats.table import compacted, decode_table, encode_table
 from streamfim.results.row import Row
-from streamfim.results.row_types import Change, Itemset, Rule
+from streamfim.results.row_types import Change, Itemset, Rule, rising_in_changes
 from streamfim.results.table import Table
 
 PAGE_SIZE = 1_000  # rows in a page that a publisher gets
@@ -109,4 +109,4 @@ def table_of(meta: Meta, kind: str, parts: Sequence[bytes]) -> Table[Any]:
         problem = f"the {kind} of the snapshot {meta['id']} are damaged ({error})"
         raise DamageError(f"{problem}. {REPUBLISH_ADVICE}") from None
     lower_is_better = [measure["name"] for measure in meta["measures"] if measure["lower_is_better"]]
-    return replace(table, rising=[*lower_is_better, "p_value"], notes=meta["notes"][kind])
+    return replace(table, rising=rising_in_changes(lower_is_better), notes=meta["notes"][kind])
