@@ -1,11 +1,12 @@
 """The baskets of one window, kept up to date as events arrive and the window moves.
 
-Each event of the log has a slot here, and an order's basket lies in the slot of one of its events.
-A move empties and fills only the slots of the ids that it touches, so it costs what has changed.
+Each event of the log has a slot here, and an order's basket lies in the slot of one of its events. A basket that
+equals that event shares its row. A move empties and fills only the slots of the ids that it touches, so it costs what
+has changed.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +15,26 @@ from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
 from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
+from streamfim.window.arena import packed
 from streamfim.window.baskets import (
     FLAG_COMBINATIONS,
     HAD_IGNORED_ITEMS,
+    HAS_BASKET,
     ID_REUSED,
     TOO_LARGE,
+    UNITED,
     OrderBaskets,
     baskets_of,
 )
 from streamfim.window.bounds import TimeRange
+from streamfim.window.columns import padded
 from streamfim.window.delta import BasketDelta, SegmentedRows, Slide
-from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, grown
+from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, distinct_events, renumbered
 from streamfim.window.orders import Reach, group_orders
+from streamfim.window.segment_index import SegmentIndex
 from streamfim.window.warnings import WindowWarning
+
+_COUNTS_A_BASKET = 12  # a segment's item counts are kept up to date if it has a basket for every so many items
 
 
 class LeftOut(NamedTuple):
@@ -36,67 +44,58 @@ class LeftOut(NamedTuple):
     too_large: int
 
 
-class _SlotBaskets(Baskets):
-    """A window's baskets in their slots. Empty slots are taken out only for an algorithm that reads the rows."""
+class _LazyBaskets(Baskets):
+    """A view's baskets, whose rows are looked up only for an algorithm that reads them."""
 
-    def __init__(self, names: list[str], slots: Rows, item_counts: Array, size: int) -> None:
+    def __init__(self, names: list[str], find_rows: Callable[[], Rows], item_counts: Array, size: int) -> None:
         self.names = names
         self.item_counts = item_counts
-        self._slots = slots
+        self._find_rows = find_rows
         self._size = size
 
     @cached_property
     def rows(self) -> Rows:  # type: ignore[override]
-        is_mostly_full = self._slots.size < 1.3 * len(self)
-        return self._slots if is_mostly_full else self._slots.take(self._slots.ends > self._slots.starts)
+        return self._find_rows()
+
+    def copy(self) -> Baskets:
+        return Baskets.of_rows(self.names, self.rows, self.item_counts, len(self))
 
 
 class BasketIndex:
     """One window over an event log: its baskets, and their counts by item and by segment."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log = log
-        self._slide = Slide(0)
-        self.clear()
-
-    def clear(self) -> None:
-        """Forget the baskets, before the log is compacted. `rebuild` must follow."""
-        self._slide.copy_items()
         self.size = 0
+        self._log = log
         self._reach = Reach(0, 0, 0, 0)
-        self._seen = 0  # events of the log
-        self._starts = np.zeros(0, np.int64)  # by slot: where its basket lies in the log's arena
-        self._ends = np.zeros(0, np.int64)
-        self._segments = np.zeros(0, np.int32)
-        self._flags = np.zeros(0, np.uint8)
+        self._slide = Slide(0)
+        self._changes = 0  # rises whenever the baskets or their items' numbers change
+        self._flags = log.columns.add(np.uint8)  # by slot
+        self._united = log.arena.add_column(log.columns)
+        self._by_segment = SegmentIndex(log.columns)
         self._flag_counts = np.zeros(FLAG_COMBINATIONS, np.int64)
         self._item_counts = np.zeros(0, np.int64)
-        self._segment_sizes = np.zeros(0, np.int64)
-        self._by_segment: SegmentedRows | None = None
+        self._segment_item_counts: dict[str, Array] = {}  # of the large segments that have been asked for
 
-    def rebuild(self, reach: Reach, is_renumbered: bool) -> None:
-        """Find the same baskets again in a compacted log. That is no change, so the slide does not show it."""
-        slide = self.take_slide()
-        self.move(reach)
-        self._slide = slide
-        if is_renumbered:
-            slide.drop_deltas()
-
-    def move(self, reach: Reach, retracted: Sequence[Array] = ()) -> None:
-        """Catch up with the log, in which some events may have been retracted, and take this reach."""
+    def move(self, reach: Reach, arrived: Sequence[Array] = (), retracted: Sequence[Array] = ()) -> None:
+        """Take this reach, and catch up with the events that the log has gained and retracted since the last move."""
         log = self._log
-        self._make_room()
-        touched = np.concatenate([*self._crossed(reach), self._arrived(reach)])
-        if retracted:
-            touched = np.unique(np.concatenate([touched, *retracted]))
+        self._item_counts = padded(self._item_counts, len(log.vocabulary.names))
+        may_count = [self._may_count(events, reach) for events in arrived]
+        touched = distinct_events(*self._crossed(reach), *may_count, *retracted)
         self._reach = reach
-        self._seen = log.size
-        self._by_segment = None
         for first in range(0, len(touched), EVENTS_AT_ONCE):
             same_ids = log.with_same_ids(touched[first : first + EVENTS_AT_ONCE])
             removed = self._empty_slots(same_ids.events)
             added = self._fill_slots(baskets_of(log, group_orders(log, same_ids, reach)))
-            self._slide.record(BasketDelta(added, removed))
+            self._record(BasketDelta(added, removed))
+
+    def renumber(self, new_items: Array) -> None:
+        """Follow the log, which has given its items these new numbers."""
+        self._item_counts = renumbered(self._item_counts, new_items, len(self._log.vocabulary.names))
+        self._segment_item_counts = {}
+        self._slide.drop_deltas()
+        self._changes += 1
 
     def take_slide(self) -> Slide:
         """Hand on what the moves since the last call have changed."""
@@ -104,90 +103,131 @@ class BasketIndex:
         self._slide = Slide(self.size)
         return slide
 
-    def _make_room(self) -> None:
-        log = self._log
-        self._starts = grown(self._starts, self._seen, log.size)
-        self._ends = grown(self._ends, self._seen, log.size)
-        self._segments = grown(self._segments, self._seen, log.size)
-        self._flags = grown(self._flags, self._seen, log.size)
-        self._item_counts = _padded(self._item_counts, len(log.vocabulary.names))
-        self._segment_sizes = _padded(self._segment_sizes, len(log.segment_numbers))
-
     def _crossed(self, new: Reach) -> list[Array]:
-        """The events seen so far whose time one of the bounds passes on its way to the new reach, each once."""
+        """The events whose time one of the bounds passes on its way to the new reach."""
         passed = sorted(TimeRange(min(pair), max(pair)) for pair in zip(self._reach, new, strict=True))
         crossed = []
         covered = passed[0].start
         for start, end in passed:
             if end > max(start, covered):
-                crossed.append(self._log.within(TimeRange(max(start, covered), end), self._seen))
+                crossed.append(self._log.within(TimeRange(max(start, covered), end)))
                 covered = end
         return crossed
 
-    def _arrived(self, reach: Reach) -> Array:
-        """The events that are new in the log, and may count."""
-        arrived = slice(self._seen, self._log.size)
-        times = self._log.times[arrived]
-        is_due = (times < reach.retractions_until) | (self._log.kinds[arrived] & UNDATED > 0)
-        return self._seen + np.flatnonzero((times >= reach.start) & is_due)
+    def _may_count(self, events: Array, reach: Reach) -> Array:
+        times = self._log.times[events]
+        is_due = (times < reach.retractions_until) | (self._log.kinds[events] & UNDATED > 0)
+        may_count: Array = events[(times >= reach.start) & is_due]
+        return may_count
 
     def _empty_slots(self, slots: Array) -> SegmentedRows:
-        removed = self._tally(slots, -1)
-        self._ends[slots] = self._starts[slots]
+        slots = slots[self._flags[slots] > 0]
+        flags = self._flags[slots]
+        with_baskets = slots[flags & HAS_BASKET > 0]
+        removed = self._copy_baskets(with_baskets)
+        self._flag_counts -= np.bincount(flags, minlength=FLAG_COMBINATIONS)
+        self._by_segment.remove(with_baskets)
+        self._united.drop(slots[flags & UNITED > 0])
         self._flags[slots] = 0
         return removed
 
     def _fill_slots(self, baskets: OrderBaskets) -> SegmentedRows:
-        slots = baskets.first_events
-        self._starts[slots] = baskets.rows.starts
-        self._ends[slots] = baskets.rows.ends
-        self._flags[slots] = baskets.flags
-        if len(self._log.segment_numbers) > 1:  # without segments the column stays unwritten, and takes no memory
-            self._segments[slots] = baskets.segments
-        return self._tally(slots, 1)
+        slots, segments, flags, united = baskets
+        has_basket = flags & HAS_BASKET > 0
+        self._flags[slots] = flags
+        self._united.put(slots[flags & UNITED > 0], united)
+        self._by_segment.add(slots[has_basket], segments[has_basket])
+        self._flag_counts += np.bincount(flags, minlength=FLAG_COMBINATIONS)
+        return self._copy_baskets(slots[has_basket])
 
-    def _tally(self, slots: Array, sign: int) -> SegmentedRows:
-        """Add the slots' baskets to every count, or subtract them. Returns those baskets."""
-        log = self._log
-        self._flag_counts += sign * np.bincount(self._flags[slots], minlength=FLAG_COMBINATIONS)
-        slots = slots[self._ends[slots] > self._starts[slots]]
-        rows = Rows(self._starts[slots], self._ends[slots], log.arena)
-        segments = self._segments[slots]
-        add_counts(rows, self._item_counts, sign)
-        self._segment_sizes += sign * np.bincount(segments, minlength=len(self._segment_sizes))
-        self.size += sign * len(slots)
-        return SegmentedRows(rows, segments, log.segment_numbers)
+    def _copy_baskets(self, slots: Array) -> SegmentedRows:
+        segments = self._by_segment.segments[slots]
+        spans = {}
+        if segments.any():
+            names = self._log.segment_numbering.keys
+            small_keys = segments.astype(np.min_scalar_type(len(names)))  # these are sorted by radix
+            slots = slots[np.argsort(small_keys, kind="stable")]
+            counts = np.bincount(segments)
+            ends = np.cumsum(counts).tolist()
+            present = (np.flatnonzero(counts[1:]) + 1).tolist()
+            spans = {names[number]: slice(ends[number - 1], ends[number]) for number in present}
+        return SegmentedRows(packed(self._rows_in(slots)), spans)
+
+    def _record(self, delta: BasketDelta) -> None:
+        """Bring the counts up to a step, and add it to the slide."""
+        kept_counts = self._segment_item_counts
+        for baskets, sign in ((delta.added, 1), (delta.removed, -1)):
+            self.size += sign * baskets.rows.size
+            self._changes += baskets.rows.size
+            add_counts(baskets.rows, self._item_counts, sign)
+            for segment in kept_counts.keys() & baskets.spans.keys():
+                if self._is_large(segment, slack=2):
+                    kept_counts[segment] = add_counts(baskets.of(segment), self._kept_counts(segment), sign)
+                else:
+                    del kept_counts[segment]
+        self._slide.record(delta)
 
     def baskets(self, segment: str | None = None) -> Baskets:
-        """The baskets of one segment, or with None all of them. They are valid until the next move; `copy` lasts.
+        """The baskets of one segment, or with None all of them. Neither costs a pass over the window.
 
-        The first segment costs a pass over the window, and each further one only its own size.
+        Their rows are looked up when they are first read, which must be before the window next changes. Rows that have
+        been read stay valid, and so does a `copy`.
         """
         names = self._log.vocabulary.names
+        find_rows = partial(self._lend_rows, segment, self._changes)
         if segment is None:
-            return _SlotBaskets(names, self._slots().rows, self._item_counts.copy(), self.size)
-        self._by_segment = self._by_segment or self._slots()
-        slots = self._by_segment.of(segment)
-        rows = slots.take(slots.ends > slots.starts)
-        return Baskets.of_rows(names, rows, count_items(rows, len(self._item_counts)), rows.size)
+            return _LazyBaskets(names, find_rows, self._item_counts.copy(), self.size)
+        if segment in self._segment_item_counts:
+            return _LazyBaskets(names, find_rows, self._kept_counts(segment).astype(np.int64), self.size_of(segment))
+        rows = find_rows()
+        item_counts = count_items(rows, len(self._item_counts))
+        if self._is_large(segment):
+            self._segment_item_counts[segment] = item_counts.astype(np.int32)
+        return Baskets.of_rows(names, rows, item_counts, rows.size)
 
-    def _slots(self) -> SegmentedRows:
-        log = self._log
-        covering = log.covering(TimeRange(self._reach.start, self._reach.end))
-        slots = slice(covering.start, min(covering.stop, self._seen))
-        rows = Rows(self._starts[slots], self._ends[slots], log.arena)
-        return SegmentedRows(rows, self._segments[slots], log.segment_numbers)
+    def _is_large(self, segment: str, slack: int = 1) -> bool:
+        """Whether a count for each item of the catalogue takes little memory, beside the segment's baskets."""
+        return slack * _COUNTS_A_BASKET * self.size_of(segment) > len(self._item_counts)
+
+    def _kept_counts(self, segment: str) -> Array:
+        return padded(self._segment_item_counts[segment], len(self._item_counts))
+
+    def _lend_rows(self, segment: str | None, changes: int) -> Rows:
+        if changes != self._changes:
+            raise RuntimeError("the window has moved since these baskets were taken")
+        rows = self._all_rows() if segment is None else self._rows_in(self._by_segment.slots_of(self._number(segment)))
+        return Rows(rows.starts, rows.ends, self._log.arena.lend())
+
+    def _all_rows(self) -> Rows:
+        rows = Rows(np.empty(self.size, np.int64), np.empty(self.size, np.int64), self._log.arena.items)
+        size = 0
+        for slots in self._log.by_arrival():
+            part = self._rows_in(slots[self._flags[slots] & HAS_BASKET > 0])
+            rows.starts[size : size + part.size] = part.starts
+            rows.ends[size : size + part.size] = part.ends
+            size += part.size
+        return rows
+
+    def _rows_in(self, slots: Array) -> Rows:
+        """The baskets of slots that have one, where they lie in the arena."""
+        rows = self._log.rows[slots]
+        is_united = self._flags[slots] & UNITED > 0
+        if is_united.any():
+            rows.starts[is_united], rows.ends[is_united], _ = self._united[slots[is_united]]
+        return rows
 
     def segment_sizes(self) -> dict[str, int]:
         """The number of baskets of each segment that has some, the largest first."""
-        sizes = zip(self._log.segment_numbers, self._segment_sizes.tolist(), strict=False)
+        sizes = zip(self._log.segment_numbering.keys, self._by_segment.sizes.tolist(), strict=False)
         ranked = sorted((-size, name) for name, size in sizes if name and size)
         return {name: -size for size, name in ranked}
 
     def size_of(self, segment: str) -> int:
         """The number of baskets of one segment."""
-        number = self._log.segment_numbers.get(segment, len(self._segment_sizes))
-        return int(self._segment_sizes[number]) if number < len(self._segment_sizes) else 0
+        return self._by_segment.size_of(self._number(segment))
+
+    def _number(self, segment: str) -> int:
+        return self._log.segment_numbering.numbers.get(segment, 0)
 
     def left_out(self) -> LeftOut:
         """What --ignore-item and --max-basket-size have done."""
@@ -207,7 +247,3 @@ class BasketIndex:
     def _count_flag(self, flag: int) -> int:
         has_flag = np.arange(FLAG_COMBINATIONS) & flag > 0
         return int(self._flag_counts[has_flag].sum())
-
-
-def _padded(counts: Array, size: int) -> Array:
-    return counts if len(counts) == size else np.pad(counts, (0, size - len(counts)))

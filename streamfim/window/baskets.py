@@ -6,51 +6,45 @@ import numpy as np
 
 from streamfim.core.rows import Array, Rows
 from streamfim.window.event_log import EventLog
-from streamfim.window.grouping import Unions, unite
+from streamfim.window.grouping import unite
 from streamfim.window.orders import Orders
 
 # Flags that an order can have.
-HAD_IGNORED_ITEMS = 1
-TOO_LARGE = 2
-ID_REUSED = 4
-FLAG_COMBINATIONS = 8
+HAS_BASKET = 1  # it is neither empty nor left out
+UNITED = 2  # it has a basket, which is not just its first event's row
+HAD_IGNORED_ITEMS = 4
+TOO_LARGE = 8
+ID_REUSED = 16
+FLAG_COMBINATIONS = 32
 
 _REUSE_MS = 12 * 3_600_000  # an order's lines come closer together than this
 
 
 class OrderBaskets(NamedTuple):
-    """The basket of each order. One that is left out has an empty row."""
+    """What is known of each order, and the baskets of those that have the flag UNITED."""
 
     first_events: Array
-    rows: Rows
     segments: Array
     flags: Array
+    united: Rows
 
 
 def baskets_of(log: EventLog, orders: Orders) -> OrderBaskets:
-    """Each order's basket, as it is mined. A basket that differs from its first event is added to the log's arena."""
-    rows = log.rows(orders.events)
+    """Each order's basket, as it is mined."""
+    rows = log.rows[orders.events]
     sizes = rows.lengths
     flags = np.zeros(len(orders.starts), np.uint8)
     flags[orders.durations > _REUSE_MS] |= ID_REUSED
+    is_united = np.zeros(len(flags), bool)
     if len(orders.starts) < len(orders.events) or log.item_mapper.changes_items:
-        unions = _unite(log, rows, orders)
-        rows = Rows(unions.starts, unions.ends, log.arena)
-        sizes = unions.kept
-        flags[unions.ignored > 0] |= HAD_IGNORED_ITEMS
+        rows, sizes, ignored, is_united = unite(rows, orders.starts, log.vocabulary.mined_as)
+        flags[ignored > 0] |= HAD_IGNORED_ITEMS
+    has_basket = sizes > 0
     max_size = log.item_mapper.settings.max_basket_size
     if max_size:
-        is_too_large = sizes > max_size
-        flags[is_too_large] |= TOO_LARGE
-        rows.ends[is_too_large] = rows.starts[is_too_large]
-    return OrderBaskets(orders.events[orders.starts], rows, orders.segments, flags)
-
-
-def _unite(log: EventLog, rows: Rows, orders: Orders) -> Unions:
-    mined_as = log.vocabulary.mined_as
-    log.reserve(int(rows.lengths.sum() * mined_as.lengths.max(initial=0)))
-    unions = Unions(*(np.empty(len(orders.starts), np.int64) for _ in Unions._fields))
-    order_bounds = np.append(orders.starts, len(orders.events))
-    last_order = np.full((mined_as.size, 2), -1)
-    log.arena_end = unite(rows._replace(items=log.arena), order_bounds, mined_as, last_order, log.arena_end, unions)
-    return unions
+        flags[sizes > max_size] |= TOO_LARGE
+        has_basket &= sizes <= max_size
+    is_united &= has_basket
+    flags |= has_basket * np.uint8(HAS_BASKET) | is_united * np.uint8(UNITED)
+    united = rows.take(is_united) if is_united.any() else Rows.from_lists([])  # no view may keep the arena from growing
+    return OrderBaskets(orders.events[orders.starts], orders.segments, flags, united)

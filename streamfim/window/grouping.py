@@ -1,95 +1,64 @@
-"""Kernels that turn events into baskets: finding the events of one order, and uniting their items.
-
-The events with one id form a circular list: `next_with_id[event]` is another of them, and following
-it leads through all of them and back. An event without an id is a list of one.
-"""
+"""Kernels that turn events into baskets: dropping an event's repeated items, and uniting the events of an order."""
 
 from typing import NamedTuple
 
+import numpy as np
+
 from streamfim.core.rows import Array, Rows
 from streamfim.mining.baskets import row
-from streamfim.mining.intrinsics import prefetch, unsigned
+from streamfim.mining.intrinsics import unsigned
 from streamfim.mining.jit import kernel
 
-_PREFETCH_DISTANCE = 8  # events
 _AS_BOUGHT = 0  # the columns of `last_order`
 _AS_MINED = 1
 
 
 class Unions(NamedTuple):
-    """By order: where its basket lies in the arena, and how many of its own items were kept and ignored."""
+    """By order: its basket, how many of its own items were kept and ignored, and whether it is not its first event."""
 
-    starts: Array
-    ends: Array
+    baskets: Rows
     kept: Array
     ignored: Array
+    differs: Array
+
+
+def distinct_rows(rows: Rows, new_items: Array) -> Rows:
+    """The rows without repeats, and with each item replaced by `new_items[item]`."""
+    bounds = np.zeros(rows.size + 1, np.int64)
+    distinct = Rows(bounds[:-1], bounds[1:], np.empty(int(rows.lengths.sum()), np.int32))
+    _copy_distinct(rows, new_items, np.full(len(new_items), -1, np.int32), distinct)
+    return distinct
+
+
+def unite(events: Rows, order_starts: Array, mined_as: Rows) -> Unions:
+    """Make a basket of each order's events, with each item replaced by those that it is `mined_as`."""
+    orders = len(order_starts)
+    bounds = np.zeros(orders + 1, np.int64)
+    most_items = int(events.lengths.sum() * mined_as.lengths.max(initial=0))
+    baskets = Rows(bounds[:-1], bounds[1:], np.empty(most_items + 1, np.int32))
+    unions = Unions(baskets, np.empty(orders, np.int64), np.empty(orders, np.int64), np.empty(orders, bool))
+    _unite(events, np.append(order_starts, events.size), mined_as, np.full((mined_as.size, 2), -1), unions)
+    return unions
 
 
 @kernel
-def link_ids(ids: Array, first: int, last: int, table: Array, next_with_id: Array) -> None:
-    """Join each event from `first` up to `last` to the list of events with its id.
-
-    `table` is a hash table with linear probing. It holds one event of each list, plus 1, and 0 where it is free.
-    """
-    mask = unsigned(len(table) - 1)
-    for event in range(first, last):
-        next_with_id[event] = event
-        if ids[event, 0] | ids[event, 1]:
-            prefetch(table, ids[min(event + _PREFETCH_DISTANCE, last - 1), 0] & mask)
-            slot = ids[event, 0] & mask
-            other = table[slot] - 1
-            while other >= 0 and (ids[other, 0] != ids[event, 0] or ids[other, 1] != ids[event, 1]):
-                slot = (slot + unsigned(1)) & mask
-                other = table[slot] - 1
-            if other < 0:
-                table[slot] = event + 1
-            else:
-                next_with_id[event] = next_with_id[other]
-                next_with_id[other] = event
-
-
-@kernel
-def list_same_ids(events: Array, next_with_id: Array, visited: Array, members: Array, id_numbers: Array) -> int:
-    """List, id by id, every event that shares an id with one of `events`. Returns how many there are.
-
-    `visited` is all false, before and after.
-    """
-    size = 0
-    for id_number, event in enumerate(events):
-        member = event
-        while not visited[member]:
-            visited[member] = True
-            members[size] = member
-            id_numbers[size] = id_number
-            size += 1
-            member = next_with_id[member]
-    for member in members[:size]:
-        visited[member] = False
-    return size
-
-
-@kernel
-def copy_rows(rows: Rows, new_items: Array, last_row: Array, arena: Array, end: int, ends: Array) -> None:
-    """Append the rows to the arena at `end`, renumbered and without repeats. `last_row` starts as -1."""
-    for index in range(len(ends)):
+def _copy_distinct(rows: Rows, new_items: Array, last_row: Array, distinct: Rows) -> None:
+    end = 0
+    for index in range(len(rows.starts)):
         for item in row(rows, index):
             if last_row[unsigned(item)] != index:
                 last_row[unsigned(item)] = index
-                arena[unsigned(end)] = new_items[unsigned(item)]
+                distinct.items[unsigned(end)] = new_items[unsigned(item)]
                 end += 1
-        ends[index] = end
+        distinct.ends[index] = end
 
 
 @kernel
-def unite(events: Rows, order_bounds: Array, mined_as: Rows, last_order: Array, end: int, unions: Unions) -> int:
-    """Make a basket of each order's events, with each item replaced by those that it is `mined_as`.
-
-    An order's events lie between two neighbours in `order_bounds`. Its basket is appended to the events' arena at
-    `end`, unless it equals the first event. Returns the arena's new end. `last_order` starts as -1.
-    """
-    arena = events.items
+def _unite(events: Rows, order_bounds: Array, mined_as: Rows, last_order: Array, unions: Unions) -> None:
+    """An order's events lie between two neighbours in `order_bounds`. `last_order` starts as -1."""
+    items = unions.baskets.items
+    end = 0
     for order in range(len(order_bounds) - 1):
-        start = end
         first = order_bounds[order]
         kept = 0
         ignored = 0
@@ -103,16 +72,10 @@ def unite(events: Rows, order_bounds: Array, mined_as: Rows, last_order: Array, 
                     ignored += len(stand_ins) == 0
                     differs |= event != first or len(stand_ins) != 1 or stand_ins[0] != item
                     for stand_in in stand_ins:
-                        arena[unsigned(end)] = stand_in
+                        items[unsigned(end)] = stand_in
                         end += last_order[unsigned(stand_in), _AS_MINED] != order
                         last_order[unsigned(stand_in), _AS_MINED] = order
+        unions.baskets.ends[order] = end
         unions.kept[order] = kept
         unions.ignored[order] = ignored
-        if differs:
-            unions.starts[order] = start
-            unions.ends[order] = end
-        else:
-            unions.starts[order] = events.starts[first]
-            unions.ends[order] = events.ends[first]
-            end = start
-    return end
+        unions.differs[order] = differs

@@ -16,7 +16,9 @@ from streamfim.core.rows import Array
 from streamfim.core.times import FOREVER
 from streamfim.core.versions import NO_VERSION
 from streamfim.formats.encoded_events import CANCEL, PURCHASE, UNDATED
-from streamfim.window.event_log import RETRACTED, EventLog, SameIds
+from streamfim.window.blocks import RETRACTED
+from streamfim.window.event_log import EventLog
+from streamfim.window.id_index import SameIds
 
 _LOWEST = np.iinfo(np.int64).min
 _FINAL = np.iinfo(np.int64).max  # the rank of a cancel without a version
@@ -104,7 +106,7 @@ def _by_order(log: EventLog, same_ids: SameIds) -> _Candidates:
     """An event without a segment belongs to the order with its id, if just one segment has such an order."""
     events, id_numbers = same_ids
     keys = id_numbers << _SEGMENT_BITS
-    if len(log.segment_numbers) == 1:
+    if not log.segment_numbering.is_used:
         return _Candidates(events, keys)
     segments = log.segments[events].astype(np.int64)
     if not segments.all():
@@ -117,9 +119,9 @@ def _by_order(log: EventLog, same_ids: SameIds) -> _Candidates:
 
 
 def _of_newest_content(log: EventLog, candidates: _Candidates) -> _Candidates:
-    if not log.source_table.has_replacements:
+    if not log.sources.has_replacements:
         return candidates
-    files, contents = log.source_table.files_and_contents(log.sources[candidates.events])
+    files, contents = log.sources.files_and_contents(candidates.events)
     return candidates.where(_is_highest(contents, candidates.keys, files))
 
 

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, numbered
+from streamfim.window.columns import ColumnSet
+from streamfim.window.numbering import Numbering
 
 
 class EventSource(NamedTuple):
@@ -17,40 +19,50 @@ class EventSource(NamedTuple):
 
 
 class SourceTable:
-    """Numbers the sources that are files. Every other source has the number 0."""
+    """Holds the source of each event of the log that comes from a file."""
 
-    def __init__(self) -> None:
-        self.has_replacements = False  # whether any file has a later content
-        self._numbers = {EventSource(): 0}
-        self._columns: tuple[Array, Array] | None = None
+    def __init__(self, columns: ColumnSet) -> None:
+        self.has_replacements = False  # whether any event is of a later content of its file
+        self._numbering = Numbering(EventSource())
+        self._numbers = columns.add(np.int32)
+        self._parts: dict[EventSource, list[Array]] = {}  # the positions that their events were given
+        self._by_number: tuple[Array, Array] | None = None
 
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def number_of(self, source: EventSource) -> int:
-        """The source's number. A new file source gets the next one."""
-        if not source.file:
-            return 0
-        if source not in self._numbers:
-            self._numbers[source] = len(self._numbers)
+    def add(self, events: Array, source: EventSource) -> None:
+        """Give new events their source."""
+        source = source if source.file else EventSource()
+        if source not in self._numbering.numbers:
             self.has_replacements |= source.content > 0
-            self._columns = None
-        return self._numbers[source]
+            self._by_number = None
+        self._numbers[events] = self._numbering.hold([source], np.zeros(len(events), np.int32))
+        if source.part:
+            self._parts.setdefault(source, []).append(events)
 
-    def files_and_contents(self, numbers: Array) -> tuple[Array, Array]:
-        """For each of these source numbers, a number for its file, and its content."""
-        if self._columns is None:
-            files = numbered((source.file for source in self._numbers), {})
-            self._columns = (files, np.array([source.content for source in self._numbers]))
-        files, contents = self._columns
+    def remove(self, events: Array) -> None:
+        """Forget these events, and the sources that have no other."""
+        sources = self._numbering.numbers
+        sources_before = len(sources)
+        self._numbering.release(self._numbers[events])
+        self._numbers[events] = 0
+        if len(sources) < sources_before:
+            self.has_replacements = any(source.content for source in sources)
+            self._parts = {part: positions for part, positions in self._parts.items() if part in sources}
+
+    def events_of(self, part: EventSource) -> Array:
+        """The events of a source that has a `part`. One may be listed twice."""
+        if part not in self._parts:
+            return np.zeros(0, np.int64)
+        positions = np.concatenate(self._parts[part])
+        positions = positions[positions < len(self._numbers.values)]
+        events: Array = positions[self._numbers[positions] == self._numbering.numbers[part]]
+        return events
+
+    def files_and_contents(self, events: Array) -> tuple[Array, Array]:
+        """For each of these events, a number for its file, and its content."""
+        if self._by_number is None:
+            sources = self._numbering.keys
+            files = numbered((source.file for source in sources), {})
+            self._by_number = (files, np.array([source.content for source in sources]))
+        files, contents = self._by_number
+        numbers = self._numbers[events]
         return files[numbers], contents[numbers]
-
-    def keep(self, used: Array) -> Array:
-        """Forget all sources but those with these numbers, and return each one's new number."""
-        sources = list(self._numbers)
-        self.has_replacements = False
-        self._numbers = {EventSource(): 0}
-        self._columns = None
-        new_numbers = np.zeros(len(sources), np.int32)
-        new_numbers[used] = [self.number_of(sources[number]) for number in used.tolist()]
-        return new_numbers

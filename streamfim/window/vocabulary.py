@@ -26,6 +26,10 @@ class Vocabulary:
         self._map_new_items()
         return numbers
 
+    def renumbering(self, old: "Vocabulary") -> Array:
+        """By number in an older vocabulary: the item's number in this one, or -1."""
+        return np.array([self._numbers.get(name, -1) for name in old.names], np.int32)
+
     def _add(self, names: Sequence[str]) -> Array:
         self.names += [name for name in dict.fromkeys(names) if name not in self._numbers]
         return numbered(names, self._numbers)

@@ -2,24 +2,21 @@
 
 from datetime import tzinfo
 
-import numpy as np
-
 from streamfim.config.settings import WindowSettings
 from streamfim.core.rows import Array
 from streamfim.formats.encoded_events import UNDATED, EncodedEvents
 from streamfim.window.basket_index import BasketIndex
 from streamfim.window.bounds import TimeRange, WindowClock
 from streamfim.window.delta import Slide
-from streamfim.window.event_log import EventLog
+from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, distinct_events
 from streamfim.window.item_mapper import ItemMapper
 from streamfim.window.orders import Reach, mended_dates
 from streamfim.window.sources import EventSource
 from streamfim.window.warnings import WindowWarning
 
-_GROWTH_BETWEEN_CHECKS = 1.12  # the log is searched for expired events each time it has grown by this much
 _UNNAMED = EventSource()
-_SMALL_LOG = 5_000  # events
-_WORTH_COMPACTING = 0.05  # the share of the log that has expired
+_FEW_EVENTS = 5_000  # so many may always wait for the next slide
+_WAITING_SHARE = 1 / 8  # and so may this share of the log, up to a batch
 
 
 class WindowSet:
@@ -35,8 +32,10 @@ class WindowSet:
         self.longest = self.by_size[settings.sizes[0]]
         self.shortest = self.by_size[settings.sizes[-1]]
         self.before = BasketIndex(self._log) if compare and len(self.by_size) > 1 else None
-        self._size_to_check = _SMALL_LOG
-        self._retracted: list[Array] = []  # since the windows last moved
+        # Since the windows last moved.
+        self._arrived: list[Array] = []
+        self._retracted: list[Array] = []
+        self._waiting = 0  # events that have arrived
 
     def add(self, events: EncodedEvents, now: int, source: EventSource = _UNNAMED) -> None:
         """Take in events, in any order of time. They are in the baskets after the next `slide`."""
@@ -46,12 +45,14 @@ class WindowSet:
         is_undated = events.metadata.kinds & UNDATED > 0
         events = events.where((times >= useful.start) & ((times < useful.end) | is_undated))
         if len(events):
-            self._log.append(events, source)
-        if self._log.size >= self._size_to_check:  # so that a long replay holds little more than a window
+            self._arrived.append(self._log.append(events, source))
+            self._waiting += len(events)
+        most_waiting = min(_FEW_EVENTS + _WAITING_SHARE * self._log.size, EVENTS_AT_ONCE)
+        if self._waiting >= most_waiting:  # so that a long replay holds little more than a window
             self._advance(now)
 
     def retract(self, source: EventSource) -> None:
-        """Take back all the events that were added from one source, which must be a file. The clock stays."""
+        """Take back all the events that were added from one `part` of a file. The clock stays."""
         self._retracted.append(self._log.retract(source))
 
     def slide(self, now: int) -> dict[BasketIndex, Slide]:
@@ -66,11 +67,13 @@ class WindowSet:
     def _advance(self, now: int) -> None:
         self.clock.tick(now)
         self._mend_dates()
-        reaches = self._reaches()
-        for window, reach in reaches.items():
-            window.move(reach, self._retracted)
+        arrived = [distinct_events(*self._arrived)]
+        for window, reach in self._reaches().items():
+            window.move(reach, arrived, self._retracted)
+        self._expire(self._retracted)
+        self._arrived = []
         self._retracted = []
-        self._compact_if_due(len(reaches))
+        self._waiting = 0
 
     def _mend_dates(self) -> None:
         """Take the clock back from a wrong date that a newer version, or a corrected file, has mended."""
@@ -78,8 +81,8 @@ class WindowSet:
         event_clock = self.clock.events
         times = event_clock.times_worth_mending()
         dates = {}
-        if times and (log.has_versions or log.source_table.has_replacements):
-            same_ids = log.with_same_ids(log.within(TimeRange(*times), log.size))
+        if times and (log.has_versions or log.sources.has_replacements):
+            same_ids = log.with_same_ids(log.within(TimeRange(*times)))
             horizon = self.clock.horizon()
             reach = Reach(self.clock.useful_times().start, horizon, horizon, horizon)
             dates = mended_dates(log, same_ids, reach, event_clock.least_mend)
@@ -98,23 +101,12 @@ class WindowSet:
             reaches[self.before] = longest._replace(end=min(reaches[self.shortest].start, longest.end))
         return reaches
 
-    def _compact_if_due(self, windows: int) -> None:
+    def _expire(self, retracted: list[Array]) -> None:
+        """Give up the events that no window can use again. Every window must have moved past them."""
         log = self._log
-        # Each amendment of a basket leaves its old items behind in the arena.
-        is_wasteful = log.arena_end > (2 + 2 * windows) * log.event_items + 10 * _SMALL_LOG
-        if log.size < self._size_to_check and not is_wasteful:
-            return
-        keep = log.times[: log.size] >= self.clock.useful_times().start
-        if is_wasteful or np.count_nonzero(keep) < (1 - _WORTH_COMPACTING) * log.size:
-            self._compact(keep)
-        self._size_to_check = max(_SMALL_LOG, int(log.size * _GROWTH_BETWEEN_CHECKS))
-
-    def _compact(self, keep: Array) -> None:
-        vocabulary = self._log.vocabulary
-        reaches = self._reaches()
-        for window in reaches:
-            window.clear()
-        self._log.compact(keep)
-        is_renumbered = self._log.vocabulary is not vocabulary
-        for window, reach in reaches.items():
-            window.rebuild(reach, is_renumbered)
+        log.forget(distinct_events(log.older_than(self.clock.useful_times().start), *retracted))
+        log.arena.sweep()
+        new_items = log.forget_unused_items()
+        if new_items is not None:
+            for window in self._reaches():
+                window.renumber(new_items)

@@ -17,7 +17,6 @@ from streamfim.core.versions import NO_VERSION, to_version, version_number, whol
 from streamfim.formats.chunk import decode_chunk, encode_chunk
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.testing import oracle
-from streamfim.window import window_set
 from streamfim.window.sources import EventSource
 from tests.support.histories import order_history
 
@@ -153,11 +152,8 @@ def test_retracted_events_count_for_nothing():
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_shuffled_repeated_and_split_histories_equal_brute_force(seed, monkeypatch):
+def test_shuffled_repeated_and_split_histories_equal_brute_force(seed, small_pieces):
     """Each window is also followed through its slides alone, as an incremental algorithm follows it."""
-    monkeypatch.setattr(window_set, "_SMALL_LOG", 40)
-    monkeypatch.setattr("streamfim.window.clock.TRUSTED_RANK", 30)
-    monkeypatch.setattr("streamfim.window.event_log._BLOCK", 8)
     chance = random.Random(seed)
     events = [event for order in range(120) for event in order_history(chance, order // 2, T0 + order * 400)]
     for event in events if seed % 2 else ():

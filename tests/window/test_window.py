@@ -12,6 +12,7 @@ from streamfim.analysis import api
 from streamfim.core.times import now_ms
 from streamfim.testing import oracle
 from tests.support.shorthand import ALGORITHMS, baskets, counts
+from tests.window.test_expiry import bytes_in_columns
 
 T0 = 1_700_002_800
 HOUR = 3600
@@ -189,7 +190,7 @@ def test_an_ever_changing_catalogue_stays_exact_in_flat_memory(algorithm):
             tracemalloc.start()
         if pane > 15 and pane % 4 == 0:
             traces = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/streamfim/*")]).traces
-            sizes.append(sum(trace.size for trace in traces))
+            sizes.append(sum(trace.size for trace in traces) + bytes_in_columns(shop._window.windows))
     tracemalloc.stop()
     # Memory rises and falls in a cycle of 40 panes, and the first began before the tracing.
     assert max(sizes[20:]) < 1.1 * max(sizes[10:20])
