@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from itertools import takewhile
-from typing import NamedTuple
+from math import inf
 
 from msgspec.structs import replace
 
@@ -11,29 +11,42 @@ from streamfim.core.times import FOREVER
 from streamfim.formats.chunk import MAX_CHUNK_BYTES, named_chunk
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.state import ChunkName
+from streamfim.miner.merge_plan import merge_groups
+from streamfim.runtime.clock import Clock
 from streamfim.store.partition import Partition, PartitionState, Retention
 
-_LARGEST = 65_536  # events in a merged chunk
 _LARGEST_BYTES = MAX_CHUNK_BYTES // 4  # no reader would open a chunk beyond the limit
-_WORTH_MERGING = 8  # chunks saved
 
 
 class _ConflictError(Exception):
     """Another miner has changed the partition. The next refresh starts from what it did."""
 
 
-class _Group(NamedTuple):
-    """Neighbouring chunks that are to become one."""
+class MergeAllowance:
+    """The time that one turn may spend on merging, in all its partitions. It always allows one merge."""
 
-    chunks: list[ChunkName]
-    live_events: int
+    def __init__(self, clock: Clock, seconds: float) -> None:
+        self.merges = 0
+        self._clock = clock
+        self._deadline = clock.monotonic() + seconds
+
+    def is_spent(self) -> bool:
+        """Whether no further merge may begin."""
+        return self.merges > 0 and self._clock.monotonic() >= self._deadline
 
 
-def compact(partition: Partition, state: PartitionState, duration: int, expiry: int | None) -> bool:
+def compact(
+    partition: Partition,
+    state: PartitionState,
+    duration: int,
+    expiry: int | None,
+    allowance: MergeAllowance | None = None,
+) -> bool:
     """Delete the partition's events from before `expiry`, and merge its small chunks. Returns whether it tried to.
 
     The retention's `duration` must have been read after the state. Then a longer one that was set since makes every
-    write here fail, and nothing is deleted that it would keep.
+    write here fail, and nothing is deleted that it would keep. Merges that the `allowance` has no time for are left to
+    a later call.
     """
     settled = state.cursor.settled
     chunks = [chunk for chunk in state.chunks if not settled or chunk.start < settled.covered]
@@ -41,7 +54,7 @@ def compact(partition: Partition, state: PartitionState, duration: int, expiry: 
     with suppress(_ConflictError):
         compaction.set_duration(duration)
         chunks = compaction.drop_expired_start(chunks)
-        compaction.merge(chunks)
+        compaction.merge(chunks, allowance or MergeAllowance(Clock(), inf))
     return compaction.has_tried
 
 
@@ -65,16 +78,18 @@ class _Compaction:
             self._rewrite(replace(self._after_deleting_from(expired), floor=expired[-1].end), expired, {})
         return chunks[len(expired) :]
 
-    def merge(self, chunks: list[ChunkName]) -> None:
-        """Merge the groups that hold an overdue chunk, and all the others once that saves enough chunks."""
-        groups = self._groups(chunks)
-        is_worth_merging = len(chunks) - len(groups) >= _WORTH_MERGING
-        for group in groups:
-            if any(map(self._is_overdue, group.chunks)) or (is_worth_merging and len(group.chunks) > 1):
+    def merge(self, chunks: list[ChunkName], allowance: MergeAllowance) -> None:
+        """Merge the groups that are worth it, and rewrite each other chunk that is overdue."""
+        for indexes in merge_groups(list(map(self._live_events, chunks))):
+            group = chunks[indexes.start : indexes.stop]
+            if len(group) > 1 or self._is_overdue(group[0]):
+                if allowance.is_spent():
+                    return
                 self.has_tried = True
-                merged = self._merged(group.chunks)
+                merged = self._merged(group)
                 if merged:
-                    self._rewrite(self._after_deleting_from(group.chunks), group.chunks, merged)
+                    self._rewrite(self._after_deleting_from(group), group, merged)
+                    allowance.merges += 1
 
     def _rewrite(self, retention: Retention, drop: list[ChunkName], put: dict[ChunkName, bytes]) -> None:
         self.has_tried = True
@@ -97,17 +112,6 @@ class _Compaction:
             return self._retention
         deleted_before = min(max(chunk.newest for chunk in with_expired) + 1, self._expiry)
         return replace(self._retention, deleted_before=max(deleted_before, self._retention.deleted_before or -FOREVER))
-
-    def _groups(self, chunks: list[ChunkName]) -> list[_Group]:
-        """Group neighbours of similar size, so that an event is rewritten only a few times in its life."""
-        groups: list[_Group] = []
-        for chunk in chunks:
-            group = _Group([chunk], self._live_events(chunk))
-            while groups and groups[-1].live_events <= min(2 * group.live_events, _LARGEST - group.live_events):
-                earlier = groups.pop()
-                group = _Group(earlier.chunks + group.chunks, earlier.live_events + group.live_events)
-            groups.append(group)
-        return groups
 
     def _merged(self, chunks: list[ChunkName]) -> dict[ChunkName, bytes] | None:
         """The live events of the chunks as one. None if one of them has gone, or if they are too large together."""

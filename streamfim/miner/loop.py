@@ -5,11 +5,12 @@ import threading
 import time
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from math import inf
 
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import InputError, PluginError, UnavailableError
 from streamfim.core.times import format_duration
-from streamfim.miner.compaction import compact
+from streamfim.miner.compaction import MergeAllowance, compact
 from streamfim.miner.drain import Drain
 from streamfim.miner.lease import renewing
 from streamfim.miner.loader import StoreRewoundError
@@ -24,6 +25,7 @@ from streamfim.store.stream import FencedError, Manifest
 
 log = logging.getLogger(__name__)
 _STANDBY_S = 0.5
+_MERGING_SHARE = 1 / 4  # of the time between two refreshes
 _LOOK_S = 0.05  # how often a waiting miner looks whether it should stop
 
 
@@ -135,7 +137,8 @@ class Miner:
         finally:
             if refresher.loader.is_caught_up:  # even after a failure, since this is what frees a full store
                 self._loss_watch.remember(manifest, refresher.loader.states)
-                self._compact(refresher, lease, generation)
+                merging_seconds = inf if is_last else _MERGING_SHARE * schedule.longest_gap()
+                self._compact(refresher, lease, generation, MergeAllowance(context.clock, merging_seconds))
         self._reporter.report(refresher, lease, round(1000 * schedule.longest_gap()))
         context.health.mark_healthy(self.component)
         self._is_done = is_last
@@ -159,14 +162,15 @@ class Miner:
             raise FencedError
         return manifest
 
-    def _compact(self, refresher: Refresher, lease: Lease, generation: str) -> None:
+    def _compact(self, refresher: Refresher, lease: Lease, generation: str, allowance: MergeAllowance) -> None:
         manifest = self._manifest(generation)
         if manifest.retention != self._retention:
             self.check_retention(manifest)
             self._context.stream.set_retention(generation, self._retention, lease)
         expiry = refresher.windows.clock.expiry(self._retention)
-        for partition, state in refresher.loader.states.items():
-            if compact(partition, state, self._retention, expiry):
+        most_chunks_first = sorted(refresher.loader.states.items(), key=lambda entry: -len(entry[1].chunks))
+        for partition, state in most_chunks_first:
+            if compact(partition, state, self._retention, expiry, allowance):
                 refresher.loader.mark_stale(partition)
         losses = outstanding(manifest.losses, refresher.loader.states)
         if made_good := manifest.losses.keys() - losses.keys():

@@ -87,6 +87,16 @@ def test_merging_keeps_every_event_and_respects_the_size_of_a_chunk(tmp_path, mo
     assert list(contents()) == before
 
 
+def test_a_turn_without_time_makes_one_merge_and_later_turns_make_the_rest(tmp_path, monkeypatch):
+    store = tmp_path / "store.db"
+    in_small_chunks(store, tmp_path / "orders.jsonl", list(orders(7, 20)), 20)
+    monkeypatch.setattr("streamfim.miner.merge_plan.LARGEST", 60)
+    (partition,) = stored_partitions(store)
+    for sizes in ([60, 20, 20, 20, 20], [60, 60, 20], [60, 60, 20]):
+        compaction.compact(partition, partition.state(), 1_000 * DAY, None, compaction.MergeAllowance(Clock(), 0))
+        assert [chunk.events for chunk in chunks_in(store)] == sizes
+
+
 def test_expired_events_between_live_ones_leave_no_damage(tmp_path):
     store = tmp_path / "store.db"
     new = YEAR_2011 + 100 * DAY
