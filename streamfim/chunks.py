@@ -1,6 +1,7 @@
 """Reading a partition's chunks from the store, a few at a time, and checking each against its name."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from streamfim.core.errors import DamageError, NewerFormatError
 from streamfim.formats.chunk import decode_chunk
@@ -11,6 +12,7 @@ from streamfim.store.stream import REPAIR_ADVICE
 
 _EVENTS_AT_ONCE = 100_000
 _CHUNKS_AT_ONCE = 200
+_WORTH_A_THREAD = 200_000  # events
 
 
 class ChunkGoneError(Exception):
@@ -24,6 +26,22 @@ def read_chunks(partition: Partition, names: list[ChunkName]) -> Iterator[tuple[
             if stored is None:
                 raise ChunkGoneError
             yield name, _events_of(partition, name, stored)
+
+
+def read_ahead(partition: Partition, names: list[ChunkName]) -> Generator[tuple[ChunkName, EncodedEvents], None, None]:
+    """As `read_chunks`, but with many events a thread reads each chunk while the caller works on the one before.
+
+    Close the generator to end that thread early.
+    """
+    chunks = read_chunks(partition, names)
+    if sum(name.events for name in names) < _WORTH_A_THREAD:
+        yield from chunks
+        return
+    with ThreadPoolExecutor(1, "read-ahead") as pool:
+        coming = pool.submit(next, chunks, None)
+        while chunk := coming.result():
+            coming = pool.submit(next, chunks, None)
+            yield chunk
 
 
 def _batches(names: list[ChunkName]) -> Iterator[list[ChunkName]]:

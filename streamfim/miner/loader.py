@@ -1,11 +1,11 @@
 """The read step: bringing the events that the store has gained into the miner's windows."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count, islice
 from typing import NamedTuple
 
-from streamfim.chunks import ChunkGoneError, read_chunks
+from streamfim.chunks import ChunkGoneError, read_ahead
 from streamfim.formats.state import ChunkName, Cursor
 from streamfim.miner.positions import keyed_positions
 from streamfim.runtime.clock import Clock
@@ -98,11 +98,12 @@ class Loader:
             raise StoreRewoundError
 
         unread = [name for name in state.chunks if name.end > position and name.events]
-        for name, events in read_chunks(partition, unread):
-            new_events = events.where(events.offsets >= position)  # a merged chunk may begin with old ones
-            self._windows.add(new_events, self._clock.now_ms(), self._source_of(partition, cursor, name))
-            self.positions[partition.name] = (cursor.revision, name.end)
-            check_stop()
+        with closing(read_ahead(partition, unread)) as chunks:
+            for name, events in chunks:
+                new_events = events.where(events.offsets >= position)  # a merged chunk may begin with old ones
+                self._windows.add(new_events, self._clock.now_ms(), self._source_of(partition, cursor, name))
+                self.positions[partition.name] = (cursor.revision, name.end)
+                check_stop()
         self.positions[partition.name] = (cursor.revision, cursor.covered)
 
     def _source_of(self, partition: Partition, cursor: Cursor, chunk: ChunkName) -> EventSource:

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
-from streamfim.mining.baskets import row
 from streamfim.mining.intrinsics import prefetch, unsigned
 from streamfim.mining.jit import kernel
 from streamfim.window.columns import ColumnSet, LogColumn, padded
 
-_PAGE = 1 << 16  # items
+_PAGE = 1 << 16  # items; a power of two
 _SPARSE = 3 / 4  # a page that is less full than this is worth emptying
 _TOLERATED_WASTE = 1 / 16  # the room in sparse pages, as a share of all items, for which nothing is moved
 _SWEEPS_A_TURNOVER = 16  # how often each row is looked at, while as many items are stored as the arena holds
@@ -67,7 +66,7 @@ class Arena:
                 continue
             fitting = slice(first, last)
             starts[fitting] = bounds[fitting] + (self._next - bounds[first])
-            _count_by_page(starts[fitting], lengths[fitting], 1, _PAGE, self._used)
+            _count_by_page(starts[fitting], lengths[fitting], 1, _PAGE.bit_length() - 1, self._used)
             self._next += int(bounds[last] - bounds[first])
             first = last
         _copy_rows(rows, starts, self._items.writable())
@@ -77,7 +76,7 @@ class Arena:
 
     def drop(self, rows: Rows) -> None:
         """Give up rows that were stored."""
-        _count_by_page(rows.starts, rows.lengths, -1, _PAGE, self._used)
+        _count_by_page(rows.starts, rows.lengths, -1, _PAGE.bit_length() - 1, self._used)
 
     def lend(self) -> Array:
         """The items, as an array in which the rows that are stored now stay valid for as long as it is in use."""
@@ -187,23 +186,33 @@ def packed(rows: Rows) -> Rows:
     return copy
 
 
+def as_one_row(rows: Rows) -> Rows:
+    """Rows that lie side by side as a single one, whose items a kernel counts sooner."""
+    return Rows(rows.starts[:1], rows.ends[-1:], rows.items)
+
+
 @kernel
 def _copy_rows(rows: Rows, starts: Array, items: Array) -> None:
+    """Rows that are adjacent before and after are copied as one, which spares a mispredicted branch for each."""
     last = len(starts) - 1
+    first = 0
     for index in range(len(starts)):
         prefetch(rows.items, rows.starts[min(index + _PREFETCH_DISTANCE, last)])
-        start = starts[index]
-        for offset, item in enumerate(row(rows, index)):
-            items[unsigned(start + offset)] = item
+        end = rows.ends[index]
+        shift = starts[first] - rows.starts[first]
+        if index == last or rows.starts[index + 1] != end or starts[index + 1] != end + shift:
+            for position in range(rows.starts[first], end):
+                items[unsigned(position + shift)] = rows.items[unsigned(position)]
+            first = index + 1
 
 
 @kernel
-def _count_by_page(starts: Array, lengths: Array, sign: int, page_size: int, used: Array) -> None:
+def _count_by_page(starts: Array, lengths: Array, sign: int, page_bits: int, used: Array) -> None:
     for index in range(len(starts)):
         start = starts[index]
         end = start + lengths[index]
         while start < end:
-            page = start // page_size
-            piece_end = min(end, (page + 1) * page_size)
+            page = start >> page_bits
+            piece_end = min(end, (page + 1) << page_bits)
             used[page] += sign * (piece_end - start)
             start = piece_end

@@ -15,7 +15,7 @@ from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted
 from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
-from streamfim.window.arena import packed
+from streamfim.window.arena import as_one_row, packed
 from streamfim.window.baskets import (
     FLAG_COMBINATIONS,
     HAD_IGNORED_ITEMS,
@@ -159,7 +159,7 @@ class BasketIndex:
         for baskets, sign in ((delta.added, 1), (delta.removed, -1)):
             self.size += sign * baskets.rows.size
             self._changes += baskets.rows.size
-            add_counts(baskets.rows, self._item_counts, sign)
+            add_counts(as_one_row(baskets.rows), self._item_counts, sign)
             for segment in kept_counts.keys() & baskets.spans.keys():
                 if self._is_large(segment, slack=2):
                     kept_counts[segment] = add_counts(baskets.of(segment), self._kept_counts(segment), sign)

@@ -11,7 +11,7 @@ import numpy as np
 from streamfim.core.rows import Array
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import add_counts
-from streamfim.window.arena import Arena
+from streamfim.window.arena import Arena, as_one_row
 from streamfim.window.blocks import RETRACTED, Blocks
 from streamfim.window.bounds import TimeRange
 from streamfim.window.columns import ColumnSet, padded
@@ -67,7 +67,8 @@ class EventLog:
 
         rows = distinct_rows(events.rows, self.vocabulary.numbers_of(events.names))
         self.rows.put(positions, rows)
-        self._item_events = add_counts(rows, padded(self._item_events, len(self.vocabulary.names)), 1)
+        self._item_events = padded(self._item_events, len(self.vocabulary.names))
+        add_counts(as_one_row(rows), self._item_events, 1)
         return positions
 
     def retract(self, part: EventSource) -> Array:
@@ -131,6 +132,7 @@ def renumbered(item_counts: Array, new_items: Array, catalogue_size: int) -> Arr
 
 def distinct_events(*parts: Array) -> Array:
     """The events of all the parts, each once, by rising position."""
-    events = np.sort(np.concatenate([np.zeros(0, np.int64), *parts]), kind="stable")  # which merges the rising runs
-    distinct: Array = events[np.diff(events, prepend=-1) > 0]
+    events = np.concatenate([[-1], *parts])
+    events.sort(kind="stable")  # which merges the rising runs
+    distinct: Array = events[1:][events[1:] > events[:-1]]
     return distinct

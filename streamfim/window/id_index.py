@@ -45,10 +45,10 @@ class IdIndex:
 
     def add(self, events: Array, ids: Array) -> None:
         """Give new events their ids."""
-        self.ids[events] = ids
         if ids.any():
             self._fit_table(self._entries + len(events))
-            self._entries += _link(events, self.ids.values, self._table, self._next_with_id.writable())
+            ids = np.require(ids, np.uint64, ["C", "A", "W"])  # any other layout would be compiled for again
+            self._entries += _link(events, ids, self.ids.writable(), self._table, self._next_with_id.writable())
 
     def remove(self, events: Array) -> None:
         """Forget these events, each of which is given once."""
@@ -124,8 +124,11 @@ def _prefetch_entry(table: Array, ids: Array, events: Array, index: int) -> None
 
 
 @kernel
-def _link(events: Array, ids: Array, table: Array, next_with_id: Array) -> int:
-    """Join each event, which is a ring of one, to the ring of its id. Returns the number of new ids."""
+def _link(events: Array, their_ids: Array, ids: Array, table: Array, next_with_id: Array) -> int:
+    """Give each new event its id, and join it to that id's ring. Returns the number of new ids."""
+    for index, event in enumerate(events):
+        ids[event, 0] = their_ids[index, 0]
+        ids[event, 1] = their_ids[index, 1]
     new_ids = 0
     for index, event in enumerate(events):
         _prefetch_entry(table, ids, events, index)
@@ -143,7 +146,7 @@ def _link(events: Array, ids: Array, table: Array, next_with_id: Array) -> int:
 
 @kernel
 def _unlink(events: Array, ids: Array, table: Array, next_with_id: Array, is_leaving: Array) -> int:
-    """Make each event a ring of one, with one walk round each ring. Returns the number of ids that have none left."""
+    """Take the events' ids away, with one walk round each ring. Returns the number of ids that have no event left."""
     gone_ids = 0
     for event in events:
         is_leaving[event] = ids[event, 0] | ids[event, 1] != 0
@@ -157,6 +160,9 @@ def _unlink(events: Array, ids: Array, table: Array, next_with_id: Array, is_lea
             else:
                 _delete(table, place)
                 gone_ids += 1
+    for event in events:
+        ids[event, 0] = 0
+        ids[event, 1] = 0
     return gone_ids
 
 

@@ -2,6 +2,8 @@
 
 from datetime import tzinfo
 
+import numpy as np
+
 from streamfim.config.settings import WindowSettings
 from streamfim.core.rows import Array
 from streamfim.formats.encoded_events import UNDATED, EncodedEvents
@@ -67,7 +69,7 @@ class WindowSet:
     def _advance(self, now: int) -> None:
         self.clock.tick(now)
         self._mend_dates()
-        arrived = [distinct_events(*self._arrived)]
+        arrived = [np.concatenate(self._arrived)] if self._arrived else []
         for window, reach in self._reaches().items():
             window.move(reach, arrived, self._retracted)
         self._expire(self._retracted)

@@ -2,12 +2,13 @@
 
 import gzip
 import random
+import threading
 from collections import Counter
 
 import numpy as np
 import pytest
 
-from streamfim.chunks import read_chunks
+from streamfim.chunks import ChunkGoneError, read_ahead, read_chunks
 from streamfim.core import times
 from streamfim.core.errors import InputError
 from streamfim.miner import compaction
@@ -95,6 +96,24 @@ def test_a_turn_without_time_makes_one_merge_and_later_turns_make_the_rest(tmp_p
     for sizes in ([60, 20, 20, 20, 20], [60, 60, 20], [60, 60, 20]):
         compaction.compact(partition, partition.state(), 1_000 * DAY, None, compaction.MergeAllowance(Clock(), 0))
         assert [chunk.events for chunk in chunks_in(store)] == sizes
+
+
+def test_chunks_that_are_read_ahead_come_in_order_until_one_has_been_merged(tmp_path, monkeypatch):
+    store = tmp_path / "store.db"
+    in_small_chunks(store, tmp_path / "orders.jsonl", list(orders(8, 20)), 20)
+    monkeypatch.setattr("streamfim.chunks._WORTH_A_THREAD", 0)
+    monkeypatch.setattr("streamfim.chunks._CHUNKS_AT_ONCE", 2)
+    (partition,) = stored_partitions(store)
+    names = chunks_in(store)
+    assert [events.offsets[0] for _, events in read_ahead(partition, names)] == list(range(1, 161, 20))
+
+    chunks = read_ahead(partition, names)
+    assert next(chunks)[0] == names[0]
+    compaction.compact(partition, partition.state(), 1_000 * DAY, None)
+    assert next(chunks)[0] == names[1]
+    with pytest.raises(ChunkGoneError):
+        list(chunks)
+    assert not any(thread.name.startswith("read-ahead") for thread in threading.enumerate())
 
 
 def test_expired_events_between_live_ones_leave_no_damage(tmp_path):
