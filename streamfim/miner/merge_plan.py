@@ -7,8 +7,11 @@ rewritten once or twice in its life, and a few times more only if it came in a v
 from collections.abc import Iterator, Sequence
 
 LARGEST = 65_536  # events in a merged chunk
-_FEWEST_CHUNKS = 8  # that are merged before they fill a chunk
-_LEAST_GROWTH = 6  # of the largest of those
+# Chunks are merged before they fill one if there are so many, and the largest grows so many times.
+_SEVERAL_CHUNKS = 8
+_GOOD_GROWTH = 6
+_MANY_CHUNKS = 18
+_LEAST_GROWTH = 2
 
 
 def merge_groups(sizes: Sequence[int]) -> Iterator[range]:
@@ -35,8 +38,9 @@ def _early_groups(sizes: Sequence[int], chunks: range) -> Iterator[range]:
         return
     largest = max(chunks, key=sizes.__getitem__)
     events = sum(sizes[chunks.start : chunks.stop])
-    fewest_chunks = 2 * _FEWEST_CHUNKS if _is_finished(events) else _FEWEST_CHUNKS  # a few more would fill it
-    if len(chunks) >= fewest_chunks and _LEAST_GROWTH * sizes[largest] <= events:
+    pays_well = len(chunks) >= _SEVERAL_CHUNKS and _GOOD_GROWTH * sizes[largest] <= events
+    is_crowded = len(chunks) >= _MANY_CHUNKS and _LEAST_GROWTH * sizes[largest] <= events
+    if is_crowded or (pays_well and not _is_finished(events)):  # a finished chunk should be as full as can be
         yield chunks
     else:
         yield from _early_groups(sizes, range(chunks.start, largest))
