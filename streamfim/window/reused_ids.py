@@ -46,7 +46,7 @@ def find_late_orders(log: EventLog, orders: Orders) -> LateOrders:
     name_count = len(log.vocabulary.names)
 
     def order_item_pairs(which: Array) -> Array:
-        rows = log.rows(events[which])
+        rows = log.rows[events[which]]
         pairs: Array = np.repeat(owners[which], rows.lengths) * name_count + rows.flat()
         return pairs
 
