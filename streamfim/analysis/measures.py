@@ -52,14 +52,14 @@ def rule_columns(
     """The columns of some rules: their four counts, and each measure. Raises PluginError if a measure fails."""
     counts = (both, antecedent, consequent, np.full(len(both), baskets))
     columns = dict(zip(COUNT_FIELDS, counts, strict=True))
-    floats = Counts(*np.array(counts, np.float64))
-    for array in floats:
-        array.flags.writeable = False  # all the measures share them
-    for measure in measures:
-        try:
-            with np.errstate(all="ignore"):
+    float_counts = np.array(counts, np.float64)
+    float_counts.flags.writeable = False  # all the measures share them
+    floats = Counts(*float_counts)
+    with np.errstate(all="ignore"):
+        for measure in measures:
+            try:
                 values = np.asarray(measure.compute(floats), np.float64)
-            columns[measure.name] = np.broadcast_to(values, len(both))
-        except Exception as error:
-            raise PluginError(f"the measure {measure.name} failed: {type(error).__name__}: {error}") from error
+                columns[measure.name] = values if values.shape == both.shape else np.broadcast_to(values, len(both))
+            except Exception as error:
+                raise PluginError(f"the measure {measure.name} failed: {type(error).__name__}: {error}") from error
     return columns

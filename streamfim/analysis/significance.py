@@ -9,6 +9,7 @@ summed over strata of basket size. That count is a sum of hypergeometric ones, w
 same mean bounds (Hoeffding, 1956).
 """
 
+from functools import lru_cache
 from math import comb, log
 
 import numpy as np
@@ -86,6 +87,7 @@ def discovered(p_values: Array, lengths: Array, items: int, max_consequent: int)
     return passed
 
 
+@lru_cache
 def _possible_rules(items: int, length: int, max_consequent: int) -> float:
     splits = sum(comb(length, size) for size in range(1, min(max_consequent, length - 1) + 1))
     return float(min(comb(items, length) * splits, 10**300))

@@ -18,7 +18,7 @@ from streamfim.core.times import FOREVER, format_instant, now_ms
 from streamfim.events.ids.review import IdGuard
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.counting import count_in
+from streamfim.mining.strata import count_in
 from streamfim.plugins.guards import naming_failures
 from streamfim.results.explanation import sides_of
 from streamfim.results.listing import Record, labelled

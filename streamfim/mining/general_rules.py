@@ -11,7 +11,7 @@ import numpy as np
 from streamfim.core.rows import Array
 from streamfim.mining.baskets import row
 from streamfim.mining.index import Index, find, item_key
-from streamfim.mining.intrinsics import popcount, unsigned, variable
+from streamfim.mining.intrinsics import popcount, unsigned
 from streamfim.mining.jit import helper, kernel
 from streamfim.mining.rules import Rules
 from streamfim.mining.statistics import binomial_tail
@@ -65,14 +65,18 @@ def _whole_antecedent(index: Index, rules: Rules, rule: int) -> int:
 
 @helper
 def _next_dropped(dropped: int, whole: int) -> int:
-    """Return the items to drop next, or 0 after the whole antecedent. The nearest general rules come first."""
-    if dropped == whole:
-        return 0
+    """Return the items to drop next, or 0 at the end.
+
+    The whole antecedent comes first, since that needs no look-up, and then the nearest general rules.
+    """
     lowest_bit = dropped & -dropped
     carried = dropped + lowest_bit
     as_many = carried | (carried ^ dropped) >> 2 >> popcount(unsigned(lowest_bit - 1))  # Gosper's next combination
     one_more = (2 << popcount(unsigned(dropped))) - 1
-    return as_many if as_many <= whole else one_more
+    following = as_many if as_many <= whole else one_more
+    if dropped == whole:
+        following = 1
+    return 0 if following == whole else following
 
 
 @helper
@@ -96,8 +100,8 @@ def _expected_count(strata: StratumCounts, antecedent: int, general_antecedent: 
     with_general_antecedent = strata.table[general_row]
     expected = 0.0
     for stratum in range(len(with_antecedent)):
-        if with_antecedent[stratum]:
-            expected += with_antecedent[stratum] * (with_general_rule[stratum] / with_general_antecedent[stratum])
+        general_confidence = with_general_rule[stratum] / max(with_general_antecedent[stratum], 1)
+        expected += with_antecedent[stratum] * general_confidence
     return expected
 
 
@@ -105,8 +109,8 @@ def _expected_count(strata: StratumCounts, antecedent: int, general_antecedent: 
 def _clear_redundant(index: Index, counts: Array, rules: Rules, improves: Array) -> None:
     for rule in range(len(improves)):
         whole = _whole_antecedent(index, rules, rule)
-        dropped = variable(1)
-        while dropped != whole and improves[rule]:
+        dropped = _next_dropped(whole, whole)
+        while dropped and improves[rule]:
             general_antecedent, general_both = _general_rule(index, rules, rule, dropped)
             # The two confidences, cross-multiplied so that they stay exact.
             own_confidence = counts[rules.both[rule]] * counts[general_antecedent]
@@ -120,7 +124,7 @@ def _mark_compared(index: Index, rules: Rules, is_compared: Array) -> None:
     for rule, antecedent in enumerate(rules.antecedents):
         is_compared[antecedent] = True
         whole = _whole_antecedent(index, rules, rule)
-        dropped = variable(1)
+        dropped = whole
         while dropped:
             general_antecedent, general_both = _general_rule(index, rules, rule, dropped)
             is_compared[general_both] = True
@@ -139,7 +143,7 @@ def _test_rules(
         log_floor = bounds.log_floors[length]
         log_ceiling = bounds.log_ceilings[length]
         whole = _whole_antecedent(index, rules, rule)
-        dropped = variable(1)
+        dropped = whole
         while dropped and p_values[rule] < 1:
             general_antecedent, general_both = _general_rule(index, rules, rule, dropped)
             trials = min(counts[antecedent], counts[general_both])

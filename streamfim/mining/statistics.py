@@ -21,15 +21,16 @@ def binomial_tail(successes: int, trials: int, expected: float, log_floor: float
     """
     if successes <= expected:
         return 1.0
-    log_chernoff_bound = successes * log(expected / successes) + successes - expected
-    if log_chernoff_bound < log_floor:
-        return 0.0
-    chance = expected / trials
     failures = trials - successes
+    # The tail is at most Chernoff's bound, and at least that bound over √(8 · successes).
+    log_bound = successes * log(expected / successes) + failures * log((trials - expected) / max(failures, 1))
+    if log_bound < log_floor:
+        return 0.0
+    if log_bound - log(8 * successes) / 2 > log_ceiling:
+        return 1.0
+    chance = expected / trials
     log_ways = lgamma(trials + 1.0) - lgamma(successes + 1.0) - lgamma(failures + 1.0)
     log_first_term = log_ways + successes * log(chance) + failures * log1p(-chance)
-    if log_first_term > log_ceiling:
-        return 1.0
     odds = chance / (1 - chance)
     term = exp(log_first_term)
     tail = term
