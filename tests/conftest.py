@@ -29,7 +29,7 @@ def redis_server(tmp_path):
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
-    with KafkaBroker(tmp_path_factory.mktemp("kafka")) as server:
+    with KafkaBroker(tmp_path_factory.mktemp("kafka"), settings={"log.cleaner.backoff.ms": 200}) as server:
         yield server
 
 

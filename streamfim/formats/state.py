@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Self, TypedDict
 import msgspec
 
 from streamfim.formats.id_history import IdHistory
+from streamfim.formats.removal import RemovedRecords
 from streamfim.formats.tally import DryStretch, FormerShift, Mark, Pace, Reread, Tally
 
 VERSION = 2
@@ -103,6 +104,7 @@ class Cursor(msgspec.Struct, omit_defaults=True):
     ids: IdHistory | None = None
     settled: "Cursor | None" = None  # the cursor before a last row that may be half written
     leader_epoch: int | None = None  # Kafka's, of the newest record that was polled
+    removal: RemovedRecords | None = None  # what Kafka's compaction had removed before it was read
     retired_at: int | None = None  # the position at which the user gave the source up
     skipped_by: dict[str, int] = {}  # as in `Tally`
     too_old: int = 0

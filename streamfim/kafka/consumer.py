@@ -11,6 +11,7 @@ from streamfim.core.errors import KafkaUnavailableError
 from streamfim.core.events import Records
 from streamfim.kafka import fetching
 from streamfim.kafka.fetching import Position
+from streamfim.kafka.holes import end_of_last_hole
 from streamfim.kafka.messages import Message, as_records
 from streamfim.kafka.rebalance import RebalanceListener
 from streamfim.kafka.topic import TIMEOUT_MS, Topic, TopicMetadata
@@ -27,6 +28,7 @@ class Polled(NamedTuple):
 
     messages: dict[int, list[Message]]
     positions: dict[int, Position]  # of every assigned partition
+    hole_ends: dict[int, int]  # where compaction had removed records: the offset after the last of them
 
 
 class Truncation(NamedTuple):
@@ -63,6 +65,7 @@ class TopicConsumer:
         self._listener = RebalanceListener(self._client)
         self._taken: list[int] = []
         self._taken_version = -1  # of the assignment that `_taken` is
+        self._polled_up_to: dict[int, int] = {}
 
     def close(self) -> None:
         """Leave the group and close the connections, within a few seconds."""
@@ -105,6 +108,7 @@ class TopicConsumer:
         """Read a partition from a position on, unless the group has rebalanced."""
         if self.has_rebalanced():
             return
+        self._polled_up_to[number] = position.offset
         with self._tolerating_rebalance():
             fetching.seek(self._client, self._partition(number), position)
             self._client.resume(self._partition(number))
@@ -122,7 +126,19 @@ class TopicConsumer:
             raise UnservedError(_unserved_partitions(error)) from None
         if self.has_rebalanced():
             return None
-        return Polled({partition.partition: messages for partition, messages in polled.items()}, positions)
+        messages = {partition.partition: batch for partition, batch in polled.items()}
+        return Polled(messages, positions, self._find_holes(messages, positions))
+
+    def _find_holes(self, messages: dict[int, list[Message]], positions: dict[int, Position]) -> dict[int, int]:
+        hole_ends = {}
+        for number, position in positions.items():
+            read = range(self._polled_up_to[number], position.offset)
+            self._polled_up_to[number] = position.offset
+            withheld = fetching.take_withheld(self._client, self._partition(number))
+            hole_end = end_of_last_hole(read, messages.get(number, []), withheld)
+            if hole_end is not None:
+                hole_ends[number] = hole_end
+        return hole_ends
 
     def check_for_truncation(self, number: int) -> None:
         """Have the next polls check a position against the leader's log, whether or not the leader has changed."""

@@ -5,6 +5,7 @@ broker can tell that it has lost that record, even when others have taken its of
 this check, but has no public way to read or set the epoch, so this module reaches into it.
 """
 
+from collections import defaultdict
 from typing import Any, NamedTuple
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
@@ -48,7 +49,8 @@ def has_ruled_out_truncation(consumer: KafkaConsumer) -> bool:
 
 
 def repair_fetcher(consumer: KafkaConsumer) -> None:
-    """Have a new consumer unpack its fetches without kafka-python's faults."""
+    """Have a new consumer unpack its fetches without kafka-python's faults, and note what it withholds."""
+    withheld = consumer._withheld_offsets = defaultdict(list)
 
     class FetchedRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
         def __init__(self, fetch_offset: int, partition: TopicPartition, *arguments: Any, **options: Any) -> None:
@@ -56,11 +58,28 @@ def repair_fetcher(consumer: KafkaConsumer) -> None:
             # This becomes the position's epoch, which a fetch without records would otherwise erase.
             self.leader_epoch = _leader_epoch(consumer, partition)
 
+        def _is_batch_aborted(self, batch: Any) -> bool:
+            is_aborted: bool = super()._is_batch_aborted(batch)
+            if is_aborted:
+                self._note_withheld(batch)
+            return is_aborted
+
+        def _note_withheld(self, batch: Any) -> None:
+            withheld[self.topic_partition].append(range(batch.base_offset, batch.next_offset))
+
         def _contains_abort_marker(self, batch: Any) -> bool:
+            if batch.is_control_batch:
+                self._note_withheld(batch)
             # Compaction takes the marker out of a control batch, and may keep the empty batch (KAFKA-7467).
             return bool(batch.records_count and super()._contains_abort_marker(batch))
 
     consumer._fetcher.PartitionRecords = FetchedRecords
+
+
+def take_withheld(consumer: KafkaConsumer, partition: TopicPartition) -> list[range]:
+    """Return the offsets of the transaction markers and aborted records that polls have passed since the last call."""
+    withheld: list[range] = consumer._withheld_offsets.pop(partition, [])
+    return withheld
 
 
 def _leader_epoch(consumer: KafkaConsumer, partition: TopicPartition) -> int:

@@ -18,6 +18,7 @@ class Completeness(NamedTuple):
     has_backlog: bool
     deleted_before: int | None  # retention has deleted events up to here
     dropped_before: int | None  # Kafka had dropped events up to here before they were read
+    removed_until: int | None  # Kafka's compaction had removed records up to here that may have counted
     losses: tuple[Loss, ...]  # what the store has lost, the newest first
 
     def reasons(self) -> list[str]:
@@ -32,6 +33,9 @@ class Completeness(NamedTuple):
             reasons.append(f"The window reaches further back than the store, which starts at {start}.")
         if self.dropped_before is not None:
             reasons.append(f"Kafka had dropped events from before {format_instant(self.dropped_before)}.")
+        if self.removed_until is not None:
+            removed = f"records from up to {format_instant(self.removed_until)}"
+            reasons.append(f"Kafka's compaction had removed {removed}, which may have held orders or lines.")
         if self.losses:
             newest = self.losses[0]
             others = len({loss.label for loss in self.losses}) - 1
@@ -48,12 +52,14 @@ def completeness_of(states: Mapping[Partition, PartitionState], losses: Iterable
     unfinished = {partition for partition, cursor in live.items() if _has_backlog(partition, cursor)}
     deleted = [state.retention.deleted_before for state in states.values()]
     dropped = [_dropped_before(cursor) for cursor in live.values()]
+    removed = [state.cursor.removal.lost_until for state in states.values() if state.cursor.removal]
     losses_inside = [loss for loss in losses if loss.newest >= start]
     return Completeness(
         has_sources=bool(states),
         has_backlog=bool(unfinished and unfinished - superseded(live)),
         deleted_before=max((time for time in deleted if time and time > start), default=None),
         dropped_before=max((time for time in dropped if time and time > start), default=None),
+        removed_until=max((time for time in removed if time is not None and time >= start), default=None),
         losses=tuple(sorted(losses_inside, key=lambda loss: loss.newest, reverse=True)),
     )
 

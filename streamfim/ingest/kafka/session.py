@@ -1,5 +1,7 @@
 """The loop of one consumer: poll, commit, and every few seconds check that all is well."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from streamfim.core.errors import KafkaUnavailableError
@@ -7,6 +9,7 @@ from streamfim.core.events import Batch, Decode
 from streamfim.core.garbage import collector_paused
 from streamfim.events.field_check import FieldCheck
 from streamfim.ingest.kafka.assignment import AssignedPartitions
+from streamfim.ingest.kafka.removals import Survivors, removal_after
 from streamfim.ingest.kafka.topic_state import TopicState
 from streamfim.ingest.kafka.watchdog import Watchdog
 from streamfim.kafka.consumer import TopicConsumer, UnservedError
@@ -96,32 +99,36 @@ class ReadingSession:
 
         They stay in it instead for as long as they leave open whether a field flag is misspelt.
         """
-        positions = self._buffer.positions
         batches = {
             number: self._decode(self._buffer.records(number))
-            for number, position in positions.items()
+            for number, position in self._buffer.positions.items()
             if position.offset != self._assigned.writers[number].cursor.position
         }
         if not self._fit_field_flags(list(batches.values()), goals):
             return
+        if batches:
+            self._state.check_topic_id()  # these messages must not be those of a new topic with the old name
+            for number, batch in batches.items():
+                if not self._commit_batch(number, batch):
+                    self._assigned.seek_to_cursor(number)
+            self._mark_healthy_unless_stalled()
         self._buffer.clear()
-        if not batches:
-            return
 
-        self._state.check_topic_id()  # these messages must not be those of a new topic with the old name
-        for number, batch in batches.items():
-            if not self._commit_batch(number, batch, positions[number].leader_epoch):
-                self._assigned.seek_to_cursor(number)
-        self._mark_healthy_unless_stalled()
-
-    def _commit_batch(self, number: int, batch: Batch, leader_epoch: int | None) -> bool:
-        """Store a batch and its last leader epoch. Returns False if the stored cursor was not the writer's."""
+    def _commit_batch(self, number: int, batch: Batch) -> bool:
+        """Store a batch with what Kafka says of it. Returns False if the stored cursor was not the writer's."""
+        context = self._context
         writer = self._assigned.writers[number]
-        # The epoch goes first: one that is newer than the position is harmless, but an older one looks like a loss.
-        is_new_epoch = leader_epoch != writer.cursor.leader_epoch
-        if is_new_epoch and not writer.compare_and_set(replace(writer.cursor, leader_epoch=leader_epoch)):
-            return False
         lag = self._assigned.lag.measure(number, writer, batch.end)
+        keys = partial(self._buffer.keys, number)
+        survivors = Survivors(batch, keys, self._buffer.hole_ends.get(number), partition_end=batch.end + lag)
+        noted = replace(
+            writer.cursor,
+            leader_epoch=self._buffer.positions[number].leader_epoch,
+            removal=removal_after(writer.cursor.removal, survivors, context.fields, context.clock.now_ms()),
+        )
+        # These go first. Ahead of the position they are harmless, but an old epoch looks like a loss.
+        if noted != writer.cursor and not writer.compare_and_set(noted):
+            return False
         return writer.commit(batch, lag, found_fields=self._field_check.found)
 
     def _fit_field_flags(self, batches: list[Batch], goals: dict[int, int] | None) -> bool:
