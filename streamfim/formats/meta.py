@@ -58,6 +58,11 @@ class _Threshold(TypedDict):
 
 class _Publication(TypedDict):
     incomplete: Annotated[list[str], msgspec.Meta(description="Why the window may lack baskets.")]
+    first_event: NotRequired[
+        Annotated[
+            str, msgspec.Meta(description="The time of the stream's first event, if the window starts before it.")
+        ]
+    ]
     published: Instant
 
 
@@ -126,7 +131,7 @@ def decode_meta(stored: bytes) -> Meta:
 
 def summary_of(meta: Mapping[str, Any]) -> SnapshotSummary:
     """Pick the keys of a summary out of the `meta` of a snapshot of rules."""
-    return cast(SnapshotSummary, {key: meta[key] for key in SnapshotSummary.__annotations__})
+    return cast(SnapshotSummary, {key: meta[key] for key in SnapshotSummary.__annotations__ if key in meta})
 
 
 def is_about_reading(cause: str) -> bool:

@@ -1,10 +1,10 @@
 """Whether the store holds all of a window's events, and if not, why."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from streamfim.core.text import counted
-from streamfim.core.times import format_instant
+from streamfim.core.times import FOREVER, format_instant
 from streamfim.formats.loss import Loss
 from streamfim.formats.meta import BACKLOG_UNREAD, NO_SOURCE_READ
 from streamfim.formats.state import Cursor
@@ -20,6 +20,7 @@ class Completeness(NamedTuple):
     dropped_before: int | None  # Kafka had dropped events up to here before they were read
     removed_until: int | None  # Kafka's compaction had removed records up to here that may have counted
     losses: tuple[Loss, ...]  # what the store has lost, the newest first
+    first_event: int | None  # the earliest that the stream has ever had, if that is after the window's start
 
     def reasons(self) -> list[str]:
         """A sentence for each thing that is lacking; none for a complete window."""
@@ -45,6 +46,13 @@ class Completeness(NamedTuple):
             reasons.append(f"The store has lost {lost}, which have not been read again.")
         return reasons
 
+    def notes(self) -> list[str]:
+        """What may be lacking without any fault. A store that was emptied cannot be told from a young stream."""
+        if self.first_event is None:
+            return []
+        first = format_instant(self.first_event)
+        return [f"The window starts before the stream's first event, which is from {first}."]
+
 
 def completeness_of(states: Mapping[Partition, PartitionState], losses: Iterable[Loss], start: int) -> Completeness:
     """The completeness of a window from `start` on."""
@@ -61,7 +69,16 @@ def completeness_of(states: Mapping[Partition, PartitionState], losses: Iterable
         dropped_before=max((time for time in dropped if time and time > start), default=None),
         removed_until=max((time for time in removed if time is not None and time >= start), default=None),
         losses=tuple(sorted(losses_inside, key=lambda loss: loss.newest, reverse=True)),
+        first_event=_first_event_after(start, states.values()),
     )
+
+
+def _first_event_after(start: int, states: Collection[PartitionState]) -> int | None:
+    """The time of the stream's first event if it is after `start`. Once events have expired, that one is gone."""
+    if start == -FOREVER or any(state.retention.deleted_before is not None for state in states):
+        return None
+    first = min((chunk.oldest for state in states for chunk in state.chunks if chunk.events), default=start)
+    return first if first > start else None
 
 
 def _has_backlog(partition: Partition, cursor: Cursor) -> bool:

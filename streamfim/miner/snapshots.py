@@ -20,7 +20,7 @@ from streamfim.formats.item_counts import ItemCounts
 from streamfim.formats.meta import MeasureMeta, Meta, PartnersMeta, Period, WindowMeta, WithdrawnMeta, new_identity
 from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, encode_snapshot, item_field, page_count
 from streamfim.miner.loader import Loader
-from streamfim.miner.views import LiveView, WindowTotals
+from streamfim.miner.views import LiveView
 from streamfim.mining.baskets import Baskets
 from streamfim.plugins import Measure
 from streamfim.results.table import Table
@@ -60,7 +60,7 @@ class SnapshotBuilder:
             "measures": [_describe(measure) for measure in config.measures],
             "pages": {kind: page_count(len(table)) for kind, table in tables.items()},
             "fields": {kind: table.fields for kind, table in tables.items()},
-            "notes": self._notes(live.totals, baskets) | {kind: list(table.notes) for kind, table in tables.items()},
+            "notes": self._notes(live, baskets) | {kind: list(table.notes) for kind, table in tables.items()},
         }
         if live.compares:
             meta["changes"] = len(tables["changes"])
@@ -95,23 +95,28 @@ class SnapshotBuilder:
         return Snapshot(view, meta, {}, {})
 
     def _window_meta(self, live: LiveView, baskets: Baskets) -> WindowMeta:
-        return {
+        meta: WindowMeta = {
             **new_identity(self._stream_name, live.window_name, live.view.segment),
-            **_period(live, baskets),
+            **_period(live, baskets),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
             "published": format_instant(self._clock.now_ms()),
             "incomplete": live.completeness.reasons(),
             "items": int(np.count_nonzero(baskets.item_counts)),
         }
+        if live.completeness.first_event is not None:
+            meta["first_event"] = format_instant(live.completeness.first_event)
+        return meta
 
-    def _notes(self, totals: WindowTotals | None, baskets: Baskets) -> dict[str, list[str]]:
+    def _notes(self, live: LiveView, baskets: Baskets) -> dict[str, list[str]]:
+        totals = live.totals
         if totals is None:
-            return {"baskets": []}
+            return {"baskets": live.completeness.notes()}
         on_segments = []
         if totals.unlisted_segments:
             on_segments.append(f"{counted(totals.unlisted_segments, 'smaller segment')} left out by --max-segments.")
         if not totals.has_segments:
             on_segments.append("No basket has a segment.")
-        return {"segments": on_segments, "baskets": basket_notes(baskets, totals.left_out, self._config.item_mapper)}
+        on_baskets = basket_notes(baskets, totals.left_out, self._config.item_mapper)
+        return {"segments": on_segments, "baskets": [*on_baskets, *live.completeness.notes()]}
 
 
 def _period(live: LiveView, baskets: Baskets) -> Period:

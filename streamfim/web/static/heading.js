@@ -2,7 +2,7 @@
 
 import { address, get } from "./api.js";
 import { byId, el, fill, offer } from "./dom.js";
-import { age, count, counted, duration, period, sentence } from "./format.js";
+import { age, count, counted, duration, instant, period, sentence } from "./format.js";
 import { isFault, isOutage, mark, reasonNotice, verdict } from "./freshness.js";
 import { raised, warningsOf } from "./health.js";
 import { live } from "./live.js";
@@ -35,6 +35,7 @@ export function snapshotSummary() {
     " from ",
     figure(meta.baskets, "basket"),
     ` · ${period(meta)}`,
+    meta.first_event && ` · no orders known before ${instant(meta.first_event)}`,
     isTicking && ` · updated ${age(meta.published, status.time)} ago`,
   ];
 }
