@@ -43,7 +43,10 @@ def item_field(item: str) -> str:
 
 
 def rules_by_item(rules: Table[Rule]) -> PackedArrays:
-    """Give each item's field, with the rules that have it in their antecedent, in the table's order."""
+    """Give each item's field, with the rules that have it in their antecedent, in the table's order.
+
+    The time grows with the table's `items`, so it should be one that `compacted` gave.
+    """
     if not len(rules):
         return PackedArrays()
     antecedents = rules.sides["antecedent"]
@@ -100,6 +103,8 @@ def _joined_numbers(columns: list[Array]) -> list[bytes]:
     cells: list[object] = [_ROW_END] * (width * len(columns[0]))
     for place, column in enumerate(columns):
         cells[place::width] = column.tolist()
-    for place, row in np.argwhere(np.isinf(columns)).tolist():
+    for infinite in np.flatnonzero(np.isinf(columns)).tolist():
+        place, row = divmod(infinite, len(columns[0]))
         cells[row * width + place] = "Infinity" if columns[place][row] > 0 else "-Infinity"
-    return _encode(cells)[1:-2].replace(b",", END).split(b"\n" + END)
+    lines = _encode(cells)[1:-2]  # without the brackets and the last row's end
+    return lines.replace(b",", END).split(b"\n" + END)

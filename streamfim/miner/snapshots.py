@@ -69,8 +69,9 @@ class SnapshotBuilder:
             recent, before = live.compares
             tables["changes"] = find_changes(periods[recent], periods[before], config)
         item_counts = ItemCounts(baskets.names, baskets.item_counts)
+        window_meta = self._window_meta(live, baskets, len(item_counts), VERSION)
         meta: Meta = {
-            **self._window_meta(live, baskets, len(item_counts), VERSION),  # type: ignore[typeddict-item]  # mypy wants the optional keys too
+            **window_meta,  # type: ignore[typeddict-item]  # mypy wants the optional keys too
             "windows": self._windows,
             "slide": self._slide,
             "positions": positions,

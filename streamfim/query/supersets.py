@@ -15,16 +15,16 @@ def highest_superset_counts(table: Table[Itemset]) -> Array:
     """For each itemset, the highest count of a frequent itemset with one more item, or 0 if there is none."""
     rows = table.sides["items"]
     item_keys, keys = _distinct_keys(rows, len(table.items))
+    subset_keys = np.repeat(keys, rows.lengths) - item_keys[rows.flat()]  # of each itemset without each of its items
+    superset_counts = np.repeat(table.columns["count"], rows.lengths)
+
     by_key = np.argsort(keys)
-    # Each subset of a frequent itemset is frequent too, so every search finds its key, but that for the empty set.
-    lengths = rows.lengths
-    has_subset = np.repeat(lengths > 1, lengths)
-    subset_keys = (np.repeat(keys, lengths) - item_keys[rows.flat()])[has_subset]
-    superset_counts = np.repeat(table.columns["count"], lengths)[has_subset]
     in_order = np.argsort(subset_keys)  # a search for sorted keys stays in the processor's cache
-    subsets = by_key.take(np.searchsorted(keys[by_key], subset_keys[in_order]), mode="clip")
+    subset_keys = subset_keys[in_order]
+    subsets = by_key.take(np.searchsorted(keys[by_key], subset_keys), mode="clip")
+    is_listed = keys[subsets] == subset_keys  # the empty set is not
     highest = np.zeros(len(table), np.int64)
-    np.maximum.at(highest, subsets, superset_counts[in_order])
+    np.maximum.at(highest, subsets[is_listed], superset_counts[in_order[is_listed]])
     return highest
 
 
@@ -33,6 +33,6 @@ def _distinct_keys(itemsets: Rows, item_count: int) -> tuple[Array, Array]:
     for seed in range(_KEY_DRAWS):
         item_keys = np.random.default_rng(seed).integers(2**63, size=item_count)
         keys = itemsets.sums(item_keys[itemsets.flat()])
-        if np.diff(np.sort(keys)).all():
+        if keys.all() and np.diff(np.sort(keys)).all():  # 0 is the key of the empty set
             return item_keys, keys
     raise DamageError(f"a snapshot lists an itemset twice. {REPUBLISH_ADVICE}")

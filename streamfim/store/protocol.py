@@ -49,7 +49,7 @@ class ScoresBase(NamedTuple):
 class SnapshotWrite(NamedTuple):
     """The new content of a snapshot's record and scores, with its entry in a directory.
 
-    A key with no content is deleted. With a `base`, `scores` holds only the scores that changed, and 0 removes one.
+    A key with no content is deleted. With a `base`, `scores` holds only those that changed, and 0 removes one.
     """
 
     directory: str  # the key of the record that lists the snapshots

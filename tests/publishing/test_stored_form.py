@@ -1,11 +1,13 @@
 """The stored form of a snapshot of rules: what it holds, what other programs can rely on, and damage to it."""
 
+import itertools
 import json
 import math
 import random
 import struct
 from contextlib import closing
 from dataclasses import replace
+from unittest import mock
 
 import msgspec
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 import zstandard
 
 import streamfim
+from streamfim.config.settings import ServiceSettings
 from streamfim.core.errors import DamageError, NewerFormatError
 from streamfim.core.rows import Rows
 from streamfim.formats import snapshot as snapshot_format
@@ -20,8 +23,11 @@ from streamfim.formats.item_counts import NO_COUNTS
 from streamfim.formats.meta import VERSION
 from streamfim.formats.snapshot import View, encode_snapshot, page_count
 from streamfim.formats.table import compacted, encode_table
+from streamfim.miner.publishing import SnapshotPublisher
 from streamfim.results.row_types import Rule
 from streamfim.results.table import Table
+from streamfim.runtime.context import Context
+from streamfim.runtime.metrics import Metrics
 from streamfim.store import open_store
 from streamfim.store.protocol import CompareAndSet
 from streamfim.store.stream import Stream
@@ -127,6 +133,25 @@ def test_the_same_baskets_give_the_same_bytes_in_any_order(tmp_path, publish):  
             snapshots.append({field: value for field, value in store.get_all(KEY).items() if field != "meta"})
     assert snapshots[0] == snapshots[1]
     assert {"table:rules:0", "table:itemsets:0", "item:c"} <= snapshots[0].keys()
+
+
+@pytest.mark.parametrize(("step_s", "batches"), [(0, [1, 5]), (0.06, [1, 3, 2])])
+def test_segments_wait_briefly_for_each_other_and_a_whole_window_does_not(tmp_path, step_s, batches):
+    stream, lease = stream_with(tmp_path / "store.db", snapshot_of(rule_table(1)))
+    clock = mock.Mock(**{"monotonic.side_effect": (step_s * step for step in itertools.count())})
+    sink = mock.Mock()
+    context = Context(stream, ServiceSettings(), Metrics("default"), clock=clock)
+    publisher = SnapshotPublisher(lease, [sink], None, context)
+    views = [View(segment=segment) for segment in (None, *"abcde")]
+    with mock.patch.object(stream, "publish", wraps=stream.publish) as stream_publish:
+        for view in views:
+            snapshot = replace(snapshot_of(rule_table(1)), view=view)
+            snapshot.meta.update(itemsets=1, min_count=1, raised_from=None, incomplete=[])
+            publisher.publish_rules(mock.Mock(view=view), snapshot)
+            assert sink.offer.call_count == len(stream.views())  # a sink gets nothing that the store lacks
+        publisher.flush()
+    assert [len(call.args[1]) for call in stream_publish.call_args_list] == batches
+    assert [call.args[0].view for call in sink.offer.call_args_list] == views
 
 
 def test_a_swap_between_two_reads_of_parts_starts_the_reading_again(tmp_path, monkeypatch):
