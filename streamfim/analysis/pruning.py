@@ -10,8 +10,9 @@ from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
 from streamfim.analysis.significance import significant
 from streamfim.core.rows import Array, Rows
-from streamfim.mining.baskets import Baskets
+from streamfim.mining.baskets import Baskets, ranks_of
 from streamfim.mining.general_rules import improve_on_general_rules
+from streamfim.mining.ordering import distinct_items
 from streamfim.mining.rules import Rules
 from streamfim.mining.strata import CountBySize
 
@@ -60,19 +61,22 @@ def _passes(
 
 def _hold_an_ancestor(baskets: Baskets, itemsets: Rows, config: MiningConfig) -> Array:
     """Whether each itemset holds both an item and one of that item's own categories."""
-    items, members = np.unique(itemsets.flat(), return_inverse=True)
-    positions = {baskets.names[item]: position for position, item in enumerate(items.tolist())}
+    catalogue_size = len(baskets.item_counts)
+    items = distinct_items(itemsets, catalogue_size)
+    numbers = {baskets.names[item]: item for item in items.tolist()}
     ancestors_of = config.item_mapper.ancestors
-    ancestors = Rows.from_lists(
-        [[positions[other] for other in ancestors_of.get(name, ()) if other in positions] for name in positions]
+    ancestors = Rows.from_lists(  # like `items`
+        [[numbers[other] for other in ancestors_of.get(name, ()) if other in numbers] for name in numbers]
     )
 
-    # One number stands for an itemset and an item, whether the itemset holds it or one of its members implies it.
-    owners = np.repeat(np.arange(itemsets.size), itemsets.lengths)
-    held = owners * len(items) + members
-    members_ancestors = ancestors.take(members)
-    implying = np.repeat(owners, members_ancestors.lengths)
-    implied = implying * len(items) + members_ancestors.flat()
+    # Each ancestor of each member of an itemset is compared with that itemset's first item, its second, and so on.
+    members_ancestors = ancestors.take(ranks_of(items, catalogue_size)[itemsets.flat()])
+    implied = members_ancestors.flat()
+    owners = np.arange(itemsets.size).repeat(itemsets.lengths).repeat(members_ancestors.lengths)
+    firsts = itemsets.starts[owners]
+    lasts = itemsets.ends[owners] - 1
     holds = np.zeros(itemsets.size, bool)
-    holds[implying[np.isin(implied, held)]] = True
+    for position in range(itemsets.lengths.max()):
+        is_held = itemsets.items[np.minimum(firsts + position, lasts)] == implied
+        holds[owners[is_held]] = True
     return holds

@@ -98,6 +98,18 @@ def test_several_levels_give_no_rule_that_the_catalogue_implies(catalogue):
     }
 
 
+def test_long_rules_are_dropped_just_where_they_hold_an_item_and_its_category(catalogue):
+    settings = {"catalogue": catalogue, "level": ["SKU", "Aisle", "Department"], "min_count": 1, "min_confidence": 0}
+    result = streamfim.mine(baskets("abcez, ac, be"), max_consequent=1, **settings)
+    fresh = "Department=fresh"
+    chains = [("a", "Aisle=fruit", fresh), ("b", "Aisle=fruit", fresh), ("e", "Aisle=dairy", fresh)]
+    chains.append(("c", "Aisle=bags", "Department=other"))
+    itemsets = [frozenset(itemset.items) for itemset in result.itemsets if len(itemset.items) > 1]
+    expected = {items for items in itemsets if all(len(items.intersection(chain)) < 2 for chain in chains)}
+    assert max(map(len, expected)) == 5
+    assert {frozenset(rule.antecedent + rule.consequent) for rule in result.rules} == expected
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
