@@ -5,6 +5,7 @@ that outlive their neighbours are moved, a few at a time, so that they do not ke
 """
 
 import weakref
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,13 @@ class _Loan(NamedTuple):
     pages: Array
 
 
+class RowPlaces(NamedTuple):
+    """By position: where its row lies in the arena."""
+
+    starts: Array
+    lengths: Array
+
+
 class Arena:
     """Stores rows. `items` may be used until the next `store`, and what `lend` returns for ever."""
 
@@ -40,17 +48,11 @@ class Arena:
         self._open_pages = slice(0, 0)  # one page, or as many as a very long row takes
         self._next = 0  # where the next row goes
         self._stored = 0  # items, since the last sweep
-        self._row_columns: list[RowColumn] = []
 
     @property
     def items(self) -> Array:
         """The array in which the rows lie."""
         return self._items.values
-
-    def add_column(self, columns: ColumnSet) -> "RowColumn":
-        """Make a column of rows, which is as long as the other columns."""
-        self._row_columns.append(RowColumn(self, columns))
-        return self._row_columns[-1]
 
     def store(self, rows: Rows) -> Array:
         """Copy in rows that lie elsewhere, and return where each starts."""
@@ -101,7 +103,7 @@ class Arena:
         for page in np.flatnonzero(self._used):
             pages[page] = new_items.take(pages[page], mode="clip")  # between the rows lie numbers of any age
 
-    def sweep(self) -> None:
+    def sweep(self, row_columns: Iterable["RowColumn"]) -> None:
         """Move some rows out of sparse pages. The work is in proportion to what was stored since the last call."""
         used = int(self._used.sum())
         is_sparse = (self._used > 0) & (self._used < _SPARSE * _PAGE)
@@ -109,7 +111,7 @@ class Arena:
         waste = int((_PAGE - self._used[is_sparse]).sum())
         if self._stored and waste > _TOLERATED_WASTE * used + 2 * _PAGE:
             share = _SWEEPS_A_TURNOVER * self._stored / used
-            for column in self._row_columns:
+            for column in row_columns:
                 column.move_out_of(is_sparse, share)
         self._stored = 0
 
@@ -154,6 +156,10 @@ class RowColumn:
         """The rows at these positions. They are valid until a row is next stored in the arena."""
         starts = self._starts[positions]
         return Rows(starts, starts + self._lengths[positions], self._arena.items)
+
+    def places(self) -> RowPlaces:
+        """Where all the rows lie, for a kernel to read."""
+        return RowPlaces(self._starts.values, self._lengths.values)
 
     def put(self, positions: Array, rows: Rows) -> None:
         """Store rows, which lie outside the arena, at positions that have none."""

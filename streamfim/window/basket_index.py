@@ -5,7 +5,7 @@ equals that event shares its row. A move empties and fills only the slots of the
 has changed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ import numpy as np
 from streamfim.core.rows import Array, Rows
 from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
-from streamfim.window.arena import as_one_row, packed
+from streamfim.mining.jit import kernel
+from streamfim.window.arena import RowPlaces, as_one_row, packed
 from streamfim.window.baskets import (
     FLAG_COMBINATIONS,
     GROWN_LATE,
@@ -72,7 +73,7 @@ class BasketIndex:
         self._slide = Slide(0)
         self._changes = 0  # rises whenever the baskets or their items' numbers change
         self._flags = log.columns.add(np.uint8)  # by slot
-        self._united = log.arena.add_column(log.columns)
+        self._united = log.add_row_column()
         self._by_segment = SegmentIndex(log.columns)
         self._flag_counts = np.zeros(FLAG_COMBINATIONS, np.int64)
         self._item_counts = np.zeros(0, np.int64)
@@ -152,7 +153,7 @@ class BasketIndex:
             ends = np.cumsum(counts).tolist()
             present = (np.flatnonzero(counts[1:]) + 1).tolist()
             spans = {names[number]: slice(ends[number - 1], ends[number]) for number in present}
-        return SegmentedRows(packed(self._rows_in(slots)), spans)
+        return SegmentedRows(packed(self._rows_in([slots], len(slots))), spans)
 
     def _record(self, delta: BasketDelta) -> None:
         """Bring the counts up to a step, and add it to the slide."""
@@ -196,26 +197,22 @@ class BasketIndex:
     def _lend_rows(self, segment: str | None, changes: int) -> Rows:
         if changes != self._changes:
             raise RuntimeError("the window has moved since these baskets were taken")
-        rows = self._all_rows() if segment is None else self._rows_in(self._by_segment.slots_of(self._number(segment)))
+        if segment is None:
+            rows = self._rows_in(self._log.by_arrival(), self.size)
+        else:
+            rows = self._rows_in([self._by_segment.slots_of(self._number(segment))], self.size_of(segment))
         return Rows(rows.starts, rows.ends, self._log.arena.lend())
 
-    def _all_rows(self) -> Rows:
-        rows = Rows(np.empty(self.size, np.int64), np.empty(self.size, np.int64), self._log.arena.items)
+    def _rows_in(self, batches: Iterable[Array], baskets: int) -> Rows:
+        """The baskets in some batches of slots, which hold so many, where they lie in the arena."""
+        starts = np.empty(baskets, np.int64)
+        ends = np.empty(baskets, np.int64)
         size = 0
-        for slots in self._log.by_arrival():
-            part = self._rows_in(slots[self._flags[slots] & HAS_BASKET > 0])
-            rows.starts[size : size + part.size] = part.starts
-            rows.ends[size : size + part.size] = part.ends
-            size += part.size
-        return rows
-
-    def _rows_in(self, slots: Array) -> Rows:
-        """The baskets of slots that have one, where they lie in the arena."""
-        rows = self._log.rows[slots]
-        is_united = self._flags[slots] & UNITED > 0
-        if is_united.any():
-            rows.starts[is_united], rows.ends[is_united], _ = self._united[slots[is_united]]
-        return rows
+        for slots in batches:
+            size = _find_baskets(
+                slots, self._flags.values, self._log.rows.places(), self._united.places(), starts, ends, size
+            )
+        return Rows(starts, ends, self._log.arena.items)
 
     def segment_sizes(self) -> dict[str, int]:
         """The number of baskets of each segment that has some, the largest first."""
@@ -245,3 +242,17 @@ class BasketIndex:
     def _count_flag(self, flag: int) -> int:
         has_flag = np.arange(FLAG_COMBINATIONS) & flag > 0
         return int(self._flag_counts[has_flag].sum())
+
+
+@kernel
+def _find_baskets(
+    slots: Array, flags: Array, events: RowPlaces, united: RowPlaces, starts: Array, ends: Array, size: int
+) -> int:
+    """Append the bounds of each slot's basket, if it has one, after the first `size`. Returns the new size."""
+    for slot in slots:
+        if flags[slot] & HAS_BASKET:
+            is_united = flags[slot] & UNITED
+            starts[size] = united.starts[slot] if is_united else events.starts[slot]
+            ends[size] = starts[size] + (united.lengths[slot] if is_united else events.lengths[slot])
+            size += 1
+    return size

@@ -11,7 +11,7 @@ import numpy as np
 from streamfim.core.rows import Array
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import add_counts
-from streamfim.window.arena import Arena, as_one_row
+from streamfim.window.arena import Arena, RowColumn, as_one_row
 from streamfim.window.blocks import RETRACTED, Blocks
 from streamfim.window.bounds import TimeRange
 from streamfim.window.columns import ColumnSet, padded
@@ -39,6 +39,7 @@ class EventLog:
         self.arena = Arena()
         self._blocks = Blocks(self.columns)
         self._id_index = IdIndex(self.columns)
+        self._row_columns: list[RowColumn] = []
         self._item_events = np.zeros(0, np.int64)  # by item: the events that hold it
 
         self.times = self._blocks.times
@@ -47,12 +48,17 @@ class EventLog:
         self.versions = self.columns.add(np.int64)
         self.lines = self.columns.add(np.uint64)
         self.sources = SourceTable(self.columns)
-        self.rows = self.arena.add_column(self.columns)
+        self.rows = self.add_row_column()
 
     @property
     def size(self) -> int:
         """The number of events. Until one is forgotten, they have the first positions in the order of their arrival."""
         return self._blocks.size
+
+    def add_row_column(self) -> RowColumn:
+        """Make a column of rows in the arena, with one for each position."""
+        self._row_columns.append(RowColumn(self.arena, self.columns))
+        return self._row_columns[-1]
 
     def append(self, events: EncodedEvents, source: EventSource) -> Array:
         """Add at least one event, and return the positions."""
@@ -87,6 +93,10 @@ class EventLog:
             self.sources.remove(batch)
             self._id_index.remove(batch)
             self._blocks.remove(batch)
+
+    def sweep(self) -> None:
+        """Take the next step in freeing the arena's pages that only a few rows hold."""
+        self.arena.sweep(self._row_columns)
 
     def forget_unused_items(self) -> Array | None:
         """Replace `vocabulary` if most of its items are unused, and then return each item's new number, or -1."""

@@ -107,7 +107,7 @@ class WindowSet:
         """Give up the events that no window can use again. Every window must have moved past them."""
         log = self._log
         log.forget(distinct_events(log.older_than(self.clock.useful_times().start), *retracted))
-        log.arena.sweep()
+        log.sweep()
         new_items = log.forget_unused_items()
         if new_items is not None:
             for window in self._reaches():

@@ -2,6 +2,7 @@
 
 import copy
 import random
+import weakref
 from collections import Counter
 from itertools import chain
 
@@ -10,6 +11,7 @@ import pytest
 
 import streamfim
 from streamfim.analysis.config import MiningConfig
+from streamfim.core.garbage import collector_paused
 from streamfim.core.times import now_ms
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.testing import oracle
@@ -165,6 +167,18 @@ def test_memory_is_given_back_after_a_burst():
         windows.slide(now_ms())
         sizes.append(bytes_in_columns(windows))
     assert sizes[-1] < 1.2 * sizes[7] < sizes[8] / 3
+
+
+@collector_paused()
+def test_windows_that_are_dropped_give_their_memory_back_at_once():
+    windows = new_windows()
+    add(windows, hour_of_orders(0))
+    windows.slide(now_ms())
+    kept = windows.longest.baskets().copy()
+    columns = [weakref.ref(column) for column in windows._log.columns._columns]
+    del windows
+    assert not any(column() for column in columns)
+    assert len(list(kept)) == 40
 
 
 def test_a_windows_rows_come_oldest_first_when_positions_have_been_used_again():
