@@ -65,7 +65,7 @@ def encode_chunk(events: EncodedEvents) -> bytes:
     used_segments = np.flatnonzero(np.bincount(metadata.segments))
     tree, nodes = build_tree(sorted_rows(events.rows, ranks_of(used_items, len(counts))))
     header = _Header(
-        names=[events.names[item] for item in used_items.tolist()],
+        names=list(map(events.names.__getitem__, used_items.tolist())),
         segments=[events.segment_names[segment] for segment in used_segments.tolist()],
         nodes=len(tree.items),
         events=len(events),

@@ -1,7 +1,9 @@
 """Events with their ids hashed and their segments numbered: what goes into a chunk, and what comes out."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -66,12 +68,13 @@ class EncodedEvents:
     @classmethod
     def join(cls, parts: Sequence["EncodedEvents"]) -> Self:
         """The events of all the parts, in order, under one numbering of items and segments."""
-        item_numbers: dict[str, int] = {}
+        item_numbers: dict[str, int] = defaultdict(count().__next__)  # which numbers many names with no Python loop
         segment_numbers: dict[str, int] = {}
         rows = []
         metadata = []
         for part in parts:
-            rows.append(part.rows.mapped(numbered(part.names, item_numbers)))
+            new_items = np.fromiter(map(item_numbers.__getitem__, part.names), np.int32, len(part.names))
+            rows.append(Rows.from_lengths(part.rows.lengths, new_items.take(part.rows.flat())))
             new_segments = numbered(part.segment_names, segment_numbers)
             metadata.append(part.metadata._replace(segments=new_segments[part.metadata.segments]))
         offsets = np.concatenate([part.offsets for part in parts])

@@ -132,4 +132,4 @@ class _Compaction:
 
 def _plain_bytes(events: EncodedEvents) -> int:
     """At most this much once encoded: 8 bytes an item, and 6 for a character that JSON must escape."""
-    return 8 * int(events.rows.lengths.sum()) + 6 * sum(map(len, [*events.names, *events.segment_names]))
+    return 8 * int(events.rows.lengths.sum()) + 6 * len("".join([*events.names, *events.segment_names]))
