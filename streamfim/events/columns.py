@@ -7,6 +7,7 @@ Text files and sheets come row by row (`RowBlock`). Parquet, Arrow and data fram
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain, count
 from typing import Any, NamedTuple, Protocol, Self
 
@@ -17,6 +18,7 @@ from streamfim.core.rows import Array
 from streamfim.events.values import cell_text
 
 BATCH_ROWS = 50_000
+_COLUMNS_KEPT = 8  # several steps ask a block for its ids and times, while a one-hot table has thousands of columns
 
 
 class Column(NamedTuple):
@@ -184,7 +186,8 @@ class ColumnBlock:
     @classmethod
     def of_arrow(cls, start: int, table: Any) -> Self:
         """Wrap an Arrow table or record batch, without copying it."""
-        return cls(start, table.num_rows, table.num_columns, lambda index: Column.of_arrow(table.column(index)))
+        fetch_column = lru_cache(_COLUMNS_KEPT)(lambda index: Column.of_arrow(table.column(index)))
+        return cls(start, table.num_rows, table.num_columns, fetch_column)
 
     def column(self, index: int) -> Column:
         """Encode one column. A column beyond the last is all blank."""

@@ -4,16 +4,16 @@ Item names come from outside. They are written so that a terminal obeys no escap
 none for a formula.
 """
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 import msgspec
+import numpy as np
 
 from streamfim.core.text import UNPRINTABLE
+from streamfim.results.columns import Column, NameLists, object_array, to_values
 from streamfim.results.listing import Listing
 
 _FORMULA_START = "[=+\\-@＝＋－＠]"
@@ -34,8 +34,8 @@ def json_text(encoded: bytes) -> str:
 def jsonl_parts(listing: Listing) -> Iterator[str]:
     """Yield the text of a file of JSON lines, a batch of rows at a time."""
     encoder = msgspec.json.Encoder()
-    for records in listing.json_batches():
-        yield json_text(encoder.encode_lines(records))
+    for rows in listing.json_batches():
+        yield json_text(encoder.encode_lines(rows))
 
 
 def csv_parts(listing: Listing) -> Iterator[str]:
@@ -43,38 +43,56 @@ def csv_parts(listing: Listing) -> Iterator[str]:
 
     The items of a side share a cell, with commas between them. A name that could be misread is a JSON string.
     """
-    header = [_csv_cell(field) for field in listing.fields]
-    yield _csv_text([header])
-    for records in listing.json_batches():
-        yield _csv_text([[_csv_cell(record.get(field)) for field in listing.fields] for record in records])
+    yield ",".join(map(_csv_cell, listing.fields)) + "\n"
+    for columns in listing.json_columns():
+        cells = [_csv_cells(columns[field]) for field in listing.fields]
+        yield "\n".join(map(",".join, zip(*cells, strict=True))) + "\n"
 
 
 def write_parquet(listing: Listing, file: BinaryIO) -> None:
     """Write a Parquet file, whose columns have their types even if there are no rows."""
-    import pyarrow as pa
     import pyarrow.parquet
 
-    arrow_types = {list: pa.list_(pa.string()), str: pa.string(), int: pa.int64(), float: pa.float64()}
-    schema = pa.schema([(field, arrow_types[kind]) for field, kind in listing.column_types().items()])
-    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
-        for columns in listing.batches():
-            writer.write_table(pa.table(columns, schema))
+    with pyarrow.parquet.ParquetWriter(file, listing.arrow_schema()) as writer:
+        for batch in listing.arrow_batches():
+            writer.write_batch(batch)
 
 
-def _csv_cell(value: Any) -> Any:
+def _csv_cells(column: Column) -> list[str]:
+    """Write a column's cells. Each distinct name and number is looked at once."""
+    if isinstance(column, NameLists):
+        rows, names = column.with_used_names()
+        safe_names = object_array(list(map(_safe_in_list, names)))
+        return [_quoted(", ".join(names)) for names in to_values(NameLists(rows, safe_names))]
+    if column.dtype == object:
+        return list(map(_csv_cell, column))
+    bits, places = np.unique(column.view(f"i{column.itemsize}"), return_inverse=True)  # the bits tell 0.0 from -0.0
+    numbers = to_values(bits.view(column.dtype))
+    return to_values(object_array(["" if number is None else str(number) for number in numbers])[places])
+
+
+def _csv_cell(value: Any) -> str:
+    if value is None:
+        return ""
     if isinstance(value, list):
-        return ", ".join(_json_string(name) if _UNSAFE_IN_LIST.search(name) else name for name in value)
-    if isinstance(value, str) and value != "-Infinity" and _UNSAFE_ALONE.search(value):
-        return _json_string(value)
-    return value
+        return _quoted(", ".join(map(_safe_in_list, value)))
+    if isinstance(value, str):
+        is_unsafe = value != "-Infinity" and _UNSAFE_ALONE.search(value)
+        return _quoted(_json_string(value) if is_unsafe else value)
+    return str(value)
+
+
+def _safe_in_list(name: str) -> str:
+    return _json_string(name) if _UNSAFE_IN_LIST.search(name) else name
+
+
+def _quoted(cell: str) -> str:
+    """Quote a cell as RFC 4180 asks. It holds no line break, since text with one is a JSON string."""
+    if '"' in cell:
+        return '"' + cell.replace('"', '""') + '"'
+    return f'"{cell}"' if "," in cell else cell
 
 
 def _json_string(name: str) -> str:
     encoded = json.dumps(name, ensure_ascii=False).encode()
     return json_text(encoded).replace(";", "\\u003b")
-
-
-def _csv_text(rows: list[list[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()

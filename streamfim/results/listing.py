@@ -1,7 +1,7 @@
 """A list of result rows that makes Python objects only for the rows that are read, and their values as text.
 
-A listing holds a function that fetches a range of rows as columns. Iteration, slices, frames and JSON are all made
-from those columns, a batch at a time, so a result of millions of rows costs little until it is read.
+A listing holds a function that fetches a range of rows as columns of arrays. Rows, slices, frames and files are all
+made from those columns, so a result of millions of rows costs little until it is read.
 """
 
 import html
@@ -9,16 +9,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain
 from math import inf
-from typing import Any, Generic, Self, overload
+from typing import TYPE_CHECKING, Any, Generic, Self, overload
 
 import msgspec
+import numpy as np
 
 from streamfim.core.errors import InputError
+from streamfim.core.garbage import collector_paused
 from streamfim.core.text import counted, printable
-from streamfim.results.row import RowT, declared_types, fields_in_order, optional_fields, row_class
+from streamfim.results.columns import Column, NameLists, object_array, to_array, to_arrow, to_values
+from streamfim.results.row import Row, RowT, declared_types, fields_in_order, optional_fields, row_class
 from streamfim.results.row_types import kind_of
 
-Columns = dict[str, list[Any]]
+if TYPE_CHECKING:
+    import pyarrow
+
+Columns = dict[str, Column]  # by field
+Values = dict[str, list[Any]]  # by field
 Record = dict[str, Any]  # a row as JSON holds it
 
 _BATCH_ROWS = 20_000
@@ -65,7 +72,7 @@ class Listing(Generic[RowT]):
 
         def fetch(start: int, stop: int) -> Columns:
             wanted = records[start:stop]
-            columns = {field: [record.get(field) for record in wanted] for field in fields}
+            columns: Columns = {field: object_array([record.get(field) for record in wanted]) for field in fields}
             return _with_numbers_replaced(columns, _TEXT_TO_INFINITY)
 
         return cls(row_type, fields, len(records), fetch, total, notes)
@@ -82,7 +89,7 @@ class Listing(Generic[RowT]):
         return self._size
 
     def __iter__(self) -> Iterator[RowT]:
-        return chain.from_iterable(map(self._rows_of, self.batches()))
+        return chain.from_iterable(map(self._rows_of, self.column_batches()))
 
     @overload
     def __getitem__(self, which: int) -> RowT: ...
@@ -110,48 +117,73 @@ class Listing(Generic[RowT]):
         declared = declared_types(self.row_type)
         return {field: declared.get(field) or kind_of(field) for field in self.fields}
 
-    def columns(self) -> Columns:
+    def columns(self) -> Values:
         """Fetch all rows at once, as a list for each field."""
-        return self._fetch(0, self._size)
+        return _values_of(self._fetch(0, self._size))
 
-    def batches(self) -> Iterator[Columns]:
+    def batches(self) -> Iterator[Values]:
+        """Fetch the rows as a list for each field, a bounded number at a time."""
+        return map(_values_of, self.column_batches())
+
+    def column_batches(self) -> Iterator[Columns]:
         """Fetch the rows as columns, a bounded number at a time."""
         for start in range(0, self._size, _BATCH_ROWS):
             yield self._fetch(start, min(start + _BATCH_ROWS, self._size))
 
+    def json_columns(self) -> Iterator[Columns]:
+        """Fetch the columns of `column_batches`, with "Infinity" for an infinite measure."""
+        return (_with_numbers_replaced(columns, _INFINITY_TO_TEXT) for columns in self.column_batches())
+
     def json_rows(self) -> Iterator[RowT]:
-        """Give the rows ready to be encoded as JSON, with "Infinity" for an infinite measure."""
-        return chain.from_iterable(map(self._json_rows_of, self._json_columns()))
+        """Give the rows ready to be encoded as JSON."""
+        return chain.from_iterable(_rows(self.row_type, values) for values in self._json_values())
+
+    def json_batches(self) -> Iterator[list[Row]]:
+        """Give rows like those of `json_rows`, but with the fields in this listing's order, a batch at a time."""
+        return (list(_rows(Row, values)) for values in self._json_values())
 
     def json_records(self) -> Iterator[Record]:
         """Give each row as the dict that its JSON would be decoded to."""
-        return chain.from_iterable(self.json_batches())
+        return chain.from_iterable(map(msgspec.to_builtins, self.json_batches()))
 
-    def json_batches(self) -> Iterator[list[Record]]:
-        """Give the dicts of `json_records` in lists of a bounded length."""
-        optional = optional_fields(self.row_type).intersection(self.fields)
-        for columns in self._json_columns():
-            records = [dict(zip(columns, values, strict=False)) for values in zip(*columns.values(), strict=True)]
-            for field in optional:
-                for record in records:
-                    if record[field] is None:
-                        del record[field]
-            yield records
+    def arrow_schema(self) -> "pyarrow.Schema":
+        """Give the columns' types in Arrow."""
+        import pyarrow as pa
 
+        arrow_types = {list: pa.list_(pa.string()), str: pa.string(), int: pa.int64(), float: pa.float64()}
+        return pa.schema([(field, arrow_types[kind]) for field, kind in self.column_types().items()])
+
+    def arrow_batches(self) -> Iterator["pyarrow.RecordBatch"]:
+        """Give the rows in Arrow, a bounded number at a time. An undefined measure is null."""
+        import pyarrow as pa
+
+        schema = self.arrow_schema()
+        for columns in self.column_batches():
+            yield pa.record_batch([to_arrow(columns[field.name], field.type) for field in schema], schema=schema)
+
+    @collector_paused()
     def to_pandas(self) -> Any:
         """Make a pandas DataFrame, in which an undefined measure is NaN."""
         import pandas
 
-        types = self.column_types()
-        dtypes = {field: object if kind is list else kind for field, kind in types.items() if kind is not str}
-        return pandas.DataFrame(self.columns()).astype(dtypes)
+        columns = self._fetch(0, self._size)
+        series = {}
+        for field, kind in self.column_types().items():
+            array = to_array(columns[field])
+            if kind is list:
+                series[field] = pandas.Series(array, dtype=object, copy=False)
+            elif kind is str:
+                series[field] = pandas.Series(array.tolist())
+            else:
+                series[field] = array.astype(kind)  # a copy, since the user may change the frame
+        return pandas.DataFrame(series, copy=False)
 
     def to_polars(self) -> Any:
         """Make a Polars DataFrame, in which an undefined measure is null."""
         import polars
+        import pyarrow as pa
 
-        schema = {field: polars.List(str) if kind is list else kind for field, kind in self.column_types().items()}
-        return polars.DataFrame(self.columns(), schema, strict=False)
+        return polars.from_arrow(pa.Table.from_batches(self.arrow_batches(), self.arrow_schema()))
 
     def __repr__(self) -> str:
         return f"<{counted(len(self), self.noun)}: {', '.join(self.fields)}>"
@@ -168,26 +200,36 @@ class Listing(Generic[RowT]):
         return f"<table><thead>{head}</thead><tbody>{body}</tbody></table><p>{caption}</p>"
 
     def _rows_of(self, columns: Columns) -> Iterator[RowT]:
-        fields = fields_in_order(self.row_type, self.fields)
-        return map(row_class(self.row_type, fields), *(columns[field] for field in fields))
+        return _rows(self.row_type, _values_of(columns))
 
-    def _json_rows_of(self, columns: Columns) -> Iterator[RowT]:
-        for field in optional_fields(self.row_type).intersection(columns):
-            # msgspec leaves out a field that is UNSET.
-            columns[field] = [msgspec.UNSET if value is None else value for value in columns[field]]
-        return self._rows_of(columns)
+    def _json_values(self) -> Iterator[Values]:
+        optional = optional_fields(self.row_type).intersection(self.fields)
+        for columns in self.json_columns():
+            values = _values_of(columns)
+            for field in optional:
+                # msgspec leaves out a field that is UNSET.
+                values[field] = [msgspec.UNSET if value is None else value for value in values[field]]
+            yield values
 
-    def _json_columns(self) -> Iterator[Columns]:
-        for columns in self.batches():
-            yield _with_numbers_replaced(columns, _INFINITY_TO_TEXT)
+
+@collector_paused()
+def _values_of(columns: Columns) -> Values:
+    return {field: to_values(column) for field, column in columns.items()}
+
+
+def _rows(row_type: type[RowT], values: Values) -> Iterator[RowT]:
+    fields = fields_in_order(row_type, tuple(values))
+    return map(row_class(row_type, fields), *(values[field] for field in fields))
 
 
 def _with_numbers_replaced(columns: Columns, replacements: Mapping[Any, Any]) -> Columns:
     """Replace values in the columns of numbers only, since an item can be called "Infinity" too."""
     replaced = dict(columns)
     for field, column in columns.items():
-        if kind_of(field) in (int, float) and not replacements.keys().isdisjoint(column):
-            replaced[field] = [replacements.get(value, value) for value in column]
+        if isinstance(column, NameLists) or kind_of(field) not in (int, float):
+            continue
+        if column.dtype == object or np.isinf(column).any():
+            replaced[field] = object_array([replacements.get(value, value) for value in to_values(column)])
     return replaced
 
 

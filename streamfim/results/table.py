@@ -10,7 +10,8 @@ from streamfim.config.settings import Constraints
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Array, Rows
 from streamfim.core.text import counted, name_matcher
-from streamfim.results.listing import Columns, Listing
+from streamfim.results.columns import Column, NameLists
+from streamfim.results.listing import Listing
 from streamfim.results.row import RowT
 from streamfim.results.row_types import NAME_FIELDS, TEXT_FIELDS
 
@@ -86,18 +87,13 @@ class Table(Generic[RowT]):
         """Wrap the table for users to read. No row is made until one is read."""
         return Listing(self.row_type, self.fields, len(self), self.fetch, notes=self.notes)
 
-    def fetch(self, start: int, stop: int) -> Columns:
-        """Turn a range of rows into Python lists, with names for item numbers and None for NaN."""
+    def fetch(self, start: int, stop: int) -> dict[str, Column]:
+        """Give a range of rows as a column for each field. It copies nothing."""
         part = self.take(slice(start, stop))
-        columns: Columns = {side: rows.lists(self.items) for side, rows in part.sides.items()}
+        columns: dict[str, Column] = {side: NameLists(rows, self.items) for side, rows in part.sides.items()}
         if self.labels is not None:
-            columns |= {NAME_FIELDS[side]: rows.lists(self.labels) for side, rows in part.sides.items()}
-        for name, values in part.columns.items():
-            is_undefined = values != values
-            if is_undefined.any():
-                values = np.where(is_undefined, None, values)  # type: ignore[call-overload]
-            columns[name] = values.tolist()
-        return columns
+            columns |= {NAME_FIELDS[side]: NameLists(rows, self.labels) for side, rows in part.sides.items()}
+        return {**columns, **part.columns}
 
     def _measure(self, name: str) -> Array:
         if name not in self.columns or name in TEXT_FIELDS:
