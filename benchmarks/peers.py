@@ -1,5 +1,6 @@
 """The other miners, each called in the fastest way that its documentation gives."""
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from benchmarks.cases import Answer, Measurement, Timing, best_of, summarise
@@ -89,16 +90,18 @@ def pyfim_rules(workload: str) -> Measurement:
 
 def rusket(workload: str) -> Measurement:
     """Time rusket's FP-Growth, with its encoding of the baskets."""
+    baskets, min_count = _baskets_and_min_count(workload)
+    import_module("rusket")  # before the clock starts
+    seconds, frame = best_of(lambda: rusket_frame(baskets, min_count))
+    return Measurement(seconds=seconds, answer=_summarise_frame(frame, len(baskets)))
+
+
+def rusket_frame(baskets: list[list[str]], min_count: int) -> Any:
+    """Find the frequent itemsets with rusket."""
     import rusket
 
-    baskets, min_count = _baskets_and_min_count(workload)
     support = _support_for(min_count, len(baskets))
-
-    def work() -> Any:
-        return rusket.fpgrowth(rusket.from_transactions(baskets), min_support=support, use_colnames=True)
-
-    seconds, frame = best_of(work)
-    return Measurement(seconds=seconds, answer=_summarise_frame(frame, len(baskets)))
+    return rusket.fpgrowth(rusket.from_transactions(baskets), min_support=support, use_colnames=True)
 
 
 def mlxtend(workload: str) -> Measurement:

@@ -33,7 +33,7 @@ def own_itemsets(workload: str, algorithm: str = "auto", find: str = "frequent",
     """Time `streamfim.mine` on the frequent, closed or maximal itemsets.
 
     The `form` "lists" goes from Python lists to a result in arrays. With "encoded" the baskets are encoded before the
-    clock starts. With "objects" the time includes turning every itemset into a list of names.
+    clock starts.
     """
     import streamfim
 
@@ -41,13 +41,11 @@ def own_itemsets(workload: str, algorithm: str = "auto", find: str = "frequent",
     settings = {"algorithm": algorithm, "min_count": MIN_COUNTS[workload], "find": find}
     baskets = streamfim.Baskets(lists) if form == "encoded" else lists
 
-    def work() -> tuple[Any, Any]:
-        itemsets = streamfim.mine(baskets, **settings).itemsets
-        objects = itemsets.columns() if form == "objects" else None
-        return itemsets, objects  # both are returned, so that freeing the objects is not timed
+    def work() -> Any:
+        return streamfim.mine(baskets, **settings).itemsets
 
     work()  # loads the kernels
-    seconds, (itemsets, _) = best_of(work)
+    seconds, itemsets = best_of(work)
     return Measurement(seconds=seconds, answer=summarise_itemsets(itemsets, len(lists)))
 
 
@@ -86,11 +84,11 @@ def report() -> dict[str, str]:
         algorithm_rows.append(_algorithm_row(workload, comparison))
         if workload not in DENSE:
             alone_rows.append(_measure_mining_alone(workload, comparison.own["encoded"]))
-    scratch_rows.append(["geometric mean", "", "", "", "", "", "", f"**{geometric_mean(speedups):.1f}×**", ""])
+    scratch_rows.append(["geometric mean", "", "", "", "", "", "", f"**{geometric_mean(speedups):.1f}×**"])
 
     scratch_headings = ["Workload", "Minimum count", "Itemsets", "streamfim", "pyfim", "rusket", "mlxtend"]
     return {
-        "scratch": table([*scratch_headings, "Times faster", "With Python objects"], scratch_rows),
+        "scratch": table([*scratch_headings, "Times faster"], scratch_rows),
         "alone": table(["Workload", "streamfim", "pyfim, without its loading", "Times faster"], alone_rows),
         "algorithms": table(
             ["Workload", "Apriori", "FP-Growth", "Eclat", "closed", "maximal", "rules"], algorithm_rows
@@ -101,8 +99,7 @@ def report() -> dict[str, str]:
 def _compare(workload: str) -> Comparison:
     """Run every miner on a workload, and stop the benchmark if their answers differ."""
     own = {algorithm: run_isolated(own_itemsets, workload, algorithm) for algorithm in ("auto", *ALGORITHMS)}
-    for form in ("encoded", "objects"):
-        own[form] = run_isolated(own_itemsets, workload, "auto", "frequent", form)
+    own["encoded"] = run_isolated(own_itemsets, workload, "auto", "frequent", "encoded")
     pyfim = {algorithm: _run_peer(peers.pyfim, workload, algorithm) for algorithm in ALGORITHMS}
     best_by_peer = {
         "pyfim": fastest(pyfim.values()),
@@ -142,7 +139,6 @@ def _scratch_row(workload: str, comparison: Comparison, speedup: float) -> list[
         milliseconds(own),
         *map(milliseconds, comparison.peers.values()),
         f"**{speedup:.1f}×**",
-        _times_faster(comparison.own["objects"], fastest(comparison.peers.values())),
     ]
 
 

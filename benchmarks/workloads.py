@@ -18,6 +18,8 @@ MIN_COUNTS = {
     "chess": 1918,
     "million": 500,
 }
+# No code is tuned on these.
+UNTUNED_MIN_COUNTS = {"Groceries": 10, "other stream": 60}
 DENSE = ("mushroom", "chess")
 
 _PATTERNS = 1_000
@@ -99,10 +101,20 @@ class BasketGenerator:
         return np.repeat(np.arange(SLIDE), sizes), self._draw_items(sizes.sum())
 
 
+def untuned_generator() -> BasketGenerator:
+    """Return a stream with a seed and a catalogue that no other part uses."""
+    return BasketGenerator(items=4_000, seed=41)
+
+
 def load(workload: str) -> list[list[str]]:
     """Return a workload's baskets as Python lists of text, which is what every miner is given."""
     if workload == "million":
         return BasketGenerator().baskets(1_000_000)
+    if workload == "other stream":
+        return untuned_generator().baskets(300_000)
+    if workload == "Groceries":
+        lines = (DATA / "groceries.csv").read_text().splitlines()
+        return [[item.strip() for item in line.split(",")] for line in lines]
     if workload == "Online Retail":
         return _load_online_retail()
     lines = (DATA / f"{workload}.dat").read_text().splitlines()
