@@ -7,6 +7,7 @@ worker that crashed has written both or neither, and one that was replaced while
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from statistics import median_low
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError
 
+_PURCHASES_THAT_DATE_A_LOSS = 9
 _MAX_REASON_LENGTH = 200
 _NO_HISTORY = IdHistory()
 
@@ -74,7 +76,7 @@ class Writer:
         # 3. Work out the cursor after it, and the chunk that covers the offsets between the two cursors.
         arrivals = Arrivals.of(encoded)
         tallied = counted(old, taken, first_reading.with_standing(arrivals, taken.end), now_ms, self._longest_window)
-        new = self._moved_past(tallied, taken, now_ms, lag + batch.end - taken.end)
+        new = self._moved_past(tallied, taken, arrivals, now_ms, lag + batch.end - taken.end)
         new.settled = settled or old.settled
         history = replace(history, found_fields=tuple(found_fields) or history.found_fields)
         new.ids = None if history == _NO_HISTORY else history
@@ -197,7 +199,7 @@ class Writer:
                 passed = replace(history, missing=replace(history.missing, passed=True))
                 self.compare_and_set(replace(self.cursor, ids=passed))
 
-    def _moved_past(self, old: Cursor, batch: Batch, now_ms: int, lag: int) -> Cursor:
+    def _moved_past(self, old: Cursor, batch: Batch, arrivals: Arrivals, now_ms: int, lag: int) -> Cursor:
         """Return a copy of a cursor that has the batch's records counted, moved past the batch."""
         events = batch.events
         new_rejections = [
@@ -214,9 +216,11 @@ class Writer:
         if len(events):
             # The chunk ends with its last event, so that the rejected records after it can be read again.
             new.covered = int(events.offsets[-1]) + 1 + old.shift
-            if old.after_loss:
-                new.after_loss = False
-                new.missing_before = int(events.times[0])
+        if old.after_loss and arrivals.is_purchase.any():
+            # A cancel may bear the time at which it was sent, and one purchase may be late or wrongly dated.
+            first_times = arrivals.times[arrivals.is_purchase][:_PURCHASES_THAT_DATE_A_LOSS]
+            new.after_loss = False
+            new.missing_before = median_low(first_times.tolist())
         if self.partition.file and not lag and old.backfill_misses is None:
             new.backfill_misses = new.tally.misses
         return reread.finished_if_past_end(new, batch)

@@ -88,5 +88,5 @@ def _has_backlog(partition: Partition, cursor: Cursor) -> bool:
 
 
 def _dropped_before(cursor: Cursor) -> int | None:
-    """The time before which Kafka dropped events. Until an event follows a gap, that is when the gap was found."""
+    """The time before which Kafka dropped events. Until a purchase follows a gap, that is when the gap was found."""
     return cursor.gaps[-1].time if cursor.after_loss and cursor.gaps else cursor.missing_before

@@ -4,6 +4,7 @@ import random
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from streamfim.config.options import build
 from streamfim.config.settings import ServiceSettings
@@ -111,3 +112,19 @@ def test_a_partition_with_nothing_accepted_stops_early_and_is_always_read_again(
     with pytest.raises(InputError, match="all 20 events from offset 0"):
         feed(new_writer(), "r" * 20)
     assert feed(new_writer(), "a" * 20) == (20, 0, 0)
+
+
+def test_a_loss_is_dated_neither_by_a_cancel_nor_by_one_odd_purchase(new_writer):
+    writer = new_writer()
+    assert writer.compare_and_set(replace(writer.cursor, after_loss=True))
+    cancel = batch_of("a")
+    cancel.events.ids[0] = "1"
+    cancel.events.cancels[0] = True
+    cancel.events.times[0] = 9_000_000
+    assert writer.commit(cancel, 0)
+    assert writer.cursor.after_loss
+
+    purchases = batch_of("aaaaa", start=1)
+    purchases.events.times[:] = [9_000_000, 1, 5_000, 5_001, 5_002]
+    assert writer.commit(purchases, 0)
+    assert (writer.cursor.after_loss, writer.cursor.missing_before) == (False, 5_001)
