@@ -6,6 +6,8 @@
 import hashlib
 import sys
 import tempfile
+import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +26,7 @@ from tests.support.servers import RedisServer
 
 REFRESHES = 100
 _PACE = "50ms"  # the miner looks for new events this often, so that the benchmark does not idle
+_IDLE_SHARE = 0.3  # of a core
 
 
 class Stream(NamedTuple):
@@ -79,6 +82,7 @@ def measure(stream: Stream, refreshes: int = REFRESHES) -> Outcome:
         flags = ["--role", "mine", "--store", redis.url, "--every", _PACE, *stream.flags()]
         with WorkerProcess(name, *flags) as miner:
             miner.until(lambda: miner.metric("partners_duration_seconds_count"), 900)
+            miner.until(partial(_is_idle, miner), 900)
             cost = _feed(miner, redis, backfill, stream.new, refreshes)
             miner.stop()
         followed = _digest(client)
@@ -90,6 +94,13 @@ def measure(stream: Stream, refreshes: int = REFRESHES) -> Outcome:
     window = peers.GeneratedWindow(stream.items, stream.seed, backfill.position, meta["baskets"], meta["min_count"])
     print(stream.title, cost, window, file=sys.stderr, flush=True)
     return Outcome(cost, window, meta["itemsets"])
+
+
+def _is_idle(miner: WorkerProcess) -> bool:
+    """Tell whether the miner has done with its start, which ends with merging the backfill's chunks."""
+    cpu_before = miner.cpu_seconds()
+    time.sleep(1)
+    return miner.cpu_seconds() - cpu_before < _IDLE_SHARE
 
 
 def _feed(miner: WorkerProcess, redis: RedisServer, backfill: Backfill, new: int, refreshes: int) -> Cost:

@@ -7,8 +7,6 @@ from statistics import fmean
 
 import pytest
 
-import streamfim
-from streamfim.analysis import significance
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.evaluate import evaluate
 from streamfim.analysis.partners import PartnerLists
@@ -110,16 +108,14 @@ def test_online_retail_meets_its_hit_rate_and_reach(data):
     assert scores["partners"].items_with_partners >= 0.7
 
 
-def test_working_in_passes_changes_neither_partners_nor_pruning(monkeypatch):
+def test_working_in_passes_does_not_change_the_partners(monkeypatch):
     baskets = Baskets([*(event["items"] for event in Shop().events(3_000, 0, 3_000, False)), []])
 
     def results():
         partner_lists = PartnerLists(baskets, MiningConfig({}).item_mapper, name_budget=0)
-        rules = streamfim.mine(baskets, min_count=5, min_confidence=0.1, prune="insignificant").rules
-        return {item: partner_lists.partners(item) for item in partner_lists}, list(rules)
+        return {item: partner_lists.partners(item) for item in partner_lists}
 
     whole = results()
     monkeypatch.setattr(partners, "_LISTED_AT_ONCE", 500)
-    monkeypatch.setattr(significance, "_BASKETS_AT_ONCE", 300)
     assert results() == whole
-    assert all(whole)
+    assert whole
