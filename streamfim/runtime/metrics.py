@@ -3,6 +3,7 @@
 None is labelled by item or segment, so their number is bounded and they name nothing that is sold.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -71,6 +72,10 @@ class Metrics:
     def __call__(self, name: str, *labels: str) -> Any:
         """Return the series with these label values, to `inc`, `set` or `observe`. `name` is a key of METRICS."""
         return self._families[name].labels(self._stream, *labels)
+
+    def add_http_process(self, pid: Callable[[], int | None]) -> None:
+        """Report the memory, CPU time and open files of the process that serves HTTP, beside the worker's own."""
+        ProcessCollector(f"{_NAMESPACE}_http", lambda: str(pid()), registry=self.registry)
 
     def drop(self, name: str, label: str) -> None:
         """Stop reporting one series, if it exists."""

@@ -6,17 +6,10 @@ not sockets, so left to itself it would let them pile up through a long outage.
 
 import gc
 import time
-from functools import cache
 
 from streamfim.runtime.clock import Clock
 
 _REST_FACTOR = 20  # a collection stops every thread, so the next waits this many times as long as it took
-
-
-@cache
-def freeze_loaded_objects() -> None:
-    """Exempt all objects that exist so far, mostly the libraries', from later collections. Acts once a process."""
-    gc.freeze()
 
 
 class Sweeper:

@@ -32,23 +32,28 @@ class _TooManyGuessesError(Exception):
         self.wait_s = wait_s
 
 
+def check_token(token: str | None, address: str, host: str) -> None:
+    """Raise InputError if the token is blank, or if there is none and the IP address, given as `host`, needs one."""
+    if token is not None and not token.strip():
+        raise InputError("--token is blank; give a long random text")
+    if token is None and not ipaddress.ip_address(address).is_loopback:
+        raise InputError(
+            f"--listen {host} can be reached from other machines, so the API and the dashboard need --token "
+            "(or STREAMFIM_TOKEN). Metrics and health alone need none: leave serve out of --role"
+        )
+
+
 class AuthMiddleware:
     """The ASGI application that lets only permitted requests through to `site`, and signs browsers in and out."""
 
     def __init__(self, site: App, address: str, host: str, token: str | None) -> None:
         """`address` is the IP address listened on, and `host` the name that the user gave for it.
 
-        Raises InputError if the token is blank, or if there is none and the address needs one.
+        Raises InputError as `check_token` does.
         """
         self._site = site
         self._host = host.lower()
-        if token is not None and not token.strip():
-            raise InputError("--token is blank; give a long random text")
-        if token is None and not ipaddress.ip_address(address).is_loopback:
-            raise InputError(
-                f"--listen {host} can be reached from other machines, so the API and the dashboard need --token "
-                "(or STREAMFIM_TOKEN). Metrics and health alone need none: leave serve out of --role"
-            )
+        check_token(token, address, host)
         self._sessions = None if token is None else Sessions(token)
         self._guesses = GuessLimit()
 

@@ -1,6 +1,6 @@
 """The `recommend` route, which a shop calls on every page view.
 
-Beside a busy miner, each call that lets go of the GIL must wait to have it back, and one read of the store makes a
+Beside a busy thread, each call that lets go of the GIL must wait to have it back, and one read of the store makes a
 dozen such calls. So the partners that carts have asked for are cached while their snapshot is the current one, and the
 carts that must wait for the store share one read. Everything here is used from the event loop only, and needs no lock.
 """

@@ -1,9 +1,9 @@
 """The life of a worker: it checks the store, starts each component on a thread, and stops them all together."""
 
 import logging
-import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from streamfim.config.fields import Fields
@@ -14,12 +14,15 @@ from streamfim.formats.state import Stop
 from streamfim.query.client import Client
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.context import Context
+from streamfim.runtime.interpreter import freeze_loaded_objects, switch_threads_often
 from streamfim.runtime.metrics import Metrics
-from streamfim.runtime.sweeper import freeze_loaded_objects
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
+from streamfim.web.listener import Listener, listening
+from streamfim.web.probes import Vitals
 from streamfim.web.server import serving
 from streamfim.worker.heartbeat import HeartbeatSender
+from streamfim.worker.http_process import HttpProcess
 from streamfim.worker.masking import SecretMask
 from streamfim.worker.status_metrics import StatusMetrics
 
@@ -28,7 +31,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_SWITCH_INTERVAL_S = 0.0002  # Python's is 5 ms, for which a refresh would keep each request and commit waiting
 _STORE_CHECK_S = 1.0
 
 
@@ -65,21 +67,20 @@ class Worker:
         Outages are waited out. Any other failure of a component stops the rest, and is then raised.
         """
         context = self.context
-        health = context.health
-        sys.setswitchinterval(_SWITCH_INTERVAL_S)
-        health.mark_starting(HeartbeatSender.component)
-        with Client(self._store_settings.store, self._store_settings.stream) as client:
-            api_client = client if "serve" in context.settings.role else None
-            http = build(HttpSettings, self._raw)
-            registry = context.metrics.registry
-            with serving(http, api_client, registry, health.reasons_not_alive, health.reasons_not_ready) as url:
-                self.url = url
-                log.info("%s at %s", "The dashboard and the API are" if api_client else "Metrics are", url)
+        switch_threads_often()
+        context.health.mark_starting(HeartbeatSender.component)
+        http = build(HttpSettings, self._raw)
+        has_api = "serve" in context.settings.role
+        with listening(http, has_api) as listener:
+            self.url = listener.url
+            with self._serving(listener, has_api, http.token):
+                log.info("%s at %s", "The dashboard and the API are" if has_api else "Metrics are", self.url)
                 try:
                     with StatusMetrics(context).watching():
                         if self._components:
                             self._run_components(self._components, self._secret_mask(http))
                         else:
+                            freeze_loaded_objects()
                             context.keep_running(HeartbeatSender.component, self._watch_store)
                 finally:
                     context.stream.store.close()
@@ -87,6 +88,29 @@ class Worker:
     def stop(self) -> None:
         """Ask `run` to finish the commit in hand and return. Does not block, and may be called from any thread."""
         self.context.stopping.set()
+
+    @contextmanager
+    def _serving(self, listener: Listener, has_api: bool, token: str | None) -> Iterator[None]:
+        """Serve from a process of its own, if the API would otherwise compete with the components for good."""
+        context = self.context
+        store = self._store_settings
+        vitals = Vitals(context.metrics.registry, context.health.reasons_not_alive, context.health.reasons_not_ready)
+        if has_api and self._components and not context.settings.until_end:
+            http_process = HttpProcess(listener, vitals.answer, store, token)
+            context.metrics.add_http_process(http_process.pid)
+            with http_process.running(on_failure=self._fail):
+                yield
+        else:
+            with (
+                Client(store.store, store.stream) as client,
+                serving(listener, vitals.answer, client if has_api else None, token),
+            ):
+                yield
+
+    def _fail(self, error: BaseException) -> None:
+        """Stop the worker, whose `run` then raises the first error."""
+        self._first_failure = self._first_failure or error
+        self.stop()
 
     def _watch_store(self) -> None:
         """Keep /readyz true to the store's state, in a worker that only serves and so sends no heartbeat."""
@@ -160,15 +184,14 @@ class Worker:
         thread.start()
 
     def _supervise(self, component: "Component") -> None:
-        """Run a component to its end. If it fails for good, stop the worker, whose `run` then raises the error."""
+        """Run a component to its end. If it fails for good, stop the worker."""
         try:
             self.context.keep_running(component.component, component.run)
             if not self.context.stopping.is_set():
                 self.context.readings.done.add(component.component)
             self.context.health.mark_finished(component.component)
         except BaseException as error:
-            self._first_failure = self._first_failure or error
-            self.stop()
+            self._fail(error)
 
     def _wait_until_stopped(self) -> None:
         while not self.context.stopping.wait(0.5):

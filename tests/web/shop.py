@@ -10,6 +10,8 @@ from prometheus_client import CollectorRegistry
 from streamfim import Client
 from streamfim.cli.demo.shop import Shop
 from streamfim.config.settings import HttpSettings
+from streamfim.web.listener import listening
+from streamfim.web.probes import Vitals
 from streamfim.web.server import serving
 from tests.support.servers import HOST
 
@@ -41,12 +43,18 @@ def write_shop(folder):
 
 
 @contextmanager
-def served(store, token=None):
+def serving_here(client, token=None, listen=(HOST, 0), vitals=None):
     """The address of a server in this process."""
-    with (
-        Client(store) as client,
-        serving(HttpSettings((HOST, 0), token), client, CollectorRegistry(), list, list) as url,
-    ):
+    vitals = vitals or Vitals(CollectorRegistry(), list, list)
+    with listening(HttpSettings(listen, token), has_api=bool(client)) as listener:
+        url = listener.url
+        with serving(listener, vitals.answer, client, token):
+            yield url
+
+
+@contextmanager
+def served(store, token=None):
+    with Client(store) as client, serving_here(client, token) as url:
         yield url
 
 

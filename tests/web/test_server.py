@@ -5,16 +5,16 @@ from importlib.resources import files
 import pytest
 from prometheus_client import CollectorRegistry, Counter
 
-from streamfim.config.settings import DEFAULT_ADDRESS, HttpSettings
+from streamfim.config.settings import DEFAULT_ADDRESS
 from streamfim.core.errors import InputError
-from streamfim.web.server import serving
+from streamfim.web.probes import Vitals
 from tests.support.processes import WorkerProcess
 from tests.support.servers import HOST
-from tests.web.shop import http
+from tests.web.shop import http, serving_here
 
 
 def bare(listen, registry=None, not_alive=list, not_ready=list):
-    return serving(HttpSettings(listen), None, registry or CollectorRegistry(), not_alive, not_ready)
+    return serving_here(None, listen=listen, vitals=Vitals(registry or CollectorRegistry(), not_alive, not_ready))
 
 
 def test_without_a_client_there_are_only_metrics_and_health():

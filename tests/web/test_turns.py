@@ -7,11 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from prometheus_client import CollectorRegistry
 
-from streamfim.config.settings import HttpSettings
 from streamfim.web import server, turns
 from streamfim.web.replies import Reply
+from tests.web.shop import serving_here
 
 BODY = bytes(range(256)) * 32_768  # far more than the sockets' buffers hold
 FILE = "/api/v1/rules?output=csv"
@@ -43,8 +42,7 @@ def site(monkeypatch):
 @contextmanager
 def asking():
     """Serves, and yields a function that sends a request and reads nothing."""
-    settings = HttpSettings(listen=("127.0.0.1", 0))
-    with server.serving(settings, object(), CollectorRegistry(), list, list) as url, ExitStack() as connections:
+    with serving_here(object()) as url, ExitStack() as connections:
 
         def ask(path):
             connection = connections.enter_context(
