@@ -10,7 +10,7 @@ from prometheus_client import CollectorRegistry
 
 from streamfim.core.errors import InputError
 from streamfim.web.access import AuthMiddleware
-from streamfim.web.probes import Probes
+from streamfim.web.probes import Probes, Vitals
 from streamfim.web.sessions import SESSION_S, Sessions
 from streamfim.web.site import Site
 from tests.web.shop import TOKEN, http
@@ -23,7 +23,10 @@ def ask(client):
     """A request to a new server that takes itself to be listening on every interface."""
 
     async def request(path, method="GET", **options):
-        app = Probes(CollectorRegistry(), list, list, AuthMiddleware(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN))
+        app = Probes(
+            Vitals(CollectorRegistry(), list, list).answer,
+            AuthMiddleware(Site(client, True), "0.0.0.0", "0.0.0.0", TOKEN),
+        )
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://rules.example") as caller:
             return await caller.request(method, path, **options)
 
