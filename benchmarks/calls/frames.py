@@ -19,6 +19,8 @@ from benchmarks.workloads import DENSE, MIN_COUNTS, UNTUNED_MIN_COUNTS, load
 KINDS = ("itemsets", "rules")
 FORMS = ("pandas", "Polars", "loop")
 UNTUNED_CONFIDENCE = 0.25
+# With the usual counts these have millions of rules, and measuring them would take minutes.
+RULE_MIN_COUNTS = {"BMS-WebView-1": 38, "mushroom": 1625, "chess": 2238}
 RUSKET_WORKLOADS = (*DENSE, "BMS-WebView-1")  # on the others it takes at least twice as long as pyfim
 _ITEMSET_FIELDS = ["items", "count", "support"]
 
@@ -28,6 +30,7 @@ Measurements = dict[str, Measurement]  # by kind and form, as in "rules, loop"
 class _Workload(NamedTuple):
     baskets: list[list[str]]
     min_count: int
+    rule_min_count: int
     min_confidence: float
 
 
@@ -54,19 +57,23 @@ def time_streamfim(name: str) -> Measurements:
     """Time `streamfim.mine` with each way of reading its result."""
     import streamfim
 
-    baskets, min_count, min_confidence = _workload(name)
-    mine = partial(streamfim.mine, min_count=min_count, min_confidence=min_confidence, max_consequent=1)
-    warm_up = mine(baskets)  # loads the kernels
-    warm_up.itemsets[:1].to_polars()
-    warm_up.rules[:1].to_pandas()
-    del warm_up
+    baskets, min_count, rule_min_count, min_confidence = _workload(name)
+
+    def itemsets() -> Any:
+        return streamfim.mine(baskets, min_count=min_count).itemsets
+
+    def rules() -> Any:
+        return streamfim.mine(baskets, min_count=rule_min_count, min_confidence=min_confidence, max_consequent=1).rules
+
+    itemsets()[:1].to_polars()  # loads the kernels
+    rules()[:1].to_pandas()
     calls = {
-        "itemsets, pandas": lambda: mine(baskets).itemsets.to_pandas(),
-        "itemsets, Polars": lambda: mine(baskets).itemsets.to_polars(),
-        "itemsets, loop": lambda: sum((len(row.items) - 1) * row.count for row in mine(baskets).itemsets),
-        "rules, pandas": lambda: mine(baskets).rules.to_pandas(),
-        "rules, Polars": lambda: mine(baskets).rules.to_polars(),
-        "rules, loop": lambda: sum(len(row.antecedent) * row.count for row in mine(baskets).rules),
+        "itemsets, pandas": lambda: itemsets().to_pandas(),
+        "itemsets, Polars": lambda: itemsets().to_polars(),
+        "itemsets, loop": lambda: sum((len(row.items) - 1) * row.count for row in itemsets()),
+        "rules, pandas": lambda: rules().to_pandas(),
+        "rules, Polars": lambda: rules().to_polars(),
+        "rules, loop": lambda: sum(len(row.antecedent) * row.count for row in rules()),
     }
     return _measure(calls, len(baskets))
 
@@ -75,11 +82,10 @@ def time_pyfim(name: str) -> Measurements:
     """Time pyfim's faster algorithm, with the sorting and the conversion that give the same end result."""
     import fim
 
-    workload = _workload(name)
-    baskets, min_count, _ = workload
+    baskets, min_count, rule_min_count, min_confidence = _workload(name)
     miners = [partial(miner, baskets, supp=-min_count, report="as") for miner in (fim.fpgrowth, fim.eclat)]
-    itemsets = min(miners, key=lambda miner: best_of(miner, enough_seconds=0.5, runs=2).seconds)
-    rules = partial(find_rules, *workload)
+    itemsets = min(miners, key=lambda miner: best_of(miner, runs=2, enough_seconds=0.5).seconds)
+    rules = partial(find_rules, baskets, rule_min_count, min_confidence)
     by_count = itemgetter(1)
     by_figures = itemgetter(*map(RULE_FIELDS.index, RULE_ORDER))
     calls = {
@@ -95,7 +101,7 @@ def time_pyfim(name: str) -> Measurements:
 
 def time_rusket(name: str) -> Measurements:
     """Time rusket on the itemsets. It holds them in Arrow, from which they become Python lists for pandas."""
-    baskets, min_count, _ = _workload(name)
+    baskets, min_count, *_ = _workload(name)
 
     def itemsets() -> Any:
         frame = peers.rusket_frame(baskets, min_count).rename(columns={"itemsets": "items"})
@@ -118,9 +124,9 @@ def time_rusket(name: str) -> Measurements:
 
 
 def _workload(name: str) -> _Workload:
-    if name in UNTUNED_MIN_COUNTS:
-        return _Workload(load(name), UNTUNED_MIN_COUNTS[name], UNTUNED_CONFIDENCE)
-    return _Workload(load(name), MIN_COUNTS[name], peers.CONFIDENCE)
+    min_count = (UNTUNED_MIN_COUNTS | MIN_COUNTS)[name]
+    min_confidence = UNTUNED_CONFIDENCE if name in UNTUNED_MIN_COUNTS else peers.CONFIDENCE
+    return _Workload(load(name), min_count, RULE_MIN_COUNTS.get(name, min_count), min_confidence)
 
 
 def _sorted(rows: list[Any], key: Callable[[Any], Any]) -> list[Any]:

@@ -22,9 +22,11 @@ class NameLists(NamedTuple):
     rows: Rows  # indexes into `names`
     names: Array  # of objects
 
-    def with_used_names(self) -> "NameLists":
-        """Leave out the names that no row holds, so that work on each name is not wasted on a few rows."""
+    def compacted(self) -> "NameLists":
+        """Make the rows adjacent. If the names outnumber them, leave out the unused, so that none is worked on."""
         items = self.rows.flat()
+        if len(self.names) <= self.rows.size:
+            return NameLists(Rows.from_lengths(self.rows.lengths, items), self.names)
         is_used = np.zeros(len(self.names), bool)
         is_used[items] = True
         new_numbers = np.cumsum(is_used, dtype=np.int32) - 1
@@ -68,7 +70,7 @@ def to_arrow(column: Column, arrow_type: "pyarrow.DataType") -> "pyarrow.Array":
     import pyarrow as pa
 
     if isinstance(column, NameLists):
-        rows, names = column.with_used_names()
+        rows, names = column.compacted()
         items = _arrow_text(names).take(to_arrow(rows.items, pa.int32()))
         return pa.Array.from_buffers(arrow_type, rows.size, [None, _offsets(rows.lengths)], children=[items])
     if column.dtype == object:
@@ -98,6 +100,6 @@ def _fill_lists(rows: Rows, names: Array, lists: Array) -> None:
     lengths = rows.lengths
     for length in np.flatnonzero(np.bincount(lengths)).tolist():
         places = np.flatnonzero(lengths == length)
-        stretches = np.lib.stride_tricks.sliding_window_view(rows.items, length)
-        matrix = names.take(stretches[rows.starts[places]])
+        items = rows.items[rows.starts[places, None] + np.arange(length)]
+        matrix = names[items.astype(np.intp)]  # twice as fast as `take`
         lists[places] = object_array(matrix.tolist())

@@ -61,7 +61,7 @@ def write_parquet(listing: Listing, file: BinaryIO) -> None:
 def _csv_cells(column: Column) -> list[str]:
     """Write a column's cells. Each distinct name and number is looked at once."""
     if isinstance(column, NameLists):
-        rows, names = column.with_used_names()
+        rows, names = column.compacted()
         safe_names = object_array(list(map(_safe_in_list, names)))
         return [_quoted(", ".join(names)) for names in to_values(NameLists(rows, safe_names))]
     if column.dtype == object:
