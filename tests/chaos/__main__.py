@@ -1,40 +1,39 @@
-"""Inject faults into real workers, a real broker and real Redis servers, then soak a worker and time take-overs."""
+"""Inject faults into real workers, Kafka brokers and Redis servers, then soak a worker and time take-overs."""
 
 import argparse
 import shutil
 import signal
-import statistics
+import sys
 import tempfile
 import time
-from itertools import count
+from contextlib import closing
 from pathlib import Path
 
-from tests.chaos import rounds, soak, takeover
+from tests.chaos import soak, takeover
+from tests.chaos.figures import Figures
+from tests.chaos.jobs import PROGRESS_LOG, play_all
+from tests.chaos.plans import plans
 from tests.support.servers import KafkaBroker
 
 
-def inject(folder, broker, first_seed, wanted):
-    """Play rounds until at least `wanted` faults have struck, and print how long each kind took to recover from."""
-    figures = rounds.Figures()
+def inject(folder, rounds, job_count):
+    """Play the rounds and print the report. If any fails, exit with their seeds once the others have ended."""
+    figures = Figures()
+    failed_seeds = []
     started = time.monotonic()
-    for seed in count(first_seed):
-        if figures.fault_count >= wanted:
-            break
-        topology, faults = rounds.plan(seed)
-        print(f"\nSeed {seed}, {topology.__name__}:", end="", flush=True)
-        (folder / str(seed)).mkdir()
-        rounds.play(folder / str(seed), broker, topology, faults, seed, figures=figures, announce=_announce)
-    print(f"\n\n{'Fault':<22}{'times':>6}{'median s':>10}{'longest s':>11}   (until the rules had caught up)")
-    for name, seconds in sorted(figures.recoveries.items()):
-        print(f"{name:<22}{len(seconds):>6}{statistics.median(seconds):>10.1f}{max(seconds):>11.1f}")
-    minutes = (time.monotonic() - started) / 60
-    print(f"\n{figures.fault_count} faults in {seed - first_seed} rounds and {minutes:.0f} minutes, and no objection.")
-    print(", ".join(f"{number:,} {what}" for what, number in figures.counts.items()))
-    print("Events by codec:", ", ".join(f"{codec} {number:,}" for codec, number in figures.codecs.items()))
-
-
-def _announce(name):
-    print(f" {name}", end="", flush=True)
+    with closing(play_all(folder, rounds, job_count)) as outcomes:
+        for plan, round_figures, failure in outcomes:
+            if failure:
+                failed_seeds.append(plan.seed)
+                print(f"Seed {plan.seed} FAILED, and its logs are in {folder}/seed-{plan.seed}:\n{failure}")
+            else:
+                figures.add(round_figures)
+                minutes = (time.monotonic() - started) / 60
+                print(f"Seed {plan.seed} passed: {figures.fault_count:,} faults in {minutes:.1f} minutes.")
+    if failed_seeds:
+        print(f"\nOf the rounds that passed:\n\n{figures.report()}")
+        sys.exit(f"\nThe seeds {sorted(failed_seeds)} FAILED. To play one again, give --seed SEED --faults 1.")
+    print(f"\n{figures.report()}")
 
 
 def turn_over(folder, broker, turnovers):
@@ -58,21 +57,25 @@ def take_over(folder, broker, times):
 def main():
     parser = argparse.ArgumentParser("python -m tests.chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=0, help="of the first round; each further round takes the next")
-    parser.add_argument("--faults", type=int, default=200, help="at least this many; 0 for none")
+    parser.add_argument("--faults", type=int, default=1_000, help="at least this many; 0 for none")
+    parser.add_argument("--jobs", type=int, default=4, help="rounds at once; each takes about 2 GB of memory")
     parser.add_argument("--turnovers", type=int, default=45, help="of the soak's window; 0 for no soak")
     parser.add_argument("--takeovers", type=int, default=5, help="to time; 0 for none")
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="streamfim-chaos-"))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped
-    print(f"After a failure, the logs stay in {folder}.")
-    with KafkaBroker(folder / "kafka") as broker:
-        if options.faults:
-            inject(folder, broker, options.seed, options.faults)
-        if options.turnovers:
-            turn_over(folder, broker, options.turnovers)
-        if options.takeovers:
-            take_over(folder, broker, options.takeovers)
+    sys.stdout.reconfigure(line_buffering=True)
+    print(f"Each fault is noted in {folder / PROGRESS_LOG}. After a failure, that folder stays.")
+    if options.faults:
+        inject(folder, list(plans(options.seed, options.faults)), options.jobs)
+    if options.turnovers or options.takeovers:
+        with KafkaBroker(folder / "kafka") as broker:
+            if options.turnovers:
+                turn_over(folder, broker, options.turnovers)
+            if options.takeovers:
+                take_over(folder, broker, options.takeovers)
     shutil.rmtree(folder)
 
 
-main()
+if __name__ == "__main__":
+    main()

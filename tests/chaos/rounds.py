@@ -1,61 +1,41 @@
 """A round: faults one after another on one stream, and then the comparison with the oracle."""
 
-import random
 import time
-from collections import Counter, defaultdict
-from dataclasses import dataclass, field
 
-from tests.chaos import faults
 from tests.chaos.arena import Arena
-from tests.support.topologies import BehindSentinel, Cluster, Single
-
-FAULTS_BY_TOPOLOGY = {
-    Single: [*faults.ON_ANY_TOPOLOGY, *faults.ON_SINGLE_REDIS, faults.lose_reply],
-    BehindSentinel: faults.ON_ANY_TOPOLOGY + 2 * faults.ON_REPLICATED_REDIS,
-    Cluster: faults.ON_ANY_TOPOLOGY + 2 * faults.ON_REPLICATED_REDIS,
-}
+from tests.chaos.figures import EVENTS, JUDGED, Figures
 
 
-@dataclass
-class Figures:
-    """What the rounds so far have measured."""
+def play(folder, kafka, plan, note=print):
+    """Run one round, and return its figures. Raises Objection, or TimeoutError if the workers do not recover.
 
-    recoveries: dict = field(default_factory=lambda: defaultdict(list))  # seconds, by fault
-    counts: Counter = field(default_factory=Counter)
-    codecs: Counter = field(default_factory=Counter)  # events, by compression codec
-
-    @property
-    def fault_count(self):
-        return sum(map(len, self.recoveries.values()))
-
-
-def plan(seed):
-    """Choose a topology and the order of its faults. The seed also fixes the events, but not the processes' timing."""
-    topology = list(FAULTS_BY_TOPOLOGY)[seed % len(FAULTS_BY_TOPOLOGY)]
-    possible = FAULTS_BY_TOPOLOGY[topology]
-    return topology, random.Random(seed).sample(possible, len(possible))
-
-
-def play(folder, broker, topology, round_faults, seed, plugins=(), figures=None, announce=lambda name: None):
-    """Run one round, and return its figures. Raises Objection, or TimeoutError if the workers do not recover."""
-    figures = figures or Figures()
-    with Arena(folder, broker, topology, seed, plugins) as arena:
-        for fault in round_faults:
-            announce(fault.__name__)
+    `note` gets a line when each fault starts.
+    """
+    figures = Figures()
+    with Arena(folder, kafka, plan.topology, plan.seed, plan.plugins) as arena:
+        for fault in plan.faults:
+            note(fault.__name__)
             started = time.monotonic()
+            arena.shown_after_s = None
             fault(arena)
             arena.wait_for_progress()
-            figures.recoveries[fault.__name__].append(time.monotonic() - started)
+            figures.recoveries[fault].append(time.monotonic() - started)
+            if arena.shown_after_s is not None:
+                figures.shown_after[fault].append(arena.shown_after_s)
+                arena.wait_until_well()
+        note("the last audit")
+        arena.wait_until_well()
         arena.audit()
         ledger = arena.traffic.ledger
         figures.codecs += arena.traffic.by_codec
         figures.counts.update(
             {
-                "events": len(ledger),
+                "rounds": 1,
+                EVENTS: len(ledger),
                 "events without an id": sum("id" not in sent.event for sent in ledger),
                 "events with a version": sum("version" in sent.event for sent in ledger),
                 "reads of the snapshot": arena.witness.reads,
-                "snapshots equal to the oracle's": arena.witness.judged,
+                JUDGED: arena.witness.judged,
             }
         )
     return figures

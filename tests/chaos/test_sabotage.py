@@ -2,9 +2,11 @@
 
 import pytest
 
-from tests.chaos import faults
+from tests.chaos.faults import truncation, workers
+from tests.chaos.plans import Plan
 from tests.chaos.rounds import play
 from tests.chaos.witness import Objection
+from tests.support.kafka_cluster import KafkaCluster
 from tests.support.topologies import Single
 
 pytestmark = pytest.mark.slow
@@ -27,20 +29,33 @@ from streamfim.store.redis import scripts as redis_scripts
 for name in ("BEGIN_STAGING", "PUBLISH"):
     setattr(redis_scripts, name, getattr(redis_scripts, name).replace("holder_of(lease) ~= token", "false"))
 """
+NO_EPOCH_CHECK = """
+from kafka import OffsetAndMetadata
+from kafka.consumer import fetcher
+
+fetcher.OffsetAndMetadata = lambda offset, metadata, leader_epoch: OffsetAndMetadata(offset, metadata, -1)
+"""
+
+
+@pytest.fixture(scope="module")
+def kafka(tmp_path_factory):
+    with KafkaCluster(tmp_path_factory.mktemp("kafka")) as cluster:
+        yield cluster
 
 
 @pytest.mark.parametrize(
     "sabotage, fault, objection",
     [
-        (NO_COMPARE_AND_SET, faults.freeze_ingester, "stored twice|the store counts|and the oracle"),
-        (NO_LEASE_CHECK, faults.freeze_miner, "published after its lease had passed on"),
+        (NO_COMPARE_AND_SET, workers.freeze_ingester, "stored twice|the store counts|and the oracle"),
+        (NO_LEASE_CHECK, workers.freeze_miner, "published after its lease had passed on"),
+        (NO_EPOCH_CHECK, truncation.lose_log_tail, "read on past lost records"),
     ],
-    ids=["compare-and-set", "lease"],
+    ids=["compare-and-set", "lease", "leader epoch"],
 )
-def test_the_harness_objects(sabotage, fault, objection, broker, tmp_path):
+def test_the_harness_objects(sabotage, fault, objection, kafka, tmp_path):
     plugin = tmp_path / "sabotage.py"
     plugin.write_text(
         f"{sabotage}\nfrom streamfim.plugins import hookimpl\n\n@hookimpl\ndef streamfim_measures():\n    return []\n"
     )
     with pytest.raises(Objection, match=objection):
-        play(tmp_path, broker, Single, [fault] * 3, seed=0, plugins=[plugin])
+        play(tmp_path, kafka, Plan(0, Single, [fault] * 3, plugins=[plugin]))

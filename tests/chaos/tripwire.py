@@ -2,6 +2,7 @@
 
 A file named after a point, in the worker's folder, holds a signal. The first worker to pass that point renames the
 file to `tripped-PID` and sends itself the signal. Each snapshot also gets a field that says who published it.
+The decoder has an outage for as long as the file `decoder-outage` is in that folder.
 """
 
 import os
@@ -10,13 +11,14 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from streamfim.plugins import hookimpl
+from streamfim.plugins import DecoderUnavailableError, DocumentReader, hookimpl
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream
 
 _commit = Partition.commit
 _rewrite = Partition.rewrite
 _publish = Stream.publish
+_decode = DocumentReader.decode
 
 
 def _passing(point, note=""):
@@ -50,9 +52,16 @@ def publish(self, kind, snapshot, lease):
     _publish(self, kind, signed, lease)
 
 
+def decode(self, records):
+    if Path("decoder-outage").exists():
+        raise DecoderUnavailableError("the schema registry is out of reach")
+    return _decode(self, records)
+
+
 Partition.commit = commit
 Partition.rewrite = rewrite
 Stream.publish = publish
+DocumentReader.decode = decode
 
 
 @hookimpl

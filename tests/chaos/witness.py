@@ -23,7 +23,7 @@ _ITEMS = _KEYS.view("items", View())
 
 
 class Objection(AssertionError):
-    """The workers broke a promise: a wrong count, a torn snapshot, or a write without the lease."""
+    """The workers broke a promise: a wrong count, a torn snapshot, a write without the lease, or a hidden fault."""
 
 
 class Sighting(NamedTuple):
@@ -92,18 +92,27 @@ class Witness:
         self._thread.join()
 
     @contextmanager
+    def looking_away(self):
+        with self._lock:
+            yield
+
+    @contextmanager
     def store_going_back(self):
         """Look away during a fail-over, which rightly brings back an earlier lease and its holder's snapshot."""
-        with self._lock:
+        with self.looking_away():
             yield
             self._tokens = set()
             self._former_tokens = set()
 
+    def look(self):
+        with self._lock:
+            self._look()
+
     def _run(self):
         try:
             while not self._done.wait(0.03):
-                with self._lock, suppress(redis.RedisError):
-                    self._look()
+                with suppress(redis.RedisError):
+                    self.look()
         except Exception as error:
             self.objection = error
 

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -19,6 +20,8 @@ from kafka import KafkaAdminClient, KafkaProducer
 from tests.support.install import KAFKA_JARS
 
 HOST = "127.0.0.1"
+_PORTS = range(10_000, 32_000)  # below those that the system gives to clients
+_own_ports = _PORTS
 _handed_out = set()
 
 
@@ -28,10 +31,16 @@ def require(what, is_there=None):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing; run `make test` to install it")
 
 
+def share_ports(number, count):
+    """Keep this process, the `number`th of `count`, to ports that the others never choose."""
+    global _own_ports
+    _own_ports = _PORTS[number::count]
+
+
 def free_port():
-    """Below the ports that the system gives to clients, so that one stays free while its server restarts."""
+    """A port that stays free while its server restarts."""
     while True:
-        port = 10_000 + int.from_bytes(os.urandom(2)) % 22_000
+        port = secrets.choice(_own_ports)
         with socket.socket() as probe, suppress(OSError):
             probe.bind((HOST, port))
             if port not in _handed_out:
@@ -69,8 +78,14 @@ class Server:
         self.stop(signal.SIGKILL)
 
     def start(self):
+        self.launch()
+        return self.wait_until_up()
+
+    def launch(self):
         with (self.folder / "output.log").open("ab") as log:
             self.process = subprocess.Popen(self.command(), cwd=self.folder, stdout=log, stderr=log)
+
+    def wait_until_up(self):
         try:
             wait_until(self._is_up, 120, ignoring=(OSError, redis.RedisError))
         except BaseException:
@@ -110,56 +125,10 @@ class RedisServer(Server):
         return self.client.ping()
 
 
-class KafkaBroker(Server):
-    """One Apache Kafka node. `listeners` adds ports by name; `settings` go into server.properties."""
+class KafkaClients:
+    """What tests do with the Kafka brokers at `servers`."""
 
-    def __init__(self, folder, listeners=(), settings=()):
-        require("java")
-        require("Apache Kafka", KAFKA_JARS.is_dir())
-        super().__init__(folder)
-        self.servers = f"{HOST}:{self.port}"
-        controller = f"{HOST}:{free_port()}"
-        public = ",".join(
-            f"{name}://{HOST}:{port}" for name, port in {"PLAINTEXT": self.port, **dict(listeners)}.items()
-        )
-        properties = {
-            "process.roles": "broker,controller",
-            "node.id": 1,
-            "controller.quorum.bootstrap.servers": controller,
-            "controller.listener.names": "CONTROLLER",
-            "listeners": f"{public},CONTROLLER://{controller}",
-            "advertised.listeners": f"{public},CONTROLLER://{controller}",
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
-            "log.dirs": self.folder / "data",
-            "offsets.topic.replication.factor": 1,
-            "offsets.topic.num.partitions": 1,
-            "transaction.state.log.replication.factor": 1,
-            "transaction.state.log.min.isr": 1,
-            "transaction.state.log.num.partitions": 1,
-            "group.initial.rebalance.delay.ms": 0,
-            "group.min.session.timeout.ms": 1000,
-            "broker.heartbeat.interval.ms": 500,
-            "broker.session.timeout.ms": 6000,
-            "log.cleaner.dedupe.buffer.size": 2**22,
-            **dict(settings),
-        }
-        (self.folder / "server.properties").write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
-        cluster = "A" + base64.urlsafe_b64encode(os.urandom(16)).decode()[1:22]
-        formatting = ["kafka.tools.StorageTool", "format", "--standalone", f"--cluster-id={cluster}", "-c"]
-        subprocess.run([*self._java(), *formatting, "server.properties"], cwd=folder, check=True, capture_output=True)
-
-    def _java(self):
-        # Starting fast matters more here than running fast.
-        tuning = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-        return ["java", *tuning, "-cp", f"{KAFKA_JARS}/*"]
-
-    def command(self):
-        return [*self._java(), "kafka.Kafka", "server.properties"]
-
-    def answers(self):
-        super().answers()
-        with self.admin() as admin:
-            return admin.describe_cluster()["brokers"]
+    replication_factor = 1
 
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.servers))
@@ -170,9 +139,8 @@ class KafkaBroker(Server):
     def create_topic(self, partitions=1, name=None, configs=()):
         name = name or f"orders-{uuid.uuid4().hex[:8]}"
         with self.admin() as admin:
-            admin.create_topics(
-                {name: {"num_partitions": partitions, "replication_factor": 1, "configs": dict(configs)}}
-            )
+            layout = {"num_partitions": partitions, "replication_factor": self.replication_factor}
+            admin.create_topics({name: {**layout, "configs": dict(configs)}})
             wait_until(lambda: len(admin.describe_topics([name])[0]["partitions"]) == partitions)
         return name
 
@@ -189,3 +157,76 @@ class KafkaBroker(Server):
             ]
             producer.flush()
             assert all(record.succeeded() for record in sent)
+
+
+class KafkaNode(Server):
+    """One Apache Kafka process, be it a broker, a controller or both."""
+
+    def __init__(self, folder):
+        require("java")
+        require("Apache Kafka", KAFKA_JARS.is_dir())
+        super().__init__(folder)
+        self.data = self.folder / "data"
+
+    def configure(self, settings):
+        properties = {
+            "controller.listener.names": "CONTROLLER",
+            "log.dirs": self.data,
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "broker.heartbeat.interval.ms": 500,
+            "broker.session.timeout.ms": 6000,
+            "log.cleaner.dedupe.buffer.size": 2**22,
+            **settings,
+        }
+        (self.folder / "server.properties").write_text("".join(f"{key}={value}\n" for key, value in properties.items()))
+
+    def found_cluster(self):
+        """Format the storage as that of a new cluster's only controller, and return the cluster's id."""
+        cluster_id = "A" + base64.urlsafe_b64encode(os.urandom(16)).decode()[1:22]
+        formatting = ["kafka.tools.StorageTool", "format", "--standalone", f"--cluster-id={cluster_id}"]
+        command = [*self._java(), *formatting, "-c", "server.properties"]
+        subprocess.run(command, cwd=self.folder, check=True, capture_output=True)
+        return cluster_id
+
+    def _java(self):
+        # Starting fast matters more here than running fast.
+        memory = ["-Xms64m", "-Xmx512m", "-XX:+UseSerialGC"]
+        compiler = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+        unverified = ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
+        return ["java", *memory, *compiler, *unverified, "-cp", f"{KAFKA_JARS}/*"]
+
+    def command(self):
+        return [*self._java(), "kafka.Kafka", "server.properties"]
+
+
+class KafkaBroker(KafkaNode, KafkaClients):
+    """A cluster of one node. `listeners` adds ports by name; `settings` go into server.properties."""
+
+    def __init__(self, folder, listeners=(), settings=()):
+        super().__init__(folder)
+        self.servers = f"{HOST}:{self.port}"
+        controller = f"{HOST}:{free_port()}"
+        public = ",".join(
+            f"{name}://{HOST}:{port}" for name, port in {"PLAINTEXT": self.port, **dict(listeners)}.items()
+        )
+        properties = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.bootstrap.servers": controller,
+            "listeners": f"{public},CONTROLLER://{controller}",
+            "advertised.listeners": f"{public},CONTROLLER://{controller}",
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL",
+        }
+        self.configure(properties | dict(settings))
+        self.found_cluster()
+
+    def answers(self):
+        super().answers()
+        with self.admin() as admin:
+            return admin.describe_cluster()["brokers"]
