@@ -19,6 +19,7 @@ from benchmarks.cases import fastest, run_isolated
 from benchmarks.feeding import Backfill
 from benchmarks.scratch import PYFIM_FASTEST
 from benchmarks.tables import table
+from benchmarks.window import load_kernels
 from benchmarks.workloads import SLIDE, BasketGenerator
 from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess, run
@@ -152,6 +153,7 @@ def _recounting_seconds(outcome: Outcome) -> float:
 def report() -> dict[str, str]:
     """Measure each stream. One with a single window of up to two million baskets is compared with pyfim."""
     run("demo", "--seconds", "0")  # compiles the kernels
+    run_isolated(load_kernels)
     outcomes = {name: measure(stream) for name, stream in STREAMS.items()}
     rows = []
     for name, outcome in outcomes.items():

@@ -7,8 +7,8 @@ class RemovedRecords(msgspec.Struct, omit_defaults=True, frozen=True):
     """The latest run of holes in a partition's offsets. Times are Unix milliseconds."""
 
     found: int  # when the last hole was found
-    time: int | None = None  # of the newest event around the holes
-    undated_from: int | None = None  # the offset after the last hole, until an event has followed it
+    time: int | None = None  # of the newest purchase around the holes
+    undated_from: int | None = None  # the offset after the last hole, until a purchase has followed it
     judge_until: int | None = None  # the records that took the removed ones' place lie before this unread offset
     is_loss: bool = False  # the removed records may have counted
     earlier_loss: int | None = None  # `lost_until` of the runs before this one

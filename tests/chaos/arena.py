@@ -70,6 +70,7 @@ class Arena(ExitStack):
         if "mine" in role:
             flags += ["--window", f"{WINDOW_S}s", "--slide", f"{SLIDE_S}s", "--every", "400ms"]
             flags += ["--max-length", MAX_LENGTH, *TEXTBOOK]
+            flags += ["--algorithm", "incremental" if self._seed % 2 else "auto"]  # the window is too small for `auto`
         # When the shell that started the harness ends, the system hangs up on each of its process groups that has a
         # stopped member. A worker's own group is not the shell's.
         return self.enter_context(WorkerProcess(self.folder, *flags, process_group=0))

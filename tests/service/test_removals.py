@@ -91,3 +91,10 @@ def test_a_loss_is_dated_by_the_next_event_and_a_harmless_hole_leaves_its_date()
     dated = read(undated, Fields(), message(10, b"1001", ORDER))
     assert dated.lost_until == SENT + 10
     assert read(dated, VERSIONS, message(19, b"1001", ORDER), hole_end=19, partition_end=20).lost_until == SENT + 10
+
+
+def test_a_cancel_that_was_sent_long_after_the_orders_does_not_date_a_loss():
+    ordered = SENT - 10**10
+    cancel = message(9, b"1000", {"id": "1000", "cancel": True})
+    purchase = message(10, b"1001", ORDER | {"time": ordered})
+    assert read(None, Fields(), cancel, purchase, hole_end=9).lost_until == ordered

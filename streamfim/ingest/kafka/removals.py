@@ -60,13 +60,17 @@ def _with_hole(known: RemovedRecords | None, hole_end: int, partition_end: int, 
 
 
 def _dated(removal: RemovedRecords, events: Events) -> RemovedRecords:
-    """Date the last hole by the events up to the first after it, if that is among these."""
+    """Date the last hole by the purchases up to the first after it, if that is among these.
+
+    A cancel or delete may bear the time at which it was sent, which says nothing of the orders around it.
+    """
     if removal.undated_from is None:
         return removal
-    first_after = int(np.searchsorted(events.offsets, removal.undated_from))
-    if first_after == len(events):
+    purchases = events.where(~events.cancels & (events.rows.lengths > 0))
+    first_after = int(np.searchsorted(purchases.offsets, removal.undated_from))
+    if first_after == len(purchases):
         return removal
-    newest = int(events.times[: first_after + 1].max())
+    newest = int(purchases.times[: first_after + 1].max())
     time = removal.found if newest == NO_TIME else min(newest, removal.found)  # a wrong date must not last
     return replace(removal, undated_from=None, time=max(time, removal.time or time))
 
