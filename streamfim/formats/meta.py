@@ -17,6 +17,7 @@ PARTNERS_VERSION = 1
 NO_SOURCE_READ = "No source has been read yet."
 BACKLOG_UNREAD = "A backlog has not been read yet."
 VERSION_1_BACKLOG = "A backlog is still being read."
+STORE_HAS_LOST = "The store has lost"  # begins the one sentence that ends when a source has been read again
 REPUBLISH_ADVICE = "Restart the worker that mines, which publishes every snapshot again"
 Instant = Annotated[str, msgspec.Meta(description="A time in ISO 8601.")]
 

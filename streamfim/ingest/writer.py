@@ -258,8 +258,11 @@ class Writer:
         streak = self.cursor.streak
         last_reason = self.cursor.rejections[-1].reason
         retry = "send the input again from there" if self._is_pipe else "give --retry-rejected to read them again"
+        renaming = ""
+        if self.partition.origin.topic and self.cursor.accepted:
+            renaming = ". Other partitions may lag behind, so name a renamed field both ways: 'old ?? new'"
         raise InputError(
             f"{self.partition.origin.label}: all {streak.rejected:,} events from offset {streak.start} on were "
             f"rejected, the last one as: {last_reason}. Mend the field flags and {retry}, "
-            "or give --skip-rejected to go on without them"
+            f"or give --skip-rejected to go on without them{renaming}"
         )

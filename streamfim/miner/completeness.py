@@ -6,7 +6,7 @@ from typing import NamedTuple
 from streamfim.core.text import counted
 from streamfim.core.times import FOREVER, format_instant
 from streamfim.formats.loss import Loss
-from streamfim.formats.meta import BACKLOG_UNREAD, NO_SOURCE_READ
+from streamfim.formats.meta import BACKLOG_UNREAD, NO_SOURCE_READ, STORE_HAS_LOST
 from streamfim.formats.state import Cursor
 from streamfim.store.partition import Partition, PartitionState, superseded
 
@@ -43,7 +43,7 @@ class Completeness(NamedTuple):
             sources = f"{newest.label} and {counted(others, 'other source')}" if others else newest.label
             until = format_instant(newest.newest)
             lost = f"events of {sources} from up to {until}"
-            reasons.append(f"The store has lost {lost}, which have not been read again.")
+            reasons.append(f"{STORE_HAS_LOST} {lost}, which have not been read again.")
         return reasons
 
     def notes(self) -> list[str]:

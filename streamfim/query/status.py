@@ -11,7 +11,7 @@ from streamfim.core.times import format_duration, format_instant
 from streamfim.formats.meta import BACKLOG_UNREAD, VERSION_1_BACKLOG, Instant, Meta
 from streamfim.formats.state import Cursor, Heartbeat, Origin
 from streamfim.formats.tally import Tally
-from streamfim.query.freshness.purchases import ended_stretches
+from streamfim.query.freshness.purchases import REJECTED_IN_A_ROW_TO_WARN, ended_rejections, ended_stretches
 from streamfim.query.freshness.reasons import Reason, State
 from streamfim.query.freshness.records import StreamRecords, read_progress, read_records
 from streamfim.query.freshness.sources import is_lag_current, measured_partitions
@@ -19,8 +19,6 @@ from streamfim.query.freshness.verdict import judge
 from streamfim.results.listing import Listing
 from streamfim.results.row_types import RejectedEvent
 from streamfim.store.stream import Stream
-
-_REJECTED_IN_A_ROW_TO_WARN = 20
 
 _SkippedBy = Annotated[dict[str, int], msgspec.Meta(description="The skipped events, by reason.")]
 _TooOld = Annotated[int, msgspec.Meta(description="The accepted purchases that came too late for every window.")]
@@ -157,6 +155,7 @@ def _warnings(records: StreamRecords) -> list[str]:
     for partition in records.partitions:
         warnings += _partition_warnings(partition.origin, partition.cursor)
     warnings += ended_stretches(records)
+    warnings += ended_rejections(records)
     return warnings
 
 
@@ -206,7 +205,7 @@ def _partition_warnings(origin: Origin, cursor: Cursor) -> list[str]:
         warnings.append(
             f"{origin.label} has a gap: its topic was re-created, and offsets from {cursor.position} are lost."
         )
-    if cursor.streak.rejected >= _REJECTED_IN_A_ROW_TO_WARN and not cursor.streak.passed:
+    if cursor.streak.rejected >= REJECTED_IN_A_ROW_TO_WARN and not cursor.streak.passed:
         warnings.append(
             f"{origin.label}: the last {cursor.streak.rejected:,} events were rejected; see `streamfim rejected`."
         )

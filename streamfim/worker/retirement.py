@@ -45,9 +45,9 @@ def _known_name(given: str, records: StreamRecords) -> str:
 
 
 def _give_up_backlog(stream: Stream, records: StreamRecords, source: str, readings: list[Reading]) -> None:
-    """Mark the source's cursors that have lag or misses. Their positions and lags stay as they are."""
+    """Mark a topic's cursors, and a file's that have lag or misses. Their positions and lags stay as they are."""
     for name, origin, cursor, lag in records.partitions:
-        is_wanting = lag or misses_since_purchase(cursor)
+        is_wanting = origin.topic or lag or misses_since_purchase(cursor)
         if is_wanting and (origin.source == source or any(reading.includes(origin.source) for reading in readings)):
             partition = Partition(stream, stream.open().generation, name, origin)
             cursor = partition.cursor()

@@ -11,7 +11,7 @@ from streamfim.core.events import Records
 from streamfim.formats.state import Cursor, Origin, RejectionStreak
 from streamfim.ingest.id_stops import OldestRecords
 from streamfim.ingest.writer import Writer
-from streamfim.query.freshness.purchases import ended_stretches, stopped_purchases
+from streamfim.query.freshness.purchases import ended_rejections, ended_stretches, stopped_purchases
 from streamfim.query.freshness.records import StreamRecords, read_progress
 from streamfim.runtime.clock import Clock
 from streamfim.runtime.context import Context
@@ -96,7 +96,8 @@ class MemoryTopic:
         return list(stopped_purchases(self._records()))
 
     def warnings(self):
-        return list(ended_stretches(self._records()))
+        records = self._records()
+        return [*ended_stretches(records), *ended_rejections(records)]
 
     def _records(self):
         manifest, partitions = read_progress(self.stream)

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from streamfim.core.errors import InputError
 from tests.service.feeding import START, MemoryTopic
 from tests.service.running import DAY, append, jsonl, sales, to_end, written
 from tests.support.processes import run
@@ -132,3 +133,21 @@ def test_a_worker_that_does_not_mine_takes_the_window_from_the_snapshot(tmp_path
     to_end(store, path, window="2d")
     append(path, jsonl(sales("late", 2, time=START - DAY) + sales("old", 3, time=START - 3 * DAY)))
     assert to_end(store, path, role="ingest").status()["too_old"] == 3
+
+
+def test_a_run_of_rejected_records_that_has_ended_is_named_for_a_day(new_topic):
+    topic = new_topic()
+    renamed = CHANGES["are rejected"]
+    topic.send([ORDER, *[renamed] * 19, ORDER, renamed, ORDER])
+    assert topic.warnings() == []
+    topic.send([*[renamed] * 20, ORDER])
+    assert topic.reasons() == []
+    (warning,) = topic.warnings()
+    assert "20 records in a row of the topic orders were rejected" in warning and "--retry-rejected" in warning
+    topic.clock.seconds += DAY
+    assert topic.warnings() == []
+
+
+def test_the_stop_at_a_renamed_field_asks_for_both_names(new_topic):
+    with pytest.raises(InputError, match=r"--retry-rejected.*'old \?\? new'"):
+        new_topic().send([ORDER, *[CHANGES["are rejected"]] * 1_000])

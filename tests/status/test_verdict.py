@@ -164,6 +164,14 @@ def test_lag_is_a_backlog_if_it_lasts_or_is_large():
     assert said(MINER, READER, partitions=[*TOPIC, partition("/bad.csv", 9, accepted=0, rejected=20)]) == "fresh"
 
 
+def test_a_topic_that_no_heartbeat_names_needs_a_reader():
+    assert said(MINER) == "stale source_unread"
+    assert said() == "stopped no_miner"
+    assert said(worker("ingest mine")) == "fresh"  # a worker of release 0.1.0 does not name its sources
+    assert said(MINER, worker("ingest", topic(is_done=True), until_end=True, stop=FINISHED)) == "fresh"
+    assert said(MINER, partitions=[partition("/old.csv")]) == "fresh"
+
+
 def test_the_miner_tells_a_busy_topic_from_one_that_falls_behind():
     stored = Partition(Stream(SimpleNamespace(), "shop"), "generation", "p", Origin("orders[0]"))
     watch = BacklogWatch()
@@ -180,6 +188,22 @@ def test_an_incomplete_window_and_an_empty_store():
     assert said(MINER, READER, incomplete=[BACKLOG_UNREAD]) == "fresh"
     assert said(MINER, READER, incomplete=["Kafka had dropped events."]) == "stale incomplete"
     assert said(MINER, READER, partitions=[partition("orders[0]", accepted=0)]) == "stale empty"
+
+
+def test_the_advice_says_whether_a_backfill_ends_an_incomplete_window():
+    def advice(*causes):
+        return judge(records(MINER, READER, incomplete=causes)).reasons[0]["advice"]
+
+    lost = "The store has lost events of old.csv."
+    compacted = "Kafka's compaction had removed records."
+    assert "--role ingest --until-end" in advice(lost) and "this reason stays" not in advice(lost)
+    assert "--role ingest --until-end" in advice(compacted) and "this reason stays" in advice(compacted, lost)
+
+
+def test_a_miner_that_starts_long_after_the_last_one_is_to_be_waited_for():
+    starting = worker("mine", started=NOW - 1, is_miner_ready=False)
+    (reason,) = judge(records(starting, READER, checked=NOW - 600)).reasons
+    assert reason["code"] == "miner_late" and reason["advice"].startswith("Wait")
 
 
 def test_secrets_are_masked_wherever_a_message_quotes_them():

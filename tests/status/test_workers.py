@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
@@ -136,6 +137,15 @@ def test_a_retired_file_is_no_backlog_and_can_be_read_on(db, tmp_path):
         with running(db, orders, role="ingest", skip_rejected=True, takeover="60s"):
             miner.until_counts({"a": 3, "b": 1})
             assert "without that --source first" in call("retire", orders, "--store", db, status=2).stderr
+
+
+def test_a_topic_of_the_last_release_is_unread_until_it_is_retired(db):
+    shutil.copy(Path(__file__).parents[1] / "store/fixtures/version-1/store.sqlite", db)
+    with running(db, window="6h") as miner:
+        until_said(miner, "stale source_unread")
+        assert "`streamfim retire orders`" in miner.client.status()["reasons"][0]["advice"]
+        call("retire orders --store", db)
+        until_said(miner, "fresh")
 
 
 def test_a_stored_error_holds_no_secret(db, orders):

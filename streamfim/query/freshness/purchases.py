@@ -8,10 +8,12 @@ from typing import NamedTuple
 from streamfim.core.text import counted, printable
 from streamfim.core.times import format_instant
 from streamfim.formats.pace import PATIENCE_MS, is_backfill, limit_of, misses_since_purchase, pooled
+from streamfim.formats.state import Cursor
 from streamfim.formats.tally import NEVER_PURCHASES, Tally
 from streamfim.query.freshness.reasons import Reason, reason
 from streamfim.query.freshness.records import PartitionProgress, StreamRecords
 
+REJECTED_IN_A_ROW_TO_WARN = 20
 _ARRIVING_MS = 600_000  # a partition that has had no record for longer is merely quiet
 _REMINDER_MS = 86_400_000
 _SHARE_OF_LIMIT = 0.1  # what each further partition adds: about twice its ordinary gap
@@ -67,15 +69,32 @@ def ended_stretches(records: StreamRecords) -> Iterator[str]:
             )
 
 
+def ended_rejections(records: StreamRecords) -> Iterator[str]:
+    """Yield a warning for each topic in which a run of rejected records ended within the last day.
+
+    Such a run may be too short to stop the worker or the purchases. A flag that was mended to fit only a field's new
+    name leaves one in each partition that had not been read as far as the change.
+    """
+    for name, partitions in _by_source(records):
+        if any(one.origin.topic and _has_ended_rejections(one.cursor, records.now) for one in partitions):
+            yield (
+                f"At least {REJECTED_IN_A_ROW_TO_WARN} records in a row of {name} were rejected; see `streamfim "
+                "rejected`. If they held orders, start the workers with --retry-rejected and flags that fit them too."
+            )
+
+
+def _has_ended_rejections(cursor: Cursor, now: int) -> bool:
+    offsets = [one.offset for one in cursor.rejections if now - one.time < _REMINDER_MS]
+    ended = [offset for offset in offsets if offset < cursor.streak.start]
+    span = REJECTED_IN_A_ROW_TO_WARN - 1
+    return any(last - first == span for first, last in zip(ended, ended[span:], strict=False))
+
+
 def _by_source(records: StreamRecords) -> Iterator[tuple[str, list[PartitionProgress]]]:
     """Group the partitions that have had records. All files are one source, since one takes over from another."""
-    read = [partition for partition in records.partitions if partition.cursor.marks and not _is_given_up(partition)]
+    read = [partition for partition in records.partitions if partition.cursor.marks and not partition.is_given_up]
     for name, partitions in groupby(sorted(read, key=_source_of), _source_of):
         yield name, list(partitions)
-
-
-def _is_given_up(partition: PartitionProgress) -> bool:
-    return partition.origin.replaced or partition.cursor.retired_at == partition.cursor.position
 
 
 def _source_of(partition: PartitionProgress) -> str:

@@ -22,6 +22,11 @@ class PartitionProgress(NamedTuple):
     cursor: Cursor
     lag: int  # 0 where nobody is going to read on
 
+    @property
+    def is_given_up(self) -> bool:
+        """Whether its topic was re-created, or its source was retired and has not been read since."""
+        return self.origin.replaced or self.cursor.retired_at == self.cursor.position
+
 
 class StreamProgress(NamedTuple):
     """The manifest and every cursor. It is the only part of the records that grows with the number of files."""

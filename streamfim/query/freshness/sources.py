@@ -89,6 +89,21 @@ def unread_backlog(records: StreamRecords) -> Iterator[Reason]:
         yield reason("source_unread", why, _waiting_since(left, records), advice)
 
 
+def forgotten_topics(records: StreamRecords) -> Iterator[Reason]:
+    """Find topics that no heartbeat names while no worker ingests, as when no reader came back from an upgrade.
+
+    Nobody measures their lag, so a lag of 0 proves nothing. Those that do have a lag are an `unread_backlog`.
+    """
+    if not records.workers or any("ingest" in beat.roles for beat in records.workers.values()):
+        return
+    named = {reading.source for beat in records.heartbeats.values() for reading in beat.reads}
+    lagging = {partition.origin.topic for partition in _lagging(records)}
+    wanted = {one.origin.topic for one in records.partitions if one.origin.topic and not one.is_given_up}
+    for topic in sorted(wanted - named - lagging):
+        why = f"Nobody reads the topic {topic}, so its new orders are not in the rules."
+        yield reason("source_unread", why, None, f"Start a worker with that --source. {_retiring(topic)}")
+
+
 def measured_partitions(records: StreamRecords) -> set[str]:
     """Name the partitions whose lag a working reader keeps up to date."""
     working = [reading for beat, reading in _live_readings(records) if _is_working(beat, reading)]

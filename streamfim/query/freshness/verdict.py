@@ -19,6 +19,7 @@ CHECKS: list[Check] = [
     sources.stalled_readers,
     sources.unread_partitions,
     sources.unread_backlog,
+    sources.forgotten_topics,
     sources.backlog,
     purchases.stopped_purchases,
     window.empty_store,

@@ -1,8 +1,8 @@
 """The checks on what has been published: that there is something, and that it lacks no orders."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from streamfim.formats.meta import is_about_reading
+from streamfim.formats.meta import STORE_HAS_LOST, is_about_reading
 from streamfim.query.freshness.reasons import Reason, reason
 from streamfim.query.freshness.records import StreamRecords
 
@@ -23,5 +23,19 @@ def incomplete_window(records: StreamRecords) -> Iterator[Reason]:
     if causes:
         why = " ".join(["The window lacks some of its orders.", *causes])
         since = records.report.incomplete_since if records.report else None
-        advice = "Wait for the window to move past what is missing, or load those orders with --until-end."
-        yield reason("incomplete", why, since, advice)
+        yield reason("incomplete", why, since, _how_to_complete(causes))
+
+
+def _how_to_complete(causes: Sequence[str]) -> str:
+    """Say how to load the missing orders beside a running miner, and whether that ends the reason."""
+    loading = "`streamfim run --role ingest --until-end`"
+    if all(cause.startswith(STORE_HAS_LOST) for cause in causes):
+        return (
+            f"Read that source again with {loading}, its --source and its field flags. "
+            "Or wait for the window to move past what is missing."
+        )
+    return (
+        f"If a file has those orders, load it with {loading} and its --source; an order that is stored already counts "
+        "once only if it has the same id. The rules then have them, but this reason stays until the window has moved "
+        "past that time, since nothing shows that the file had them all."
+    )

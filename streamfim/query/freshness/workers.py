@@ -50,11 +50,12 @@ def late_miner(records: StreamRecords) -> Iterator[Reason]:
     period_ms = report.period_ms if report else 0
     if records.now - since <= period_ms + MINER_PATIENCE_MS:
         return
+    advice = "Read its log. If it is short of memory or time, give it more, or lower --max-itemsets and --max-rules."
     if any(beat.is_miner_ready for beat in miners):
         why = "The miner is late with its refresh, so new orders are not in the rules."
     else:
         why = "The miner has started, but has not completed its first refresh."
-    advice = "Read its log. If it is short of memory or time, give it more, or lower --max-itemsets and --max-rules."
+        advice = f"Wait while it reads the window, which takes longer the more orders that has. {advice}"
     yield reason("miner_late", why, since, advice)
 
 
