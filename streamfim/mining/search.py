@@ -58,14 +58,6 @@ class Pattern(NamedTuple):
     perfect: Array  # its perfect extensions: the items that are in all its baskets, and so change no count
 
 
-class _Output(NamedTuple):
-    """The itemsets that one thread found."""
-
-    lengths: Array
-    items: Array
-    counts: Array
-
-
 def new_pattern(longest: int) -> Pattern:
     """Allocate a pattern for baskets of at most `longest` items."""
     return Pattern(items=np.empty(longest + 1, np.int32), perfect=np.empty(longest + 1, np.int32))
@@ -80,13 +72,13 @@ def run_search(
     """
     shared = np.zeros(_COUNTERS, np.int64)
 
-    def work(thread: int) -> _Output:
+    def work(thread: int) -> Search:
         search = _new_search(shared, rank_count, min_count, budget)
         scratch_scale = 1
         while True:
             status = explore(search, scratch_scale)
             if status == DONE:
-                return _output_of(search)
+                return search
             if status == OVER_BUDGET:
                 shared[_ALL_COMMITTED] = budget.max_itemsets + 1  # stops the other threads
                 raise OverBudget
@@ -95,14 +87,10 @@ def run_search(
             else:
                 scratch_scale *= _GROWTH
 
-    outputs = on_threads(work, threads)
-    counts = np.concatenate([output.counts for output in outputs])
-    if len(counts) > budget.max_itemsets:
+    searches = on_threads(work, threads)
+    if shared[_ALL_COMMITTED] > budget.max_itemsets:
         raise OverBudget
-    lengths = np.concatenate([output.lengths for output in outputs])
-    items = np.concatenate([output.items for output in outputs])
-    del outputs  # lowers the peak of memory
-    return Itemsets(Rows.from_lengths(lengths, items), counts)
+    return _joined(searches)
 
 
 def _new_search(shared: Array, rank_count: int, min_count: int, budget: Budget) -> Search:
@@ -138,10 +126,27 @@ def _enlarged(array: Array, size: int) -> Array:
     return larger
 
 
-def _output_of(search: Search) -> _Output:
-    size = search.progress[_WRITTEN]
-    bounds = search.bounds[: size + 1]
-    return _Output(lengths=np.diff(bounds), items=search.items[: bounds[-1]], counts=search.counts[:size])
+def _joined(searches: list[Search]) -> Itemsets:
+    """Put the outputs one after another. Each is copied by a thread, as that can take a third as long as the search."""
+    sizes = [int(search.progress[_WRITTEN]) for search in searches]
+    item_totals = [int(search.bounds[size]) for search, size in zip(searches, sizes, strict=True)]
+    bounds = np.empty(sum(sizes) + 1, np.int64)
+    bounds[0] = 0
+    items = np.empty(sum(item_totals), np.int32)
+    counts = np.empty(sum(sizes), np.int64)
+
+    def copy(thread: int) -> None:
+        search = searches[thread]
+        size = sizes[thread]
+        item_total = item_totals[thread]
+        first = sum(sizes[:thread])
+        first_item = sum(item_totals[:thread])
+        counts[first : first + size] = search.counts[:size]
+        items[first_item : first_item + item_total] = search.items[:item_total]
+        np.add(search.bounds[1 : size + 1], first_item, out=bounds[first + 1 : first + size + 1])
+
+    on_threads(copy, len(searches))
+    return Itemsets(Rows(bounds[:-1], bounds[1:], items), counts)
 
 
 @helper
