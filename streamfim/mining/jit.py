@@ -25,6 +25,7 @@ import numba
 import platformdirs
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from streamfim.core.rows import Array
 
@@ -68,8 +69,11 @@ class _SelfMendingCache(FunctionCache):  # type: ignore[misc]
     """
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba's own method first imports all that it could compile, which takes longer than mining a small file.
+        # Finished machine code needs only the runtime's symbols.
+        rtsys.initialize(target_context)
         try:
-            return super().load_overload(signature, target_context)
+            return self._load_overload(signature, target_context)
         except Exception as error:  # unpickling may raise anything
             log.debug("A cached kernel in %s cannot be read: %r", self.cache_path, error)
             return None

@@ -1,5 +1,7 @@
-"""Cache files that a power cut has damaged."""
+"""Loading kernels from their cache files, also from those that a power cut has damaged."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,3 +31,12 @@ def test_a_damaged_kernel_is_compiled_and_cached_again(tmp_path, monkeypatch, pa
         restarted = jit.kernel(double)
         assert restarted(21) == 42
         assert restarted.stats.cache_hits.total() == expected_hits
+
+
+def test_cached_kernels_run_without_importing_numbas_compiler_library():
+    script = """
+import sys, streamfim
+print(streamfim.mine([["tea", "jam"]] * 2, min_count=2).rules[0].lift, "numba.np.linalg" in sys.modules)
+"""
+    _, restarted = (subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2))
+    assert restarted == "1.0 False\n"
