@@ -18,7 +18,7 @@ MIN_COUNTS = {
     "chess": 1918,
     "million": 500,
 }
-# No code is tuned on these.
+# No algorithm is tuned on these.
 UNTUNED_MIN_COUNTS = {"Groceries": 10, "other stream": 60}
 DENSE = ("mushroom", "chess")
 
@@ -111,7 +111,7 @@ def load(workload: str) -> list[list[str]]:
     if workload == "million":
         return BasketGenerator().baskets(1_000_000)
     if workload == "other stream":
-        return untuned_generator().baskets(300_000)
+        return untuned_generator().baskets(200_000)
     if workload == "Groceries":
         lines = (DATA / "groceries.csv").read_text().splitlines()
         return [[item.strip() for item in line.split(",")] for line in lines]

@@ -84,7 +84,7 @@ def time_pyfim(name: str) -> Measurements:
 
     baskets, min_count, rule_min_count, min_confidence = _workload(name)
     miners = [partial(miner, baskets, supp=-min_count, report="as") for miner in (fim.fpgrowth, fim.eclat)]
-    itemsets = min(miners, key=lambda miner: best_of(miner, runs=2, enough_seconds=0.5).seconds)
+    itemsets = min(miners, key=lambda miner: best_of(miner, runs=2, enough_seconds=0.2).seconds)
     rules = partial(find_rules, baskets, rule_min_count, min_confidence)
     by_count = itemgetter(1)
     by_figures = itemgetter(*map(RULE_FIELDS.index, RULE_ORDER))
@@ -143,7 +143,7 @@ def _sorted_polars_frame(rows: list[tuple[Any, ...]], fields: list[str], order: 
 def _measure(calls: dict[str, Callable[[], Any]], baskets: int) -> Measurements:
     measurements = {}
     for title, call in calls.items():
-        seconds, result = best_of(call, runs=3, enough_seconds=0.7)
+        seconds, result = best_of(call, runs=3, enough_seconds=0.4)
         measurements[title] = Measurement(seconds=seconds, answer=_summarise(result, baskets))
         del result
     return measurements
