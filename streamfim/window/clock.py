@@ -158,8 +158,18 @@ class EventClock:
         positions = self._gaps(max(self._windows))
         if self.waiting or not positions:
             return None
-        is_recent = self.trusted_time is not None or positions[-1] > len(self._dated) / 2
-        return self._gap_before(positions[-1], max(self._windows)) if is_recent else None
+        position = positions[-1]
+        few_follow = position > len(self._dated) / 2
+        # Only the newest orders are kept, so many more may have gone before. Stragglers are no such orders.
+        many_went_before = self.trusted_time is not None and not self._are_stragglers(position)
+        return self._gap_before(position, max(self._windows)) if few_follow or many_went_before else None
+
+    def _are_stragglers(self, count: int) -> bool:
+        """Tell whether each of the `count` oldest orders came after a newer one of its source."""
+        first_offsets: dict[str, int] = {}
+        for _, _, offset, source in self._dated[count:].tolist():
+            first_offsets[source] = min(offset, first_offsets.get(source, offset))
+        return all(offset > first_offsets.get(source, offset) for _, _, offset, source in self._dated[:count].tolist())
 
     def _gaps(self, window: int) -> list[int]:
         """The position of the first order after each gap that is as long as this window."""

@@ -61,7 +61,8 @@ def fields_read(monkeypatch):
     def counting(method):
         def read(*arguments):
             result = method(*arguments)
-            counts.update(calls=1, values=len(result))
+            if threading.current_thread().name != "status":  # which reads by the clock, however much is ingested
+                counts.update(calls=1, values=len(result))
             return result
 
         return read

@@ -166,6 +166,7 @@ def test_lag_is_a_backlog_if_it_lasts_or_is_large():
 
 def test_a_topic_that_no_heartbeat_names_needs_a_reader():
     assert said(MINER) == "stale source_unread"
+    assert said(MINER, worker("ingest", path("/orders.csv"))) == "stale source_unread"
     assert said() == "stopped no_miner"
     assert said(worker("ingest mine")) == "fresh"  # a worker of release 0.1.0 does not name its sources
     assert said(MINER, worker("ingest", topic(is_done=True), until_end=True, stop=FINISHED)) == "fresh"

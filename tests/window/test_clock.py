@@ -54,6 +54,17 @@ def test_the_waiting_orders_count_once_enough_follow_them():
     assert "--to brings the earlier events back" in shop.result().notes[0]
 
 
+@pytest.mark.parametrize("old_ones_first", [True, False])
+def test_only_orders_that_came_before_a_jump_have_been_pushed_out_by_it(tmp_path, old_ones_first):
+    current = [f"{order},a,2021-12-05" for order in range(850)]
+    old = [f"old{order},b,2020-12-05" for order in range(290)]
+    file = tmp_path / "orders.csv"
+    file.write_text("\n".join(["order,item,date", *(old + current if old_ones_first else current + old)]))
+    result = streamfim.mine(file, window="30d", min_count=1)
+    assert counts(result.itemsets) == {"a": 850}
+    assert any("moved the clock" in note for note in result.notes) == old_ones_first
+
+
 @pytest.mark.parametrize(("before", "after", "expected"), [(49, 1, 1), (50, 1, 50), (50, 10, 50), (50, 11, 11)])
 def test_only_a_well_filled_window_keeps_orders_waiting(before, after, expected):
     shop = filled(before)

@@ -90,11 +90,12 @@ def unread_backlog(records: StreamRecords) -> Iterator[Reason]:
 
 
 def forgotten_topics(records: StreamRecords) -> Iterator[Reason]:
-    """Find topics that no heartbeat names while no worker ingests, as when no reader came back from an upgrade.
+    """Find topics that no heartbeat names, as when no reader came back from an upgrade.
 
     Nobody measures their lag, so a lag of 0 proves nothing. Those that do have a lag are an `unread_backlog`.
     """
-    if not records.workers or any("ingest" in beat.roles for beat in records.workers.values()):
+    has_unnamed_sources = any("ingest" in beat.roles and not beat.reads for beat in records.workers.values())
+    if not records.workers or has_unnamed_sources:
         return
     named = {reading.source for beat in records.heartbeats.values() for reading in beat.reads}
     lagging = {partition.origin.topic for partition in _lagging(records)}
