@@ -138,7 +138,8 @@ def test_a_file_that_is_gone_and_a_reader_that_is_stuck():
     def state_with(**seconds_ago):
         times = {name: 1000 * (NOW - seconds) for name, seconds in seconds_ago.items()}
         reader = worker("ingest", path("/a.csv", **times))
-        return said(MINER, reader), is_lag_current(records(MINER, reader))
+        stream = {"partitions": [partition("/a.csv")]}
+        return said(MINER, reader, **stream), is_lag_current(records(MINER, reader, **stream))
 
     assert state_with(active=25) == ("fresh", True)
     assert state_with(active=26) == ("stale reader_stalled", False)
