@@ -33,6 +33,7 @@ _CHECK_AFTER_S = 0.1  # then the snapshot is checked in the background
 _TRUST_FOR_S = 0.25  # then a cart waits for the check
 _MAX_CACHED_ITEMS = 50_000  # of all views together; about 1.5 kB each
 _MAX_CACHED_VIEWS = 2_000
+_REFILL_STEP = 100  # items; more would hold up the carts that share the read
 _GROWTH_STEP = 16  # items; adding up the sizes of all caches is too slow to do for each new item
 
 
@@ -81,7 +82,11 @@ class _Waiter(NamedTuple):
 
 
 class _PartnerCache:
-    """The partners read so far for one window and segment, all from one snapshot."""
+    """The partners read so far for one window and segment, all from one snapshot.
+
+    After a new snapshot, each read also takes in some of the items that were cached of the last one. Otherwise nearly
+    every cart would wait for the store, for seconds.
+    """
 
     def __init__(
         self,
@@ -94,6 +99,7 @@ class _PartnerCache:
         self._on_growth = on_growth
         self._partners: StoredPartners | None = None
         self._checked_at = 0.0  # when the last read began
+        self._to_refill: list[str] = []  # the first to have been asked for, and so the likeliest, come first
         self._waiters: list[_Waiter] = []
         self._reader: asyncio.Task[None] | None = None
 
@@ -131,6 +137,8 @@ class _PartnerCache:
     async def _read_once(self) -> None:
         waiters = self._take_waiters()
         items = {item for waiter in waiters for item in waiter.cart}
+        items.update(self._to_refill[:_REFILL_STEP])
+        del self._to_refill[:_REFILL_STEP]
         began = time.monotonic()
         try:
             partners = await asyncio.get_running_loop().run_in_executor(self._pool, self._read_partners, items)
@@ -157,6 +165,7 @@ class _PartnerCache:
         if self._partners and self._partners.version == partners.version:
             self._partners.of_item.update(partners.of_item)
         else:
+            self._to_refill = list(self._partners.of_item) if self._partners else []
             self._partners = partners
         self._checked_at = checked_at
         if self.size // _GROWTH_STEP != size_before // _GROWTH_STEP:

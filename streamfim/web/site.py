@@ -1,6 +1,7 @@
 """Routing a request to the recommender, the dashboard's files or the API, and turning any failure into JSON."""
 
 import asyncio
+import gc
 import logging
 
 from streamfim.core.errors import StreamfimError
@@ -87,4 +88,6 @@ class Site:
     def _load_api(self) -> App:
         from streamfim.web.api import create_api  # takes half a second, which a worker's start should not cost
 
-        return create_api(self._client)
+        api = create_api(self._client)
+        gc.freeze()  # or a full collection would go through FastAPI's objects, and stop every request for 30 ms
+        return api

@@ -10,7 +10,9 @@ import pytest
 
 from streamfim import Client
 from streamfim.cli.demo.shop import PRODUCTS
+from streamfim.query.partners import StoredPartners
 from streamfim.web.api import create_api
+from streamfim.web.recommending import Recommender
 from tests.web.shop import FORMULA, append, http
 
 pytestmark = pytest.mark.slow
@@ -49,6 +51,37 @@ def test_carts_that_share_a_read_get_their_own_answers(api, client):
     with ThreadPoolExecutor(8) as pool:
         answers = pool.map(lambda cart: api.get("recommend", params={"item": cart}).json()["recommendations"], carts)
     assert list(answers) == [msgspec.to_builtins(client.recommend(cart)) for cart in carts]
+
+
+class VersionedPartners:
+    """Stands in for a client. Each item's one partner is named after the snapshot's version."""
+
+    def __init__(self):
+        self.version = "old"
+        self.reads = []
+
+    def partners(self, items, window, segment):
+        self.reads.append(set(items))
+        partner = json.dumps([{"item": self.version, "score": 1, "count": 1, "lift": 1}]).encode()
+        return StoredPartners((self.version,), b"[]", dict.fromkeys(items, partner))
+
+
+def test_the_items_that_were_cached_are_read_from_a_new_snapshot_along_with_others():
+    store = VersionedPartners()
+    recommender = Recommender(store)
+
+    async def best(item):
+        reply = await recommender.reply({"query_string": f"item={item}".encode(), "headers": []})
+        return json.loads(reply.body)["recommendations"][0]["item"]
+
+    async def ask():
+        assert await best("tea") == "old"
+        store.version = "new"
+        assert [await best(item) for item in ("gin", "rum", "tea", "soap")] == ["new"] * 4
+
+    asyncio.run(ask())
+    assert [items for items in store.reads if "tea" in items][:2] == [{"tea"}, {"rum", "tea"}]
+    assert store.reads[-1] == {"soap"}
 
 
 def test_the_size_of_a_cart_is_limited(api):
