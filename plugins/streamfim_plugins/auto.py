@@ -38,6 +38,7 @@ class _Trial:
     tracker: StreamTracker
     credit_seconds: float
     lost_seconds: float = 0.0
+    searches: int = 0  # in the last refresh; Eclat would have run for each
     is_building: bool = True  # its first refresh, which says nothing of what the others cost
 
 
@@ -75,6 +76,8 @@ class Auto(StreamTracker):
             self._begin_refresh(self._changed_baskets)
         if self._trial is None:
             self._seconds = 0.0
+        else:
+            self._trial.searches += 1
         self._baskets = len(baskets)
         started = working_seconds()
         try:
@@ -119,9 +122,11 @@ class Auto(StreamTracker):
     def _judge(self, trial: _Trial, seconds: float) -> None:
         """Charge a refresh to the trial, and end the trial when its credit is gone."""
         batch_seconds = self._batch_seconds()
-        trial.lost_seconds += seconds - batch_seconds
+        spared_seconds = trial.searches * batch_seconds
+        trial.searches = 0
+        trial.lost_seconds += seconds - spared_seconds
         if not trial.is_building:
-            credit_seconds = trial.credit_seconds + _CREDIT_PER_REFRESH * batch_seconds - seconds
+            credit_seconds = trial.credit_seconds + _CREDIT_PER_REFRESH * spared_seconds - seconds
             trial.credit_seconds = min(credit_seconds, _MAX_CREDIT * batch_seconds)
         trial.is_building = False
         if trial.credit_seconds < 0:

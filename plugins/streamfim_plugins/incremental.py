@@ -16,7 +16,10 @@ from streamfim_plugins.eclat import eclat
 _FLOOR_SHARE = 0.77  # of the count that is asked for, so that automatic support can fall by a rung without a rebuild
 _FIRST_SHARE = 0.8  # of the floor: a frontier starts with the itemsets down to here
 _MOST_ITEMSETS = 2_000_000  # that it starts with
-_LONGEST_WAIT = 1_024  # refreshes
+# In refreshes.
+_WORTHWHILE_LIFE = 16  # a frontier that ends sooner has not paid for itself
+_FIRST_WAIT = 4
+_LONGEST_WAIT = 1_024
 
 
 class _Change(NamedTuple):
@@ -29,14 +32,15 @@ class _Change(NamedTuple):
 class Incremental(StreamTracker):
     """A tracker that keeps a frontier between refreshes, from the first change on.
 
-    Where a frontier would cost too much, it waits before it tries again, four times as long after each failure.
+    Where a frontier costs too much or soon ends, it waits before the next, four times as long after each such failure.
     """
 
     def __init__(self) -> None:
         self._frontier: Frontier | None = None
         self._changes: list[_Change] = []  # that the frontier has not counted yet
         self._may_build = False  # at most once in a refresh, and never for baskets that are mined only once
-        self._next_wait = 4
+        self._age = 0  # of the frontier, in refreshes
+        self._next_wait = _FIRST_WAIT
         self._refreshes_to_wait = 0
 
     def expect_updates(self) -> bool:
@@ -83,17 +87,26 @@ class Incremental(StreamTracker):
                     frontier.apply(change.added, change.removed, len(baskets.item_counts))
                 frontier.settle()
                 self._frontier = frontier
+                self._age += 1
                 return
+            self._after_failure()
         del frontier  # freed before the next is built
         self._refreshes_to_wait -= 1
         if self._refreshes_to_wait <= 0:
             self._build(baskets, floor, max_length)
 
     def _build(self, baskets: Baskets, floor: int, max_length: int) -> None:
+        self._age = 0
         try:
             known = eclat(baskets, ceil(_FIRST_SHARE * floor), Budget(_MOST_ITEMSETS, max_length))
             self._frontier = Frontier(baskets, known, floor, max_length)
         except (OverBudget, TooCostlyError):
+            self._after_failure()
+
+    def _after_failure(self) -> None:
+        if self._age >= _WORTHWHILE_LIFE:
+            self._next_wait = _FIRST_WAIT
+        else:
             self._refreshes_to_wait = self._next_wait
             self._next_wait = min(4 * self._next_wait, _LONGEST_WAIT)
 

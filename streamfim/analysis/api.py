@@ -1,6 +1,7 @@
 """`streamfim.mine` and `streamfim.Window`: mining in memory, with no servers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, Unpack
@@ -14,7 +15,7 @@ from streamfim.analysis.result import Result
 from streamfim.config.keywords import Duration, MineKeywords, Time, WindowKeywords
 from streamfim.config.options import options_of, refuse_unknown
 from streamfim.config.settings import BasketSettings, WindowSettings
-from streamfim.core.errors import InputError
+from streamfim.core.errors import InputError, StreamfimError
 from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import one_or_many, to_name
 from streamfim.core.times import now_ms
@@ -71,7 +72,7 @@ def _mine_batches(batches: Iterable[Batch], config: MiningConfig) -> Result:
     for batch in batches:
         timed = batch.with_times(now)
         tally.add(timed)
-        window.windows.add(guard.admit(timed), present)
+        window.add(guard.admit(timed), present)
     tally.refuse_if_all_rejected()
     result = window.result(config.output.segment, present)
     result.notes[:0] = tally.notes() + guard.notes()
@@ -85,7 +86,7 @@ def _mine_lists(baskets: Iterable[Iterable[Any]], config: MiningConfig) -> Resul
         return Result(baskets if isinstance(baskets, Baskets) else Baskets(baskets), config)
     now = now_ms()
     window = _MinedWindow(config)
-    window.windows.add(purchases(baskets, EventArguments(config.fields.timezone, now)), now)
+    window.add(purchases(baskets, EventArguments(config.fields.timezone, now)), now)
     return window.result(None, now)
 
 
@@ -96,9 +97,24 @@ class _MinedWindow:
         self.windows = config.new_windows()
         self._config = config
         self._counters = Counters(config)
+        self._is_torn = False
+
+    def add(self, events: EncodedEvents, now: int) -> None:
+        with self._changing():
+            self.windows.add(events, now)
 
     def slide(self, now: int) -> None:
-        self._counters.count(self.windows.slide(now))
+        with self._changing():
+            self._counters.count(self.windows.slide(now))
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Refuse to go on after a change that did not end. The arrays then disagree, and kernels do not check them."""
+        if self._is_torn:
+            raise StreamfimError("this window was interrupted while it changed, so its counts are lost; make a new one")
+        self._is_torn = True
+        yield
+        self._is_torn = False
 
     def result(self, segment: str | None, now: int) -> Result:
         self.slide(now)
@@ -141,7 +157,7 @@ class Window:
         events = purchases(baskets, arguments)
         if ids is not None and not self._config.fields.trust_ids:
             self._refuse_runaway_id(events, arguments)
-        self._window.windows.add(events, arguments.now)
+        self._window.add(events, arguments.now)
 
     def _refuse_runaway_id(self, events: EncodedEvents, arguments: EventArguments) -> None:
         undated = np.full(len(events), arguments.time is None)
@@ -166,7 +182,7 @@ class Window:
         A cancel with a version gives way to a higher version of its order. One without is final.
         """
         arguments = EventArguments(self._config.fields.timezone, now_ms(), time, one_or_many(ids), segment, version)
-        self._window.windows.add(cancels(arguments), arguments.now)
+        self._window.add(cancels(arguments), arguments.now)
 
     def result(self, segment: str | None = None) -> Result:
         """The itemsets and rules of the baskets now in the window. Later changes leave it as it is.

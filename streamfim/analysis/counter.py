@@ -28,7 +28,7 @@ class ItemsetCounter:
         self._config = config
         self._is_trusted = config.registry.algorithms.is_built_in(config.algorithm.name)
         self._tracker: Tracker | None = None
-        self._is_rehearsed = False  # whether the tracker has heard that refreshes will follow
+        self._is_rehearsed = False  # only the first tracker is: where each slide ends one, none is worth building
         self._changes_left = 0  # with more changes than baskets, a new tracker is cheaper
 
     def follow(self, slide: Slide, segment: str | None) -> None:
@@ -57,9 +57,7 @@ class ItemsetCounter:
         return self.mine_with(self._track, baskets, min_count, budget)
 
     def _track(self, baskets: Baskets, min_count: int, budget: Budget) -> Itemsets:
-        if self._tracker is None:
-            self._tracker = self._config.algorithm.tracker()
-            self._is_rehearsed = False
+        self._tracker = self._tracker or self._config.algorithm.tracker()
         return self._tracker.mine(baskets, min_count, budget)
 
     def count_by_size(self, baskets: Baskets, itemsets: Rows) -> Array:
@@ -73,7 +71,7 @@ class ItemsetCounter:
         return counts
 
     def wants_rehearsal(self) -> bool:
-        """Tell a new tracker that refreshes will follow, and return whether it wants to be asked the same again."""
+        """Tell the tracker, once, that refreshes will follow. Returns whether it wants to be asked the same again."""
         tracker = self._tracker
         if self._is_rehearsed or not isinstance(tracker, StreamTracker):
             return False

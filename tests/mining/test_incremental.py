@@ -2,15 +2,19 @@
 
 import itertools
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
 
+from streamfim.analysis.config import MiningConfig
+from streamfim.analysis.counter import ItemsetCounter
 from streamfim.core.budget import ANY_LENGTH
 from streamfim.mining.baskets import Baskets, sorted_rows
 from streamfim.mining.strata import count_by_size
 from streamfim.mining.tracking import block, by_size, frontier, postings, tallies
 from streamfim.plugins import Budget, OverBudget, Rows
+from streamfim.window.delta import Slide
 from streamfim_plugins import auto, incremental
 from streamfim_plugins.eclat import eclat
 
@@ -183,6 +187,50 @@ def test_a_burst_that_is_over_budget_is_refused_and_the_tracker_goes_on():
     assert tracker.mine(Baskets.of_rows(NAMES, Rows.from_lists(window)), 3, BUDGET).size == 3
 
 
+def test_a_few_large_baskets_that_are_alike_are_not_copied_for_each_of_their_pairs():
+    names = list(map(str, range(300)))
+    budget = Budget(10**6, 3)
+    first = Baskets.of_rows(names, Rows.from_lists([[item] for item in range(300)] * 300))
+    own = frontier.Frontier(first, eclat(first, 7, budget), 7, 3)
+    own.apply(Rows.from_lists([list(range(300))] * 7), Rows.from_lists([]), 300)
+    tracemalloc.start()
+    with pytest.raises(frontier.TooCostlyError):
+        own.settle()
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 50e6  # the copies would hold 94 million items
+
+
+@pytest.mark.parametrize(("life", "expected_builds"), [(2, 4), (20, 5)])
+def test_only_a_frontier_that_soon_ends_makes_the_next_one_wait(monkeypatch, builds, life, expected_builds):
+    def apply(own, *_):
+        own.changes = getattr(own, "changes", 0) + 1
+        if own.changes == life:
+            raise frontier.TooCostlyError
+
+    monkeypatch.setattr(frontier.Frontier, "apply", apply)
+    baskets = Baskets.of_rows(NAMES, Rows.from_lists([[0, 1]] * 100))
+    change = baskets.rows.take(slice(1))
+    tracker = incremental.Incremental()
+    for _ in range(100):
+        tracker.update(change, change)
+        assert tracker.mine(baskets, 10, BUDGET).size == 3
+    assert len(builds) == expected_builds
+
+
+def test_a_window_that_turns_over_at_each_slide_is_rehearsed_once():
+    baskets = Baskets.of_rows(NAMES, Rows.from_lists([[0, 1]] * 100))
+    counter = ItemsetCounter(MiningConfig({"algorithm": "incremental"}))
+    turnover = Slide(len(baskets))
+    turnover.drop_deltas()
+    rehearsals = 0
+    for _ in range(3):
+        counter.follow(turnover, None)
+        counter.frequent(baskets, 10, BUDGET)
+        rehearsals += counter.wants_rehearsal()
+    assert rehearsals == 1
+
+
 def test_dense_baskets_are_mined_again_and_a_frontier_is_seldom_tried(builds):
     baskets = Baskets.of_rows(NAMES, Rows.from_lists([list(range(14))] * 200))
     change = baskets.rows.take(slice(1))
@@ -218,8 +266,10 @@ def test_auto_mines_again_rather_than_follow_a_change_of_most_of_the_window(monk
     assert tracker.mine(baskets, 100, budget).size == 10 + 45 + 120
 
 
-@pytest.mark.parametrize(("tracking_seconds", "winner"), [(0.1, "incremental"), (3.0, "eclat")])
-def test_auto_settles_on_the_cheaper_way(monkeypatch, tracking_seconds, winner):
+@pytest.mark.parametrize(
+    ("tracking_seconds", "reads", "winner"), [(0.1, 1, "incremental"), (0.1, 30, "incremental"), (3.0, 1, "eclat")]
+)
+def test_auto_settles_on_the_cheaper_way(monkeypatch, tracking_seconds, reads, winner):
     spent = {"eclat": [], "incremental": []}
 
     def costing(name, seconds):
@@ -237,6 +287,7 @@ def test_auto_settles_on_the_cheaper_way(monkeypatch, tracking_seconds, winner):
     change = Rows.from_lists([[0, 1]])
     for _ in range(200):
         tracker.update(change, change)
-        tracker.mine(baskets, 2, BUDGET)
-    assert len(spent[winner]) > 180
-    assert auto.working_seconds() < 1.3 * 200 * min(1.0, tracking_seconds)
+        for _ in range(reads):
+            tracker.mine(baskets, 2, BUDGET)
+    assert len(spent[winner]) > 180 * reads
+    assert auto.working_seconds() < 1.3 * 200 * reads * min(1.0, tracking_seconds)

@@ -202,3 +202,16 @@ def test_the_whole_input_includes_local_times_that_are_ahead_of_utc(tmp_path):
     path.write_text(f"order,item,timestamp\n1,a,{now - HOUR}\n2,b,{now + 9 * HOUR}\n")
     assert counts(streamfim.mine(path, min_count=1).itemsets) == {"a": 1, "b": 1}
     assert counts(streamfim.mine(path, min_count=1, window="1d").itemsets) == {"a": 1}
+
+
+def test_a_window_that_was_interrupted_while_it_changed_gives_no_result(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    shop = streamfim.Window(min_count=1)
+    shop.add([["a", "b"]])
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("streamfim.window.delta.Slide.record", interrupt)
+        shop.result()
+    with pytest.raises(streamfim.StreamfimError, match="interrupted"):
+        shop.result()

@@ -28,12 +28,12 @@ _COUNTER_SHARE = 0.12  # the mean of the counters, at most, when they are made
 _CROWDED_SHARE = 0.3  # with a higher mean, doubts are too many
 
 _MOST_KEYS_PER_BASKET = 3_000  # on average; above it, mining a window again costs less than counting a hundredth of it
-_KEYS_PER_HOLDER = 100  # what a basket that is fetched for a node costs, in keys
 _FREE_KEYS = 1 << 20  # allowed in any window
+_FREE_HOLDER_ITEMS = 1 << 22  # that one step may copy, besides one for each basket of the window
 _MOST_COUNTERS = 1 << 26
-_SPARE_NODES = 50_000  # beyond twice those that a frontier starts with; as many doubts cost about as much as a new one
+_SPARE_NODES = 50_000  # a frontier ends when it has this many more than twice the nodes that it started with
 _SAMPLE_BASKETS = 2_000
-_SETTLED_SHARE = 0.03  # of the window
+_SETTLED_SHARE = 0.03  # the newest part of the window, which a new frontier counts as arrivals
 _CHANGE_BETWEEN_RETREATS = 0.04  # as a share of the window
 _BUFFERS_OF_DOUBTS = 50  # that are kept before their repeats are dropped
 _DEMOTIONS_AT_ONCE = 1_000
@@ -240,7 +240,7 @@ class Frontier:
         if len(demoted) == len(inner):
             self._changes_since_retreat = 0
 
-        # What a demoted node made has a count of 0 now, and must go before that node's number is used again.
+        # The nodes for a demoted node's candidates have a count of 0 now, and must go before its number is used again.
         outer = np.flatnonzero((tallies.counts < stay_count) & (lengths > 0) & (tallies.states == OUTER))
         counts = tallies.counts[outer]
         places = counters_of(tallies, tallies.table.keys[outer])
@@ -254,8 +254,9 @@ class Frontier:
         if not len(nodes):
             return nodes
         tallies = self._tallies
-        self._spend(_KEYS_PER_HOLDER * int(tallies.counts[nodes].sum()))
-        holders = self._postings.holders(self._itemsets_of(nodes))
+        holders = self._postings.holders(self._itemsets_of(nodes), most_items=self._size + _FREE_HOLDER_ITEMS)
+        if holders is None:  # as when a few large baskets are alike, and each holds thousands of the nodes
+            raise TooCostlyError
         tallies.states[nodes] = CHANGING
         doubts = tally_joins(tallies, nodes, holders, 1 if state == INNER else -1, self._floor)
         tallies.states[nodes] = state

@@ -65,12 +65,15 @@ class PostingIndex:
             np.add.at(counts, matches.itemsets, 1)
         return counts
 
-    def holders(self, itemsets: Rows) -> Holders:
-        """Copy out the baskets that hold each itemset."""
+    def holders(self, itemsets: Rows, most_items: int) -> Holders | None:
+        """Copy out the baskets that hold each itemset. Returns None if they have over `most_items` items together."""
         baskets = []
         numbers = [np.zeros(0, np.int64)]
         for block, matches in find_holders(self.blocks, itemsets):
             baskets.append(block.rows.take(matches.baskets))
+            most_items -= int(baskets[-1].lengths.sum())
+            if most_items < 0:
+                return None
             numbers.append(matches.itemsets.copy())
         return Holders(Rows.join(baskets), np.concatenate(numbers))
 
