@@ -91,3 +91,22 @@ def test_a_group_that_does_not_become_stable(broker, tmp_path):
         running(tmp_path / "store.db", broker.url(broker.create_topic()), time_source=clock) as worker,
     ):
         until_warned(worker, clock, "consumer group does not become stable")
+
+
+def test_a_client_that_never_joins_its_group_is_replaced(broker, tmp_path):
+    topic = broker.create_topic()
+    broker.send(topic, sales("a"))
+    clock = SkippingClock()
+    poll = KafkaConsumer.poll
+    clients = []
+
+    def stuck_for_the_first(client, **options):
+        clients.append(client)
+        return clock.skip(1) or {} if client is clients[0] else poll(client, **options)
+
+    with (
+        patch.object(KafkaConsumer, "poll", stuck_for_the_first),
+        running(tmp_path / "store.db", broker.url(topic), time_source=clock) as worker,
+    ):
+        worker.until_counts({"a": 1})
+        until_not_warned(worker, "does not become stable")

@@ -36,6 +36,7 @@ class ReadingSession:
         self._state = state
         self._decode = decode
         self._watchdog = watchdog
+        self._opened_at = context.clock.monotonic()
         self._context = context
         self._field_check = FieldCheck(context.fields, f"the topic {consumer.topic.name}")
         self._assigned = AssignedPartitions(consumer, state, decode, context)
@@ -157,7 +158,10 @@ class ReadingSession:
         self._consumer.show_offsets({number: writer.cursor.position for number, writer in writers.items()})
 
     def _watch_progress(self) -> bool:
-        """Ask the leaders where the partitions end, and tell whether all answered. A stall is reported, not raised."""
+        """Ask the leaders where the partitions end, and tell whether all answered.
+
+        A stall is reported. It is raised if new clients may end it, so that the reader starts again.
+        """
         has_answers = False
         if not self._consumer.is_assigned():
             self._watchdog.note_joining()
@@ -167,6 +171,8 @@ class ReadingSession:
             self._watchdog.note_no_end_offsets()
         if self._watchdog.problem:
             outage = KafkaUnavailableError(f"{self._consumer.topic} is unavailable: {self._watchdog.problem}")
+            if self._watchdog.wants_new_clients(self._opened_at):
+                raise outage
             self._context.report_outage(self._component, outage)
         return has_answers
 
