@@ -19,7 +19,8 @@ test: .venv/dev-installed
 # Numba's cache does not tell checked code from unchecked, so this gets one of its own.
 bounds: .venv/dev-installed
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=.venv/bounds-cache $(BIN)/pytest -n 2 --dist loadfile \
-		tests/mining tests/window tests/analysis/test_partners.py tests/store/test_chunk_fuzz.py
+		tests/mining tests/window tests/analysis/test_partners.py tests/store/test_chunk_fuzz.py \
+		tests/events/test_json_lists.py tests/events/test_fuzz.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-PARTS = ("refresh", "window", "choice", "scratch", "calls", "service", "serving", "shards", "quality")
+PARTS = ("refresh", "window", "choice", "scratch", "calls", "ingest", "service", "serving", "shards", "quality")
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
 

@@ -1,4 +1,4 @@
-"""The running service, on a real broker and a real Redis: ingest, freshness and size."""
+"""The running service, on a real broker and a real Redis: freshness and size."""
 
 import sys
 import tempfile
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.cases import run_isolated
 from benchmarks.feeding import Backfill, json_events
 from benchmarks.tables import table
 from benchmarks.workloads import SLIDE, BasketGenerator
@@ -16,7 +15,6 @@ from streamfim.query.client import Client
 from tests.support.processes import WorkerProcess, run
 from tests.support.servers import KafkaBroker, RedisServer
 
-INGEST_EVENTS = 600_000
 PRODUCER_BATCH_BYTES = 256 * 1024
 LIVE_WINDOW_BASKETS = 10**7
 LIVE_EVENTS_PER_SECOND = 5_000
@@ -32,68 +30,9 @@ def report() -> dict[str, str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         with KafkaBroker(folder / "kafka") as broker:
-            rows = [_measure_ingest(broker, folder)]
-            rows += _measure_live_stream(broker, folder)
+            rows = _measure_live_stream(broker, folder)
         rows += _measure_large_window(folder)
     return {"service": table(["What", "Measured", "Target"], rows)}
-
-
-# Ingest
-
-
-def poll_loop_rate(servers: str, topic: str, events: int) -> float:
-    """Return the events that a consumer reads in a CPU-second when it does nothing with them."""
-    from kafka import KafkaConsumer
-
-    from streamfim.kafka.topic import CONSUMER_TUNING
-
-    started = time.process_time()
-    seen = 0
-    options = CONSUMER_TUNING | {"auto_offset_reset": "earliest", "metrics_enabled": False}
-    consumer = KafkaConsumer(topic, bootstrap_servers=servers, group_id=f"bare-{time.time()}", **options)
-    while seen < events:
-        seen += sum(map(len, consumer.poll(1000).values()))
-    consumer.close()
-    return seen / (time.process_time() - started)
-
-
-def ingest_rate(warm_up_source: str, source: str, store: str, stream: str) -> float:
-    """Return the events that a worker stores in a CPU-second, with Redis's own CPU time counted."""
-    import redis
-
-    from streamfim.worker.lifecycle import Worker
-
-    def cpu_seconds() -> float:
-        info = redis.Redis.from_url(store).info("cpu")
-        return time.process_time() + info["used_cpu_sys"] + info["used_cpu_user"]
-
-    settings = {"store": store, "role": "ingest", "until_end": True}
-    Worker(settings | {"source": warm_up_source, "stream": f"{stream}-warm"}).run()
-    started = cpu_seconds()
-    worker = Worker(settings | {"source": source, "stream": stream})
-    worker.run()
-    assert worker.context.outcomes["accepted"] == INGEST_EVENTS
-    return INGEST_EVENTS / (cpu_seconds() - started)
-
-
-def _measure_ingest(broker: KafkaBroker, folder: Path) -> Row:
-    """Read one topic three times with a worker and with a bare poll loop in turn, and take the best of each."""
-    topic = broker.create_topic(3)
-    warm_up_topic = broker.create_topic()
-    events = json_events(BasketGenerator(), 0, INGEST_EVENTS)
-    broker.send(topic, events, batch_size=PRODUCER_BATCH_BYTES)
-    broker.send(warm_up_topic, events[:100])
-
-    own_rates = []
-    bare_rates = []
-    with RedisServer(folder / "ingest") as redis:
-        for number in range(3):
-            stream = f"run{number}"
-            own_rates.append(run_isolated(ingest_rate, broker.url(warm_up_topic), broker.url(topic), redis.url, stream))
-            bare_rates.append(run_isolated(poll_loop_rate, broker.servers, topic, INGEST_EVENTS))
-    own = max(own_rates)
-    bare = max(bare_rates)
-    return ["Ingest, events a CPU-second", f"{own:,.0f}, **{own / bare:.2f}×** a bare poll loop's {bare:,.0f}", "0.7×"]
 
 
 # From an event to its rule

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.service import running
 from tests.support.certificates import new_certificate
 from tests.support.servers import KafkaBroker, RedisServer
 
@@ -37,6 +38,17 @@ def redis_server(tmp_path):
 def broker(tmp_path_factory):
     with KafkaBroker(tmp_path_factory.mktemp("kafka"), settings={"log.cleaner.backoff.ms": 200}) as server:
         yield server
+
+
+@pytest.fixture(params=["kafka-python", "confluent"])
+def kafka_client(request):
+    return request.param
+
+
+@pytest.fixture
+def with_each_client(kafka_client, monkeypatch):
+    """Runs a test once for each Kafka client, which the workers in its own process then use."""
+    monkeypatch.setitem(running.TEST_SETTINGS, "kafka_client", kafka_client)
 
 
 @pytest.fixture(params=["sqlite", "redis"])

@@ -1,24 +1,30 @@
 """The default decoder: one JSON object a record."""
 
-from collections.abc import Callable
-from typing import Any
-
 import msgspec
 
-from streamfim.plugins import Decode, Decoder, DocumentReader, Fields, hookimpl
+from streamfim.plugins import Decode, Decoder, Fields, InputError, Schema, hookimpl
 
 
 def build(fields: Fields) -> Decode:
-    """Return the function that decodes one source's records. Raises InputError if a field path is malformed."""
-    return DocumentReader(fields, _parser_for, "not valid JSON", is_json=True).decode
+    """Return the function that decodes one source's records. Raises InputError for a wrong field path or option."""
+    from streamfim.plugins import json_decoder  # a table needs no decoder, and this one brings Numba
+
+    encoded_twice = dict(fields.decoder_option).get("encoded_twice", "false").lower()
+    if encoded_twice not in ("true", "false"):
+        raise InputError("--decoder-option encoded_twice is true or false")
+    return json_decoder(_unwrap if encoded_twice == "true" else None)(fields)
 
 
-def _parser_for(struct: type) -> Callable[[bytes], Any]:
-    # Decoding straight into a struct passes over every field that no path names.
-    return msgspec.json.Decoder(struct).decode
+def _unwrap(payload: bytes) -> bytes:
+    """Take the JSON out of a string. Other records stay, so that the producer can be mended at any time."""
+    return msgspec.json.decode(payload, type=str).encode() if payload.lstrip().startswith(b'"') else payload
+
+
+def _build_for_schema(fields: Fields, schema: Schema) -> Decode:
+    return build(fields)  # JSON describes itself, and it is the producer that validates
 
 
 @hookimpl
 def streamfim_decoders() -> list[Decoder]:
     """Offer `json`."""
-    return [Decoder("json", "One JSON object a record, with fields named by paths.", build)]
+    return [Decoder("json", "One JSON object a record, with fields named by paths.", build, _build_for_schema)]

@@ -60,8 +60,7 @@ def _config_of(settings: Mapping[str, Any]) -> MiningConfig:
 def _file_batches(path: Path, config: MiningConfig) -> Iterator[Batch]:
     from streamfim.events.files import open_input  # slow to import
 
-    decoder = config.registry.decoders[config.fields.decoder]
-    with open_input(path, config.fields, decoder.build) as opened:
+    with open_input(path, *config.registry.for_files(config.fields)) as opened:
         yield from opened.batches()
 
 

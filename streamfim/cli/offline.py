@@ -47,9 +47,8 @@ _EXPLAINED_ITEMSETS = 500
 
 def events_of(files: Sequence[str], config: MiningConfig) -> Iterator[EncodedEvents]:
     """The files' events, a batch at a time. Raises InputError for ids that identify nothing."""
-    decoder = config.registry.decoders[config.fields.decoder]
     guard = IdGuard(config.fields.trust_ids)
-    for batch in read_batches(files, config.fields, decoder.build, needs_times=config.is_bounded):
+    for batch in read_batches(files, *config.registry.for_files(config.fields), needs_times=config.is_bounded):
         yield guard.admit(batch)
     say(*guard.notes())
 

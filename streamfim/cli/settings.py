@@ -27,6 +27,7 @@ GROUPS: tuple[type[SettingsGroup], ...] = (
     settings.OutputSettings,
     settings.HttpSettings,
     settings.KafkaSettings,
+    settings.SchemaSettings,
     settings.ClusterSettings,
     settings.PluginSettings,
 )

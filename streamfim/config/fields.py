@@ -53,5 +53,8 @@ class Fields(SettingsGroup):
     encoding: str | None = setting("NAME", "The file's text encoding, where it is not UTF-8.", parsers.encoding)
     timezone: ZoneInfo = setting("ZONE", "The zone of times without an offset.", parse_zone, default="UTC")
     decoder: str = setting("NAME", "The plugin that turns records into events.", default="json")
+    decoder_option: tuple[tuple[str, str], ...] = setting(
+        "NAME=VALUE", "An option for the decoder.", parsers.assignment, repeated=True
+    )
     # Not a setting. A file's later content sets it, so that an order which it holds without any purchase is emptied.
     emits_deletes: bool = False

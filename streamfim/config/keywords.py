@@ -62,6 +62,7 @@ class FieldKeywords(TypedDict, total=False):
     encoding: str | None
     timezone: str | ZoneInfo | None
     decoder: str | None
+    decoder_option: Mapping[str, object] | OneOrMany[str]
 
 
 class WindowKeywords(ConstraintKeywords, FieldKeywords, total=False):

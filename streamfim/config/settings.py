@@ -28,6 +28,7 @@ SERVICE_DEFAULTS = {
     "max_rules": "1000000",
 }
 ROLES = ("ingest", "mine", "serve")
+CLIENT_OPTION = "kafka_client"
 DEFAULT_ADDRESS = ("127.0.0.1", 8377)
 _DEFAULT_SLIDES_MS = [
     parse_duration(slide)
@@ -259,15 +260,41 @@ class ClusterSettings(SettingsGroup):
 
 @dataclass(frozen=True)
 class KafkaSettings(SettingsGroup):
-    """The options that are handed on to the Kafka client."""
+    """The Kafka client, and the options that are handed on to it."""
 
     title: ClassVar[str] = "Kafka"
 
+    kafka_client: str = choice_setting(
+        "kafka-python|confluent", "The library that reads and writes. confluent is faster.", default="kafka-python"
+    )
     kafka_option: tuple[tuple[str, str], ...] = setting(
         "NAME=VALUE",
-        "An option for kafka-python, such as security_protocol=SASL_SSL. HOST:PORT/NAME=VALUE is for one cluster.",
+        "An option for that library, such as security_protocol=SASL_SSL. HOST:PORT/NAME=VALUE is for one cluster.",
         parsers.assignment,
         repeated=True,
+    )
+
+    def options(self) -> dict[str, str]:
+        """The options by name. A client other than the default is among them, so that it reaches the publishers."""
+        is_default = self.kafka_client == KafkaSettings.kafka_client
+        return dict(self.kafka_option) | ({} if is_default else {CLIENT_OPTION: self.kafka_client})
+
+
+@dataclass(frozen=True)
+class SchemaSettings(SettingsGroup):
+    """Where the schemas of a topic's records come from."""
+
+    title: ClassVar[str] = "Schemas"
+
+    schema_registry: str | None = setting("URL", "A schema registry. Each record's framing then picks its decoder.")
+    schema_registry_option: tuple[tuple[str, str], ...] = setting(
+        "NAME=VALUE",
+        "username, password, ssl_cafile, ssl_certfile, ssl_keyfile or ssl_password.",
+        parsers.assignment,
+        repeated=True,
+    )
+    schema: Path | None = setting(
+        "FILE", "The schema of records without framing: an .avsc, a .proto or a descriptor set.", parsers.path
     )
 
 

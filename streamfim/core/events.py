@@ -5,9 +5,11 @@ and a `DroppedRecord` for each record that gave no event.
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, compress
+from functools import reduce
+from itertools import chain, count
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -18,15 +20,55 @@ from streamfim.core.rows import Array, Rows, numbered
 from streamfim.core.text import counted
 
 NO_TIME = np.iinfo(np.int64).min
+Headers = Sequence[tuple[str, bytes | None]]
 
 
-class Records(NamedTuple):
+@dataclass(frozen=True)
+class Records:
     """Consecutive records that are not yet decoded: Kafka messages, or the lines of a file."""
 
     payloads: Sequence[bytes | None]  # None is a tombstone
     offsets: Array  # int64, rising
     times: Array  # int64 Unix milliseconds for events that name no time, or NO_TIME
     end: int  # the offset at which reading goes on
+    topic: str | None = None
+    # These are functions, because few decoders need them. A file's records have neither.
+    read_keys: Callable[[], Iterable[bytes | None]] | None = None
+    read_headers: Callable[[], Iterable[Headers | None]] | None = None
+
+    @classmethod
+    def join(cls, parts: Sequence["Records"], end: int) -> "Records":
+        """Return the records of some consecutive parts, after which reading goes on at `end`."""
+        no_numbers = np.zeros(0, np.int64)
+        return cls(
+            payloads=reduce(iadd, (part.payloads for part in parts), []),
+            offsets=np.concatenate([no_numbers, *(part.offsets for part in parts)]),
+            times=np.concatenate([no_numbers, *(part.times for part in parts)]),
+            end=end,
+            topic=parts[0].topic if parts else None,
+            read_keys=lambda: chain.from_iterable(part.keys() for part in parts),
+            read_headers=lambda: chain.from_iterable(part.headers() for part in parts),
+        )
+
+    def keys(self) -> list[bytes | None]:
+        """Return each record's key, or None where it has none."""
+        return list(self.read_keys()) if self.read_keys else [None] * len(self.offsets)
+
+    def headers(self) -> list[Headers | None]:
+        """Return each record's headers as pairs of a name and a value. One without any may have None."""
+        return list(self.read_headers()) if self.read_headers else [None] * len(self.offsets)
+
+    def take(self, positions: Array) -> "Records":
+        """Return the records at these rising positions."""
+        listed = positions.tolist()
+        return replace(
+            self,
+            payloads=list(map(self.payloads.__getitem__, listed)),
+            offsets=self.offsets[positions],
+            times=self.times[positions],
+            read_keys=lambda: map(self.keys().__getitem__, listed),
+            read_headers=lambda: map(self.headers().__getitem__, listed),
+        )
 
 
 @dataclass(frozen=True)
@@ -51,8 +93,8 @@ class Events:
     @classmethod
     def join(cls, parts: Sequence["Events"]) -> "Events":
         """Return the events of all the parts, in order, under one numbering of their items."""
-        numbers: dict[str, int] = {}
-        rows = Rows.join([part.rows.mapped(numbered(part.names, numbers)) for part in parts])
+        numbers = dict(zip(parts[0].names, count(), strict=False))
+        rows = Rows.join([parts[0].rows, *(part.rows.mapped(numbered(part.names, numbers)) for part in parts[1:])])
         versions = [np.zeros(len(part), np.int64) if part.versions is None else part.versions for part in parts]
         undated = [np.zeros(len(part), bool) if part.undated is None else part.undated for part in parts]
         has_lines = any(part.lines for part in parts)
@@ -74,19 +116,22 @@ class Events:
 
     def where(self, keep: Array) -> "Events":
         """Return the events that a mask selects, with `names` as it is. If it selects all, this is `self`."""
-        if keep.all():
-            return self
+        return self if keep.all() else self.take(np.flatnonzero(keep))
+
+    def take(self, positions: Array) -> "Events":
+        """Return the events at these positions, with `names` as it is."""
+        listed = positions.tolist()
         return Events(
             names=self.names,
-            rows=self.rows.take(keep),
-            offsets=self.offsets[keep],
-            times=self.times[keep],
-            ids=list(compress(self.ids, keep)),
-            segments=list(compress(self.segments, keep)),
-            cancels=self.cancels[keep],
-            versions=None if self.versions is None else self.versions[keep],
-            lines=None if self.lines is None else list(compress(self.lines, keep)),
-            undated=None if self.undated is None else self.undated[keep],
+            rows=self.rows.take(positions),
+            offsets=self.offsets[positions],
+            times=self.times[positions],
+            ids=list(map(self.ids.__getitem__, listed)),
+            segments=list(map(self.segments.__getitem__, listed)),
+            cancels=self.cancels[positions],
+            versions=None if self.versions is None else self.versions[positions],
+            lines=None if self.lines is None else list(map(self.lines.__getitem__, listed)),
+            undated=None if self.undated is None else self.undated[positions],
         )
 
 
@@ -120,6 +165,24 @@ class Batch:
             cancels=np.zeros(0, bool),
         )
         return cls(no_events, end)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Batch"]) -> "Batch":
+        """Put together batches that each hold some of the same run of records, and so have the same end."""
+        with_events = [part.events for part in parts if len(part.events)] or [parts[0].events]
+        events = with_events[0]
+        if len(with_events) > 1:
+            events = Events.join(with_events)
+            events = events.take(np.argsort(events.offsets, kind="stable"))
+        rejected = sorted(chain.from_iterable(part.rejected for part in parts))
+        skipped = sorted(chain.from_iterable(part.skipped for part in parts))
+        return cls(events, parts[0].end, rejected, skipped)
+
+    @classmethod
+    def rejecting(cls, records: Records, reason: str) -> "Batch":
+        """Return the batch in which all these records are rejected."""
+        rejected = [DroppedRecord(offset, reason) for offset in records.offsets.tolist()]
+        return replace(cls.empty(records.end), rejected=rejected)
 
     def between(self, start: int, end: int) -> "Batch":
         """Return the records with offsets from `start` up to, but not including, `end`."""

@@ -4,10 +4,20 @@ from importlib.util import find_spec
 
 from streamfim.core.errors import InputError
 
-_MODULES = {"dask": "distributed", "msk": "botocore"}  # by extra
+_MODULES = {  # by extra
+    "avro": ["fastavro", "pyruhvro"],
+    "confluent": ["confluent_kafka"],
+    "dask": ["distributed"],
+    "msk": ["botocore"],
+    "protobuf": ["grpc_tools", "ptars"],
+}
+
+
+class MissingExtraError(InputError):
+    """An extra that is needed is not installed."""
 
 
 def check_extra(extra: str, needed_by: str) -> None:
     """Raise InputError, with the command that installs it, if an extra is missing. Nothing is imported."""
-    if find_spec(_MODULES[extra]) is None:
-        raise InputError(f"{needed_by} needs an extra; install it with: pip install 'streamfim[{extra}]'")
+    if not all(map(find_spec, _MODULES[extra])):
+        raise MissingExtraError(f"{needed_by} needs an extra; install it with: pip install 'streamfim[{extra}]'")

@@ -47,6 +47,14 @@ def whole_versions(numbers: Array) -> Array:
     return np.where(numbers < _FIRST_WHOLE, (numbers << _FRACTION_BITS) + 1, numbers + _WHOLE_SHIFT)
 
 
+def time_versions(microseconds: Array) -> Array:
+    """Encode Unix times in microseconds all at once. Raises InputError if any is out of range."""
+    milliseconds, rest = np.divmod(microseconds, 1000)
+    fractions = np.where(milliseconds < _FIRST_WHOLE, (rest << _FRACTION_BITS) // 1000, 0)
+    versions: Array = whole_versions(milliseconds) + fractions
+    return versions
+
+
 def version_number(version: int) -> int | str:
     """Give back a value that `to_version` encodes as this version: a whole number, or else a decimal as text."""
     if version >= _FIRST_WHOLE + _WHOLE_SHIFT:

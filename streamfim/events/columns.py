@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain, compress, count
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -79,6 +79,13 @@ class Column(NamedTuple):
             distinct_pairs, codes = np.unique(pairs, return_inverse=True)
             values = [(*values[pair // base], column.values[pair % base]) for pair in distinct_pairs.tolist()]
         return cls(values, codes)
+
+    def without_unused_values(self) -> "Column":
+        """Return the same cells, with only the values that some cell has."""
+        is_used = np.zeros(len(self.values), bool)
+        is_used[self.codes] = True
+        new_codes = np.cumsum(is_used, dtype=np.int32) - 1
+        return Column(list(compress(self.values, is_used.tolist())), new_codes[self.codes])
 
     def cells(self, values: Iterable[Any], dtype: type = object) -> Array:
         """Expand `values`, which has an entry for each of this column's values, to an entry for each cell."""

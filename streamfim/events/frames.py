@@ -1,7 +1,8 @@
 """Turns data frames and matrices into events.
 
-A pandas, Polars or Arrow frame is read as a table, in any layout. A NumPy or SciPy matrix is always one-hot.
-Frames are recognised by the names of their types, so a library that the caller does not use is never imported.
+A pandas, Polars or Arrow frame is read as a table in any layout, or by field paths if it is nested. A NumPy or SciPy
+matrix is always one-hot. Frames are recognised by the names of their types, so a library that the caller does not use
+is never imported.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,7 @@ from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
 from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock, as_float32
+from streamfim.events.nested.leaves import schema_leaves
 from streamfim.events.rejections import NO_ITEM, Rejections
 from streamfim.events.tables.headers import matching_columns, recognise_columns
 from streamfim.events.tables.inference import infer_roles, sample_rows
@@ -51,15 +53,10 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
 
     `columns` names a matrix's items, which are otherwise 0, 1, 2, … Raises InputError where the layout is not clear.
     """
-    if fields.preset:
-        raise InputError(
-            f"preset={fields.preset!r} reads that source's nested records, and a frame is read as a flat table; "
-            "give the path of the JSON or Parquet export, or name the columns with id_field and items_field"
-        )
     library = _library_of(data)
     if library in ("numpy", "scipy"):
-        if fields.version_field or fields.line_field or fields.cancel_where:
-            raise InputError("a matrix holds only items, so it takes no version, line or cancel; give a frame")
+        if fields.version_field or fields.line_field or fields.cancel_where or fields.preset:
+            raise InputError("a matrix holds only items, so it takes no version, line, cancel or preset; give a frame")
         return _matrix_batches(data, columns)
     if columns is not None:
         raise InputError("columns names the items of a matrix; a frame has names of its own")
@@ -69,6 +66,8 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     if len(data.shape) == 1:  # a Series
         data = data.to_frame("items")
         fields = replace(fields, items_field="items")
+    if (batches := _document_batches(data, library == "pandas", fields)) is not None:
+        return batches
     if library == "pandas" and all(str(dtype) in _PANDAS_BOOLEAN_DTYPES for dtype in data.dtypes):
         fields = replace(fields, layout=fields.layout or "onehot")
 
@@ -79,6 +78,33 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     reader = TableReader(infer_roles(table.header, sample, fields), fields)
     blocks = reader.resolve_date_order(iter(table.blocks))
     return map(reader.read, blocks)
+
+
+def _document_batches(frame: Any, is_pandas: bool, fields: Fields) -> Iterator[Batch] | None:
+    """Read a nested frame by field paths, as the same rows would be in Parquet. Returns None for a table."""
+    if is_pandas and not fields.preset and "[" not in (fields.items_field or ""):
+        return None  # its types do not show whether it is nested
+    import pyarrow as pa
+
+    try:
+        table = pa.Table.from_pandas(frame) if is_pandas else frame.to_arrow() if hasattr(frame, "to_arrow") else frame
+    except pa.ArrowException as error:
+        raise InputError(f"a column of the frame mixes types, so it cannot be read by field paths ({error})") from None
+    leaves = schema_leaves(table.schema)
+    if any(leaf.is_nested for leaf in leaves):
+        from streamfim.events.documents.decoders import ArrowReader  # slow to import
+        from streamfim.events.nested.choice import holds_records
+
+        if holds_records(leaves, fields):
+            reader = ArrowReader(fields)
+            blocks = ((start + 1, table.slice(start, BATCH_ROWS)) for start in range(0, table.num_rows, BATCH_ROWS))
+            return (reader.read_rows(first_offset, rows) for first_offset, rows in blocks)
+    if fields.preset:
+        raise InputError(
+            f"preset={fields.preset!r} reads that source's nested records, and this frame is a flat table; "
+            "name its columns with id_field and items_field"
+        )
+    return None
 
 
 def _library_of(data: object) -> str | None:

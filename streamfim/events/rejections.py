@@ -13,13 +13,14 @@ import numpy as np
 from streamfim.core.errors import InputError
 from streamfim.core.events import Batch, DroppedRecord, Events
 from streamfim.core.limits import MAX_EVENT_ITEMS
-from streamfim.core.rows import Array
+from streamfim.core.rows import Array, Rows
 from streamfim.events.columns import Column
 from streamfim.formats.tally import SkipReason
 
 Value = TypeVar("Value")
 
 NO_ITEM = "no item"
+NOT_UTF8 = "not UTF-8 text"
 NOT_WANTED = "does not match --where"
 NOT_A_PURCHASE = "the quantity is zero or negative"
 TOMBSTONE = "a tombstone"
@@ -47,12 +48,12 @@ class Rejections:
     """The records of one batch that have been rejected or skipped so far.
 
     A method names records by their position in the batch: one position, an array of them, or a mask. The first
-    reason given for a record stands.
+    reason given for a record stands. Records outside `is_kept` are left out without one, for another reader.
     """
 
-    def __init__(self, offsets: Array) -> None:
+    def __init__(self, offsets: Array, is_kept: Array | None = None) -> None:
         self._offsets = offsets
-        self._is_kept = np.ones(len(offsets), bool)
+        self._is_kept = np.ones(len(offsets), bool) if is_kept is None else is_kept
         self._rejected: list[DroppedRecord] = []
         self._skipped: list[DroppedRecord] = []
 
@@ -102,6 +103,10 @@ class Rejections:
             events = _without_unused_names(events.where(self._is_kept))
         return Batch(events, end, _once_each(self._rejected), _once_each(self._skipped))
 
+    def left_out(self, end: int) -> Batch:
+        """Return the batch of only those records that have been left out."""
+        return replace(Batch.empty(end), rejected=_once_each(self._rejected), skipped=_once_each(self._skipped))
+
     def _leave_out(self, which: Array | int, reason: str) -> list[DroppedRecord]:
         """Mark the records as left out, and return those of them that were still kept."""
         selection = np.atleast_1d(which)
@@ -118,11 +123,8 @@ def _once_each(records: list[DroppedRecord]) -> list[DroppedRecord]:
 
 def _without_unused_names(events: Events) -> Events:
     """Drop the item names that no event has, and number the rest anew."""
-    is_used = np.zeros(len(events.names), bool)
-    is_used[events.rows.flat()] = True
-    names = [events.names[item] for item in np.flatnonzero(is_used).tolist()]
-    new_numbers = np.cumsum(is_used, dtype=np.int32) - 1
-    return replace(events, names=names, rows=events.rows.mapped(new_numbers))
+    names, items = Column(events.names, events.rows.flat()).without_unused_values()
+    return replace(events, names=names, rows=Rows.from_lengths(events.rows.lengths, items))
 
 
 def _read_all(

@@ -20,7 +20,6 @@ UNDATED = 4  # a cancel or delete that named no time; its time is then the lates
 
 # An undated retraction can overtake its order by this much. It is under a day, because many ids start again daily.
 UNDATED_REACH_MS = 12 * 3_600_000
-_NO_ID = bytes(16)
 
 
 class EventMetadata(NamedTuple):
@@ -52,13 +51,13 @@ class EncodedEvents:
     def of_events(cls, events: Events, shift: int = 0) -> Self:
         """Encode events that all have a time, and add `shift` to their offsets."""
         size = len(events)
-        segment_numbers = {"": 0}
+        segment_numbers = defaultdict(count(1).__next__, {"": 0})
         has_segments = any(events.segments)
         kinds = _kinds_of(events)
         metadata = EventMetadata(
             times=np.where(kinds & UNDATED, events.times + UNDATED_REACH_MS, events.times),
             ids=hash_ids(events.ids) if any(events.ids) else np.zeros((size, 2), np.uint64),
-            segments=numbered(events.segments, segment_numbers) if has_segments else np.zeros(size, np.int32),
+            segments=_numbered(events.segments, segment_numbers) if has_segments else np.zeros(size, np.int32),
             kinds=kinds,
             versions=np.zeros(size, np.int64) if events.versions is None else events.versions,
             lines=np.zeros(size, np.uint64) if events.lines is None else _hash_lines(events.lines),
@@ -68,12 +67,12 @@ class EncodedEvents:
     @classmethod
     def join(cls, parts: Sequence["EncodedEvents"]) -> Self:
         """The events of all the parts, in order, under one numbering of items and segments."""
-        item_numbers: dict[str, int] = defaultdict(count().__next__)  # which numbers many names with no Python loop
+        item_numbers: dict[str, int] = defaultdict(count().__next__)
         segment_numbers: dict[str, int] = {}
         rows = []
         metadata = []
         for part in parts:
-            new_items = np.fromiter(map(item_numbers.__getitem__, part.names), np.int32, len(part.names))
+            new_items = _numbered(part.names, item_numbers)
             rows.append(Rows.from_lengths(part.rows.lengths, new_items.take(part.rows.flat())))
             new_segments = numbered(part.segment_names, segment_numbers)
             metadata.append(part.metadata._replace(segments=new_segments[part.metadata.segments]))
@@ -91,6 +90,11 @@ class EncodedEvents:
         return replace(self, rows=self.rows.take(keep), offsets=self.offsets[keep], metadata=self.metadata.take(keep))
 
 
+def _numbered(names: Sequence[str], numbers: dict[str, int]) -> Array:
+    """As `numbered`, with no Python loop, for a dict that numbers new names by itself."""
+    return np.fromiter(map(numbers.__getitem__, names), np.int32, len(names))
+
+
 def _kinds_of(events: Events) -> Array:
     kinds = np.full(len(events), PURCHASE, np.uint8)
     kinds[events.rows.lengths == 0] = DELETE
@@ -103,8 +107,10 @@ def _kinds_of(events: Events) -> Array:
 def hash_ids(ids: list[str]) -> Array:
     """The ids as `EventMetadata` holds them."""
     digest = xxhash.xxh3_128_digest
-    hashes = bytearray().join([digest(text.encode()) if text else _NO_ID for text in ids])
-    return np.frombuffer(hashes, "<u8").reshape(-1, 2)
+    hashes = np.frombuffer(bytearray().join(map(digest, map(str.encode, ids))), "<u8").reshape(-1, 2)
+    if not all(ids):
+        hashes[~np.fromiter(map(bool, ids), bool, len(ids))] = 0
+    return hashes
 
 
 def _hash_lines(lines: list[str]) -> Array:

@@ -137,8 +137,8 @@ class PipeIngester:
         self._position = batch.end
 
     def _build_decoder(self, fields: Fields) -> Decode:
-        decode = self._config.registry.decoders[fields.decoder].build(fields)
-        return waiting_out_outages(decode, self.component, self._context)
+        _, build = self._config.registry.for_files(fields)
+        return waiting_out_outages(build(fields), self.component, self._context)
 
     def _read_into_queue(self) -> None:
         """Parse the input, on the reader's thread. An error is queued too, for `run` to raise."""
@@ -158,7 +158,7 @@ class PipeIngester:
 
     def _parse(self, pipe: StoppablePipe) -> None:
         """Queue the pipe's batches. If a stop cuts it off within a row, that row is left out, with a warning."""
-        fields = self._config.fields
+        fields, _ = self._config.registry.for_files(self._config.fields)
         last: Batch | None = None  # held back once the pipe is cut, since it may end in half a row
         is_torn = False
         try:

@@ -89,6 +89,8 @@ class Writer:
             return False
 
         # 5. Count what was committed, and stop if it ended in a fault.
+        if taken.rejected:
+            self._context.last_rejection = new.rejections[-1].reason
         self._update_metrics(tallied.tally - old.tally, len(taken.events), clock.monotonic() - started)
         self.stop_at_faulty_ids()
         self._stop_at_long_streak()

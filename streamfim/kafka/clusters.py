@@ -11,8 +11,11 @@ from streamfim.core.errors import InputError
 
 _SCHEME = "kafka://"
 _DEFAULT_PORT = 9092
-# Wider than kafka-python's own names, since a publisher plugin may use another client.
-_LOGIN_NAME = re.compile("password|username|secret|token|oauth|jaas|kerberos.name|certfile|keyfile", re.IGNORECASE)
+# Wider than the clients' own names, since a publisher plugin may use yet another.
+_LOGIN_NAME = re.compile(
+    "password|username|secret|token|oauth|jaas|kerberos.(name|principal|keytab)|certfile|ssl.(key|certificate)",
+    re.IGNORECASE,
+)
 
 
 def options_for(address: str, given: Mapping[str, str], addresses: Iterable[str] = ()) -> dict[str, str]:

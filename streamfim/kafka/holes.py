@@ -5,18 +5,17 @@ or for a record of an aborted one, but it does see those in its fetches. Any oth
 """
 
 from collections.abc import Sequence
-from operator import attrgetter
 
 import numpy as np
 
-from streamfim.kafka.messages import Message
+from streamfim.core.rows import Array
 
 
-def end_of_last_hole(read: range, messages: Sequence[Message], withheld: Sequence[range]) -> int | None:
-    """Return the offset just after the last of `read` that is neither a message's nor withheld, or None if all are."""
-    if len(messages) == len(read):
+def end_of_last_hole(read: range, delivered: Array | Sequence[int], withheld: Sequence[range]) -> int | None:
+    """Return the offset just after the last of `read` that is neither delivered nor withheld, or None if all are."""
+    if len(delivered) == len(read):
         return None
-    offsets = np.fromiter(map(attrgetter("offset"), messages), np.int64, len(messages))
+    offsets = np.asarray(delivered, np.int64)
     spans = [range(read.start - 1, read.start), *withheld, range(read.stop, read.stop + 1)]
     starts = np.concatenate([offsets, [span.start for span in spans]]).clip(read.start - 1, read.stop)
     stops = np.concatenate([offsets + 1, [span.stop for span in spans]]).clip(min=read.start)

@@ -15,7 +15,6 @@ from urllib.parse import quote_plus
 
 import httpx
 import msgspec
-from kafka.net.sasl.oauth import AbstractTokenProvider
 
 from streamfim.core.errors import InputError, KafkaUnavailableError
 
@@ -44,7 +43,7 @@ class _Token(NamedTuple):
     expires_at: float
 
 
-class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
+class ClientCredentials:
     """Gives a topic's clients their tokens, on any thread. The constructor raises InputError for a wrong option."""
 
     def __init__(self, options: Mapping[str, str]) -> None:
@@ -55,7 +54,7 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
         self._form = {"grant_type": "client_credentials"}
         if options.get(SCOPE):
             self._form["scope"] = options[SCOPE]
-        self._extensions = _parse_extensions(options.get(EXTENSIONS, ""))
+        self.extensions = _parse_extensions(options.get(EXTENSIONS, ""))  # what the broker is told beside the token
         try:
             self._trust = ssl.create_default_context(cafile=options.get(AUTHORITY))
         except OSError:
@@ -77,9 +76,9 @@ class ClientCredentials(AbstractTokenProvider):  # type: ignore[misc]
                         raise
             return self._token.text
 
-    def extensions(self) -> dict[str, str]:
-        """Return what the broker is told beside the token."""
-        return self._extensions
+    def seconds_left(self) -> float:
+        """Return how long the last token stays valid. It is 0 or less if its provider did not say."""
+        return self._token.expires_at - time.monotonic()
 
     def _new_token(self) -> _Token:
         provider = f"the identity provider at {self._endpoint.netloc.decode()}"

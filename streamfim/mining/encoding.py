@@ -5,7 +5,7 @@ MessagePack, a kernel numbers the distinct values by their bytes, and only those
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,17 +14,16 @@ from streamfim.core.errors import InputError
 from streamfim.core.limits import MAX_NAME_LENGTH
 from streamfim.core.rows import Array, Rows, spread
 from streamfim.core.text import to_name
-from streamfim.mining.intrinsics import load_word, unsigned, variable
+from streamfim.mining.distinct import SPARE_BYTES, TABLE_FULL, ValueTable, fill_table, number_of
+from streamfim.mining.intrinsics import unsigned, variable
 from streamfim.mining.jit import helper, kernel
 
-# Why `_number_values` stopped.
-_TABLE_FULL = -1
+# Why `_number_values` stopped, if not for TABLE_FULL.
 _NOT_A_BASKET = -2
 _NOT_AN_ITEM = -3
 
 _BASKETS_ARE_LISTS = "each basket must be a list of items, as in [['milk', 'bread'], ['milk']]"
 _ITEMS_ARE_NAMES = "an item must be text or a number"
-_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 # A MessagePack value starts with a tag of one byte. These are the first tags of each type.
 _FIXARRAY = 0x90
@@ -49,15 +48,6 @@ _SCALAR_SIZES[_UINT8 : _UINT8 + 4] = [2, 3, 5, 9]
 _SCALAR_SIZES[_INT8 : _INT8 + 4] = [2, 3, 5, 9]
 
 
-class _ValueTable(NamedTuple):
-    """A hash table of the distinct values, and where each was first seen."""
-
-    keys: Array  # by slot: a value's bytes if they fit in seven, else their hash; 0 in a free slot
-    numbers: Array  # by slot
-    starts: Array  # by number: the value's position in the packed bytes
-    sizes: Array  # by number
-
-
 class _IteratorFoundError(Exception):
     """A basket is an iterator, which a second attempt to pack would find empty."""
 
@@ -75,8 +65,23 @@ def encode(baskets: Iterable[Iterable[Any]]) -> tuple[list[str], Rows]:
     return _name_values(values, rows)
 
 
+def distinct_values(cells: list[Any]) -> tuple[list[Any], Array] | None:
+    """Return the distinct values of some texts, numbers and Nones, and each cell's index among them.
+
+    A decimal or a date becomes text. Returns None if there is a cell of any other kind.
+    """
+    packed = bytearray()
+    try:
+        _ENCODER.encode_into([cells], packed)
+        packed += SPARE_BYTES
+        values, rows = _number_items(np.frombuffer(packed, np.uint8), 1)
+    except (InputError, OverflowError, UnicodeEncodeError, _IteratorFoundError):
+        return None
+    return values, rows.items
+
+
 def _pack(lists: list[Any], is_retry: bool = False) -> Array:
-    """Write the baskets as MessagePack, with eight bytes to spare at the end for `load_word`."""
+    """Write the baskets as MessagePack, with the spare bytes that a `ValueTable` needs."""
     buffer = bytearray()
     try:
         try:
@@ -90,7 +95,7 @@ def _pack(lists: list[Any], is_retry: bool = False) -> Array:
             _ENCODER.encode_into(named, buffer)
     except UnicodeEncodeError:
         raise InputError("a name is not valid Unicode") from None
-    buffer += bytes(8)
+    buffer += SPARE_BYTES
     return np.frombuffer(buffer, np.uint8)
 
 
@@ -120,18 +125,7 @@ def _number_items(packed: Array, basket_count: int) -> tuple[list[Any], Rows]:
     """Return the distinct values of packed baskets, and the baskets as indexes into them."""
     lengths = np.empty(basket_count, np.int64)
     items = np.empty(len(packed), np.int32)
-    slots = 1 << min(len(packed).bit_length(), 17)
-    while True:
-        table = _ValueTable(
-            keys=np.zeros(slots, np.uint64),
-            numbers=np.empty(slots, np.int64),
-            starts=np.empty(slots, np.int64),
-            sizes=np.empty(slots, np.int64),
-        )
-        distinct = _number_values(packed, table, lengths, items)
-        if distinct != _TABLE_FULL:
-            break
-        slots *= 8
+    table, distinct = fill_table(packed, lambda table: _number_values(packed, table, lengths, items))
     if distinct == _NOT_A_BASKET:
         raise InputError(_BASKETS_ARE_LISTS)
     if distinct == _NOT_AN_ITEM:
@@ -145,7 +139,7 @@ def _number_items(packed: Array, basket_count: int) -> tuple[list[Any], Rows]:
 
 def _name_values(values: list[Any], rows: Rows) -> tuple[list[str], Rows]:
     """Turn values into names. Values with the same name, such as 7 and "7", become one item, and blanks none."""
-    if _are_names(values):
+    if are_names(values):
         return values, rows
     numbers: dict[str, int] = {}
     renumbered = [numbers.setdefault(name, len(numbers)) if name else -1 for name in map(to_name, values)]
@@ -154,7 +148,7 @@ def _name_values(values: list[Any], rows: Rows) -> tuple[list[str], Rows]:
     return list(numbers), rows
 
 
-def _are_names(values: list[Any]) -> bool:
+def are_names(values: list[Any]) -> bool:
     """Tell, without a Python call for each value, that `to_name` would leave them all as they are."""
     return (
         set(map(type, values)) == {str}
@@ -196,36 +190,9 @@ def _value_size(packed: Array, position: int) -> int:
     return size
 
 
-@helper
-def _equals_known_value(packed: Array, start: int, size: int, table: _ValueTable, number: int) -> bool:
-    """Tell whether the eight or more bytes at `start` are those of the value with this number."""
-    if table.sizes[number] != size:
-        return False
-    known = table.starts[number]
-    difference = load_word(packed, start + size - 8) ^ load_word(packed, known + size - 8)
-    for step in range(0, size - 8, 8):
-        difference |= load_word(packed, start + step) ^ load_word(packed, known + step)
-    return bool(difference == 0)
-
-
-@helper
-def _value_key(packed: Array, start: int, size: int) -> Any:
-    """Return a value's key in the table, which is never 0.
-
-    The lowest byte is 0xFF only for a hash, so a short value cannot be taken for a long one.
-    """
-    if size < 8:
-        return load_word(packed, start) << unsigned(64 - 8 * size) | unsigned(size)
-    key = load_word(packed, start + size - 8)
-    for step in range(0, size - 8, 8):
-        key = (key ^ key >> unsigned(29)) * _HASH_MULTIPLIER + load_word(packed, start + step)
-    return (key ^ key >> unsigned(29)) * _HASH_MULTIPLIER | unsigned(0xFF)
-
-
 @kernel
-def _number_values(packed: Array, table: _ValueTable, lengths: Array, items: Array) -> int:
+def _number_values(packed: Array, table: ValueTable, lengths: Array, items: Array) -> int:
     """Fill `lengths` and `items`, and return the number of distinct values, or a negative reason for stopping."""
-    mask = len(table.keys) - 1
     distinct = 0
     written = 0
     _, position = _array_header(packed, variable(0))
@@ -237,22 +204,11 @@ def _number_values(packed: Array, table: _ValueTable, lengths: Array, items: Arr
             size = _value_size(packed, position)
             if size == 0:
                 return _NOT_AN_ITEM
-            key = _value_key(packed, position, size)
-            slot = (key ^ key >> unsigned(32)) * _HASH_MULTIPLIER >> unsigned(32) & unsigned(mask)
-            while table.keys[slot] != key or (
-                size >= 8 and not _equals_known_value(packed, position, size, table, table.numbers[slot])
-            ):
-                if table.keys[slot] == 0:
-                    if 2 * distinct > mask:
-                        return _TABLE_FULL
-                    table.keys[slot] = key
-                    table.numbers[slot] = distinct
-                    table.starts[distinct] = position
-                    table.sizes[distinct] = size
-                    distinct += 1
-                    break
-                slot = (slot + unsigned(1)) & unsigned(mask)
-            items[unsigned(written)] = table.numbers[slot]
+            number = number_of(packed, position, size, table, distinct)
+            if number == TABLE_FULL:
+                return TABLE_FULL
+            distinct += number == distinct
+            items[unsigned(written)] = number
             written += 1
             position += size
     return distinct

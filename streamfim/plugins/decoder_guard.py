@@ -1,6 +1,6 @@
 """Calling a third party's decoder, so that a bad record costs only itself and an outage costs no record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +9,6 @@ from typing import NamedTuple, NoReturn
 
 import numpy as np
 
-from streamfim.config.fields import Fields
 from streamfim.core.events import Batch, Decode, DroppedRecord, Records
 from streamfim.core.outages import Blame, DecoderUnavailableError, blame, describe_outage
 from streamfim.plugins.batch_check import MalformedBatchError, checked_batch
@@ -23,7 +22,14 @@ _MOST_WAITS = 1_000
 
 def guard_decoder(decoder: Decoder) -> Decoder:
     """Return a decoder that rejects the records on which this one raises, or raises DecoderUnavailableError."""
-    return replace(decoder, build=partial(_GuardedDecode, decoder, _Waits()))
+    guarding = partial(_GuardedDecode, decoder.name, _Waits())
+    build = decoder.build
+    build_for_schema = decoder.build_for_schema
+    return replace(
+        decoder,
+        build=partial(guarding, build) if build else None,
+        build_for_schema=partial(guarding, build_for_schema) if build_for_schema else None,
+    )
 
 
 class _Waits:
@@ -56,9 +62,9 @@ class _Failure(NamedTuple):
 class _GuardedDecode:
     """Decodes one source's records. If that raises, it finds the records at fault and leaves them out."""
 
-    def __init__(self, decoder: Decoder, waits: _Waits, fields: Fields) -> None:
-        self._label = f"the decoder {decoder.name}"
-        self._build = partial(decoder.build, fields)
+    def __init__(self, name: str, waits: _Waits, build: Callable[..., Decode], *arguments: object) -> None:
+        self._label = f"the decoder {name}"
+        self._build = partial(build, *arguments)
         self._waits = waits
         self._decode: Decode | None = None
         self._good_record: Records | None = None  # one that has given an event
@@ -156,5 +162,4 @@ class _GuardedDecode:
 
 
 def _select(records: Records, positions: list[int]) -> Records:
-    payloads = [records.payloads[position] for position in positions]
-    return Records(payloads, records.offsets[positions], records.times[positions], records.end)
+    return records.take(np.array(positions, np.int64))

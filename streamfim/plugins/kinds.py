@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
 
 from streamfim.config.fields import Fields
@@ -142,16 +143,31 @@ class Measure:
 
 
 @dataclass(frozen=True)
+class Schema:
+    """The schema with which some records were written, from a registry or from the file of `--schema`."""
+
+    name: str  # that by which other schemas refer to it
+    content: bytes
+    references: tuple["Schema", ...] = ()  # all that it needs, each after those that it needs itself
+    message_indexes: tuple[int, ...] | None = None  # the way to a Protobuf record's message, if its framing gave one
+    folder: Path | None = None  # where a file's imports are
+
+
+@dataclass(frozen=True)
 class Decoder:
     """A way to turn records into events, chosen by its name with `--decoder`.
 
     `build` is called once for each source. The function that it returns should reject a bad record, and not raise.
     Either raises DecoderUnavailableError when it cannot work for the moment, and is then called again.
+
+    `build_for_schema` takes its place for a topic's records that have a schema, and is called once for each schema.
+    It raises InputError if it cannot use that. A decoder that always needs a schema has no `build`, and reads no file.
     """
 
     name: str
     summary: str
-    build: Callable[[Fields], Decode]
+    build: Callable[[Fields], Decode] | None
+    build_for_schema: Callable[[Fields, Schema], Decode] | None = None
 
 
 class Destination(Protocol):

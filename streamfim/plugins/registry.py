@@ -5,14 +5,17 @@ A plugin that fails to load, or clashes on a name, is reported and costs only it
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import pluggy
 
+from streamfim.config.fields import Fields
 from streamfim.config.options import refuse_unknown
+from streamfim.core.events import Decode
 from streamfim.plugins import hooks
 from streamfim.plugins.decoder_guard import guard_decoder
 from streamfim.plugins.discovery import PluginModule, find_plugins
@@ -80,6 +83,11 @@ class Registry:
         self.problems: list[str] = []
         for plugin in find_plugins(files):
             self._load(plugin)
+
+    def for_files(self, fields: Fields) -> tuple[Fields, Callable[[Fields], Decode]]:
+        """Return the flags and the decoder for files and pipes. One that needs a schema is only for the topics."""
+        build = self.decoders[fields.decoder].build
+        return (fields, build) if build else self.for_files(replace(fields, decoder=Fields.decoder, decoder_option=()))
 
     def _load(self, plugin: PluginModule) -> None:
         try:

@@ -70,6 +70,7 @@ class Context:
     progress: dict[str, float] = field(default_factory=dict)
     # How many of the records that this worker committed were "accepted", "skipped" and "rejected".
     outcomes: Counter[str] = field(default_factory=Counter)
+    last_rejection: str = ""  # the reason
 
     def __post_init__(self) -> None:
         self.health = Health(self.clock)

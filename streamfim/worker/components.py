@@ -9,10 +9,9 @@ import numpy as np
 from streamfim.analysis.config import MiningConfig
 from streamfim.config.fields import Fields
 from streamfim.config.options import build, options_of
-from streamfim.config.settings import KafkaSettings, ServiceSettings
-from streamfim.core.errors import InputError, PluginError
-from streamfim.core.events import Batch, Decode, Events, Records
-from streamfim.core.outages import DecoderUnavailableError
+from streamfim.config.settings import KafkaSettings, SchemaSettings, ServiceSettings
+from streamfim.core.errors import InputError
+from streamfim.core.events import Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.times import format_duration
 from streamfim.events.ids.review import review_ids
@@ -44,7 +43,8 @@ class Components:
     def __init__(self, raw: Mapping[str, Any], context: Context) -> None:
         self._context = context
         self._config = MiningConfig(raw, raises_threshold=True)
-        self._kafka_options = dict(build(KafkaSettings, raw).kafka_option)
+        self._kafka_options = build(KafkaSettings, raw).options()
+        self._schemas = build(SchemaSettings, raw)
         self.ingesters: list[Component] = []
         self.sinks: list[Sink] = []
         self.miner: Miner | None = None
@@ -87,6 +87,7 @@ class Components:
     def _add_kafka_ingester(self, address: str) -> None:
         # Imported only when needed, since each kind of source brings large libraries of its own.
         from streamfim.ingest.kafka.ingester import KafkaIngester
+        from streamfim.ingest.schemas.decoding import topic_decoder
         from streamfim.kafka.topic import Topic
 
         topic = Topic.parse(address, self._kafka_options_for(address))
@@ -94,7 +95,8 @@ class Components:
         if scope in self.shared_settings:
             raise InputError(f"--source names the topic {topic.name} twice; a stream knows a topic by its name")
         self.shared_settings[scope] = _field_flags(self._config.fields)
-        self.ingesters.append(KafkaIngester(topic, _guarded_decoder(self._config), self._context))
+        decode = topic_decoder(self._config.fields, self._schemas, self._config.registry.decoders)
+        self.ingesters.append(KafkaIngester(topic, decode, self._context))
 
     def _add_pipe_ingester(self, source: str, component: str) -> None:
         from streamfim.ingest.pipe_ingester import PipeIngester
@@ -123,25 +125,10 @@ class Components:
         return options_for(address, self._kafka_options, [*settings.source, *settings.publish])
 
 
-def _guarded_decoder(config: MiningConfig) -> Decode:
-    """Build the chosen decoder, wrapped so that any failure but an outage becomes a PluginError that names it."""
-    decoder = config.registry.decoders[config.fields.decoder]
-    decode = decoder.build(config.fields)
-
-    def guarded(records: Records) -> Batch:
-        try:
-            return decode(records)
-        except DecoderUnavailableError:
-            raise
-        except Exception as error:
-            raise PluginError(f"the decoder {decoder.name} failed: {type(error).__name__}: {error}") from error
-
-    return guarded
-
-
 def _field_flags(fields: Fields) -> dict[str, str]:
     """Return the flags on which all ingesters of one topic must agree."""
     values = {option.flag: getattr(fields, option.name) for option in options_of(Fields)}
+    del values["--decoder-option"]  # these flags are stored, and that one may hold a secret
     return {flag: _as_text(value) for flag, value in values.items() if value}
 
 

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from streamfim.config.fields import Fields
 from streamfim.config.options import build
-from streamfim.config.settings import SERVICE_DEFAULTS, HttpSettings, KafkaSettings, ServiceSettings, StoreSettings
+from streamfim.config.settings import (
+    SERVICE_DEFAULTS,
+    HttpSettings,
+    KafkaSettings,
+    SchemaSettings,
+    ServiceSettings,
+    StoreSettings,
+)
 from streamfim.core.errors import InputError, NoSnapshotError, StreamfimError, UnavailableError
 from streamfim.formats.state import Stop
 from streamfim.query.client import Client
@@ -126,8 +133,15 @@ class Worker:
 
     def _secret_mask(self, http: HttpSettings) -> SecretMask:
         settings = self.context.settings
-        options = [*build(KafkaSettings, self._raw).kafka_option, ("token", http.token or "")]
-        addresses = [self.context.store_settings.store, *settings.source, *settings.publish]
+        schemas = build(SchemaSettings, self._raw)
+        options = [
+            *build(KafkaSettings, self._raw).kafka_option,
+            *schemas.schema_registry_option,
+            *self.context.fields.decoder_option,
+            ("token", http.token or ""),
+        ]
+        store = self.context.store_settings.store
+        addresses = [store, *settings.source, *settings.publish, schemas.schema_registry or ""]
         return SecretMask([*addresses, *(f"{name}={value}" for name, value in options)])
 
     def _run_components(self, components: "Components", mask: SecretMask) -> None:
@@ -218,8 +232,8 @@ class Worker:
         if outcomes["rejected"] and not outcomes["accepted"] and not self.context.settings.skip_rejected:
             self.context.readings.done.clear()  # they need reading again
             raise InputError(
-                f"all {outcomes['rejected']:,} events that were read are rejected; `streamfim rejected` says why. "
-                "Mend the field flags and give --retry-rejected to read them again"
+                f"all {outcomes['rejected']:,} events that were read are rejected, the last one as: "
+                f"{self.context.last_rejection}. Mend the flags and give --retry-rejected to read them again"
             )
 
 

@@ -7,7 +7,9 @@ from urllib.parse import unquote
 _MAX_MESSAGE_LENGTH = 2_000
 _SHORTEST_SECRET = 4  # masking a shorter one everywhere would garble the message
 _PASSWORD_IN_ADDRESS = re.compile(r"(?<=://)([^/\s:@]*:)([^/\s]+)(?=@)")
-_SECRET_OPTION = re.compile(r"[^=]*(?:password|secret|token|jaas|api.?key)[\w.]*=(.+)", re.IGNORECASE | re.DOTALL)
+_SECRET_OPTION = re.compile(
+    r"[^=]*(?:password|secret|token|jaas|api.?key|key.pem)[\w.]*=(.+)", re.IGNORECASE | re.DOTALL
+)
 
 
 class SecretMask:

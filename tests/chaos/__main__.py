@@ -12,7 +12,7 @@ from pathlib import Path
 from tests.chaos import soak, takeover
 from tests.chaos.figures import Figures
 from tests.chaos.jobs import PROGRESS_LOG, play_all
-from tests.chaos.plans import plans
+from tests.chaos.plans import KAFKA_CLIENTS, plans
 from tests.support.servers import KafkaBroker
 
 
@@ -60,6 +60,7 @@ def main():
     parser.add_argument("--faults", type=int, default=1_000, help="at least this many; 0 for none")
     parser.add_argument("--jobs", type=int, default=4, help="rounds at once; each takes about 2 GB of memory")
     parser.add_argument("--shards", type=int, default=0, help="Dask workers for each round; 0, or at least 2")
+    parser.add_argument("--kafka-client", choices=KAFKA_CLIENTS, help="for every round; by default they take turns")
     parser.add_argument("--turnovers", type=int, default=45, help="of the soak's window; 0 for no soak")
     parser.add_argument("--takeovers", type=int, default=5, help="to time; 0 for none")
     options = parser.parse_args()
@@ -68,7 +69,9 @@ def main():
     sys.stdout.reconfigure(line_buffering=True)
     print(f"Each fault is noted in {folder / PROGRESS_LOG}. After a failure, that folder stays.")
     if options.faults:
-        inject(folder, list(plans(options.seed, options.faults, options.shards)), options.jobs)
+        rounds = plans(options.seed, options.faults, options.shards)
+        rounds = [plan._replace(kafka_client=options.kafka_client or plan.kafka_client) for plan in rounds]
+        inject(folder, rounds, options.jobs)
     if options.turnovers or options.takeovers:
         with KafkaBroker(folder / "kafka") as broker:
             if options.turnovers:

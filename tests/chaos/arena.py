@@ -33,7 +33,7 @@ _PROBE_PERIOD_S = 0.2
 class Arena(ExitStack):
     """What the faults act on. Entering it starts everything, and waits for two workers to publish."""
 
-    def __init__(self, folder, kafka, topology, seed, plugins=(), shards=0):
+    def __init__(self, folder, kafka, topology, seed, plugins=(), shards=0, kafka_client="kafka-python"):
         super().__init__()
         self.folder = folder
         self.kafka = kafka
@@ -41,6 +41,7 @@ class Arena(ExitStack):
         self.dask = DaskCluster(folder / "dask", shards) if shards else None
         self.random = random.Random(seed)
         self._seed = seed
+        self._kafka_client = kafka_client
         self._plugins = [*plugins, Path(__file__).with_name("tripwire.py")]
         self.workers = []
         self.items_fields = ["items"]  # the names that new ingesters know
@@ -68,7 +69,7 @@ class Arena(ExitStack):
         flags = ["--store", self.redis.url, "--role", role, "--takeover", f"{TAKEOVER_S}s", *more_flags]
         flags += [f"--plugin={path}" for path in self._plugins]
         if "ingest" in role:
-            flags += ["--source", self.kafka.url(self.traffic.topic)]
+            flags += ["--source", self.kafka.url(self.traffic.topic), "--kafka-client", self._kafka_client]
             flags += ["--items-field", " ?? ".join(self.items_fields)]
             flags += ["--version-field", "version", "--line-field", "line", "--unversioned-start"]
         if "mine" in role:

@@ -109,4 +109,6 @@ def _exit_once(*_):
 
 def _note(folder, plan, line):
     with (folder / PROGRESS_LOG).open("a") as log:
-        log.write(f"{time.strftime('%H:%M:%S')} seed {plan.seed}, {plan.topology.__name__}: {line}\n")
+        log.write(
+            f"{time.strftime('%H:%M:%S')} seed {plan.seed}, {plan.topology.__name__}, {plan.kafka_client}: {line}\n"
+        )

@@ -9,6 +9,7 @@ from tests.chaos.faults import brokers, inputs, shards, stores, truncation, work
 from tests.support.topologies import BehindSentinel, Cluster, Single
 
 _TOPOLOGIES = (Single, BehindSentinel, Cluster)
+KAFKA_CLIENTS = ("kafka-python", "confluent")
 _REPLICATED = (BehindSentinel, Cluster)
 
 
@@ -73,10 +74,11 @@ class Plan(NamedTuple):
     faults: list[Callable]
     plugins: tuple = ()
     shards: int = 0  # Dask's workers; with none the miner holds the window
+    kafka_client: str = KAFKA_CLIENTS[0]
 
 
 def plan(seed, shard_count=0):
-    """Choose a topology, the faults and their order."""
+    """Choose a topology, a Kafka client, the faults and their order."""
     rng = random.Random(seed)
     topology = _TOPOLOGIES[seed % len(_TOPOLOGIES)]
     possible = [kind for kind in KINDS if topology in kind.topologies and (shard_count or not kind.needs_shards)]
@@ -87,7 +89,7 @@ def plan(seed, shard_count=0):
     for fault in chosen:
         if fault in _TRUNCATING:
             faults.insert(rng.randint(last_emptying + 1, len(faults)), fault)
-    return Plan(seed, topology, faults, shards=shard_count)
+    return Plan(seed, topology, faults, shards=shard_count, kafka_client=KAFKA_CLIENTS[seed // 2 % 2])
 
 
 def plans(first_seed, wanted, shard_count=0):

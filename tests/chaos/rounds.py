@@ -12,7 +12,7 @@ def play(folder, kafka, plan, note=print):
     `note` gets a line when each fault starts.
     """
     figures = Figures()
-    with Arena(folder, kafka, plan.topology, plan.seed, plan.plugins, plan.shards) as arena:
+    with Arena(folder, kafka, plan.topology, plan.seed, plan.plugins, plan.shards, plan.kafka_client) as arena:
         for fault in plan.faults:
             note(fault.__name__)
             started = time.monotonic()

@@ -50,6 +50,7 @@ def test_the_counts_equal_the_oracles(tmp_path):
     require("java")
     require("Apache Kafka", KAFKA_JARS.is_dir())
     rounds = [Plan(seed, topology, faults) for seed, (topology, faults) in enumerate(ROUNDS.items())]
+    rounds[1] = rounds[1]._replace(kafka_client="confluent")
     rounds[-1] = rounds[-1]._replace(shards=2)
     outcomes = list(play_all(tmp_path, rounds, job_count=len(rounds)))
     failures = [f"seed {outcome.plan.seed}: {outcome.failure}" for outcome in outcomes if outcome.failure]

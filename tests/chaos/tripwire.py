@@ -11,14 +11,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from streamfim.plugins import DecoderUnavailableError, DocumentReader, hookimpl
+from streamfim.events.documents.reader import DocumentReader
+from streamfim.plugins import DecoderUnavailableError, hookimpl
 from streamfim.store.partition import Partition
 from streamfim.store.stream import Stream
 
 _commit = Partition.commit
 _rewrite = Partition.rewrite
 _publish = Stream.publish
-_decode = DocumentReader.decode
+_decode = DocumentReader.read
 
 
 def _passing(point, note=""):
@@ -62,7 +63,7 @@ def decode(self, records):
 Partition.commit = commit
 Partition.rewrite = rewrite
 Stream.publish = publish
-DocumentReader.decode = decode
+DocumentReader.read = decode
 
 
 @hookimpl

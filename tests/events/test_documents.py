@@ -200,3 +200,20 @@ def test_another_format_gets_the_same_field_handling():
     outcome = decode([b"o=1&sku=a&sku=b", b"nonsense", None], build, items_field="sku", id_field="o[0]")
     assert (outcome.ids, outcome.items) == (["1"], [["a", "b"]])
     assert (outcome.rejected, outcome.skipped) == ({1: "the record cannot be parsed"}, {2: "a tombstone"})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2026-03-01T08:26:00Z", "2026-03-01 03:26:00.123456-05:00", "2026-03-01T08:26+0100", "0001-01-01T00:00:00Z"),
+        *("3000-01-01T00:00:00Z", "2026-03-01T08:26:00.123456789Z", "2026-03-01T08:26:00", "2026-03-01", "20260301"),
+        *("2026-02-30T08:26:00Z", "2026-03-01T08:26:60Z", "２０２６-03-01T08:26:00Z", ""),
+    ],
+)
+def test_a_time_or_version_reads_the_same_in_a_large_batch_as_alone(text):
+    record = {"id": 1, "time": text, **GOOD}
+    flags = {"version_field": "time", "timezone": "Asia/Tokyo"}
+    alone = decode([record, {"time": 1.5, **GOOD}], **flags)  # the number makes it go value by value
+    many = decode([record] * 2_000, **flags)
+    assert many.rejected.get(0) == alone.rejected.get(0)
+    assert (many.milliseconds[:1], many.versions[:1]) == (alone.milliseconds[:-1], alone.versions[:-1])

@@ -5,14 +5,18 @@ import shlex
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from streamfim.core.errors import InputError
 from streamfim.events.files import parquet, read_catalogue
-from streamfim.events.files.parquet_paths import leaves_to_read
-from tests.events.reading import fields, read
+from streamfim.events.frames import frame_batches
+from streamfim.events.nested.choice import leaves_to_read
+from tests.events.reading import Outcome, fields, read
+from tests.support.vendors import ga4_event
 
 NUMERIC = pa.decimal128(38, 9)
 MARCH_FIRST_US = 1772353560000000
@@ -103,8 +107,8 @@ def test_a_ga4_export(write):
 def test_only_the_fields_that_are_needed_are_read(write):
     with write(GA4_ROWS).open("rb") as file:
         reader = parquet.ParquetReader(file)
-        (records,) = reader.records(leaves_to_read(reader.leaves, fields(preset="ga4")))
-    record = json.loads(records.payloads[1])
+        (rows,) = reader.documents(leaves_to_read(reader.leaves, fields(preset="ga4")), lambda _, rows: rows)
+    record = rows.to_pylist()[1]
     assert (record["ecommerce"], record["items"][0]) == ({"transaction_id": "T-1"}, {"item_id": "TEA", "quantity": 1})
     assert record.keys().isdisjoint(["event_params", "geo"])
 
@@ -222,3 +226,10 @@ def test_a_table_stays_a_table_beside_nested_columns_that_are_not_read(write, ro
 def test_a_catalogue_is_not_advised_the_flags_of_nested_orders(write):
     with pytest.raises(InputError, match="text or a number"):
         read_catalogue(write([{"code": "a", "size": {"cm": 3}}]), fields())
+
+
+@pytest.mark.parametrize("to_frame", [pa.Table.from_pylist, pl.DataFrame, pd.DataFrame])
+def test_a_nested_frame_takes_a_preset_or_paths(to_frame):
+    frame = to_frame([ga4_event("purchase", "T-1", "TEA", "MUG"), ga4_event("refund", "T-2", "TEA")])
+    assert Outcome(frame_batches(frame, fields(preset="ga4"))).items == [["MUG", "TEA"]]
+    assert Outcome(frame_batches(frame, fields(items_field="items[].item_id"))).items == [["MUG", "TEA"], ["TEA"]]

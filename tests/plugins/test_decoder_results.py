@@ -81,7 +81,7 @@ def test_a_file_is_not_built_in_whatever_its_name():
     flag = plugin(
         "streamfim_plugins.py",
         algorithms="Algorithm.batch('own', '', lambda *_: {})",
-        decoders="Decoder('own', '', lambda fields: len)",
+        decoders="Decoder('own', '', lambda fields: repr)",
     )
     assert "not Itemsets" in call(f"mine book.csv {flag} --algorithm own", status=1).stderr
     assert "malformed batch" in call(f"mine - {flag} --decoder own", input="{}\n", status=2).stderr

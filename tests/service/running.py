@@ -6,7 +6,9 @@ from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 import streamfim
+from streamfim.config.settings import KafkaSettings
 from streamfim.core.errors import UnavailableError
+from streamfim.kafka.topic import Topic
 from streamfim.runtime.clock import Clock
 from streamfim.store import open_store
 from streamfim.store.partition import partitions_of
@@ -15,7 +17,7 @@ from streamfim.worker.lifecycle import Worker
 from tests.support.servers import HOST, wait_until
 
 DAY = 86_400
-_TEST_SETTINGS = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
+TEST_SETTINGS = {"min_count": 1, "prune": "none", "min_confidence": 0, "every": "100ms", "takeover": "3s"}
 
 
 class SkippingClock(Clock):
@@ -38,7 +40,7 @@ def new_worker(store, *sources, time_source=None, **settings):
     """Build a worker that mines, and ingests if it has sources. `time_source` is its Clock."""
     addresses = {"store": str(store), "source": list(map(str, sources)), "listen": f"{HOST}:0"}
     roles = {"role": "ingest,mine" if sources else "mine"}
-    return Worker(_TEST_SETTINGS | addresses | roles | settings, time_source)
+    return Worker(TEST_SETTINGS | addresses | roles | settings, time_source)
 
 
 def to_end(store, *sources, **settings):
@@ -88,6 +90,10 @@ def running(store, *sources, **settings):
             yield Running(worker, pool.submit(worker.run), client)
         finally:
             worker.stop()
+
+
+def topic_at(address, kafka_client, options=()):
+    return Topic.parse(address, KafkaSettings(kafka_client, tuple(dict(options).items())).options())
 
 
 def stream_of(store):

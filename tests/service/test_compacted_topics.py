@@ -12,7 +12,7 @@ from kafka.record import MemoryRecords
 from tests.service.running import DAY, to_end
 from tests.support.servers import wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("with_each_client")]
 
 START = 1_700_000_000
 EAGER = {"segment.ms": "1", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "0"}

@@ -1,4 +1,4 @@
-"""What a consumer makes of fetches that hold no records."""
+"""What kafka-python's consumer makes of fetches that hold no records."""
 
 import struct
 from contextlib import closing
@@ -9,7 +9,7 @@ from crc32c import crc32c
 from kafka import TopicPartition
 from kafka.record import MemoryRecords
 
-from streamfim.kafka import fetching
+from streamfim.kafka.kafka_python import fetching
 from streamfim.kafka.topic import Topic
 from tests.service.running import sales
 from tests.support.servers import wait_until
@@ -25,7 +25,8 @@ def partition(broker):
 @pytest.fixture
 def consumer(broker, partition):
     topic = Topic.parse(broker.url(partition.topic), {"enable_incremental_fetch_sessions": "false"})
-    with closing(topic.open_consumer(topic.name, session_timeout_ms=6_000)) as consumer:
+    with closing(topic.client.open_consumer(topic.name, session_timeout_ms=6_000)) as wrapped:
+        consumer = wrapped._client
         consumer.assign([partition])
         consumer.seek(partition, 0)
         yield consumer

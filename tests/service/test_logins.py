@@ -32,7 +32,7 @@ def options_by_address(tmp_path):
             patch("streamfim.ingest.kafka.ingester.KafkaIngester") as ingester,
         ):
             new_worker(tmp_path / "store.db", *sources, **settings)
-        readers = {str(call.args[0]): call.args[0].options for call in ingester.call_args_list}
+        readers = {str(call.args[0]): call.args[0].client.options for call in ingester.call_args_list}
         return readers | {call.args[1]: call.args[2] for call in sink.call_args_list}
 
     return build
@@ -46,7 +46,8 @@ def test_a_plain_login_goes_to_the_only_cluster_and_to_no_other_publisher(option
 
 
 @pytest.mark.parametrize(
-    "login", ["sasl.plain.password=hunter2", "ssl_keyfile=hunter2", "proxy_url=socks5://a:hunter2@b"]
+    "login",
+    ["sasl.plain.password=hunter2", "ssl_keyfile=hunter2", "ssl.key.pem=hunter2", "proxy_url=socks5://a:hunter2@b"],
 )
 @pytest.mark.parametrize("sources, publish", [([ORDERS], [OTHER_CLUSTER]), ([ORDERS, OTHER_CLUSTER], [])])
 def test_a_plain_login_is_refused_among_several_clusters(options_by_address, sources, publish, login):
@@ -68,4 +69,4 @@ def test_an_option_that_names_a_broker_goes_to_its_cluster_alone(options_by_addr
 
 def test_a_single_topic_takes_its_own_options_from_those_of_several_clusters():
     options = {"Shop:9092/client.id": "own", "client_id": "all", "other:9092/ssl_password": "pw"}
-    assert Topic.parse("kafka://shop/orders", options).options == {"client_id": "own"}
+    assert Topic.parse("kafka://shop/orders", options).client.options == {"client_id": "own"}

@@ -9,10 +9,11 @@ from kafka import errors
 
 from streamfim.core.errors import InputError, KafkaUnavailableError
 from streamfim.kafka.clusters import options_for
-from streamfim.kafka.errors import translate_bootstrap_errors, translate_errors
-from streamfim.kafka.options import parse_options
-from streamfim.kafka.topic import Topic
-from tests.service.running import running, sales, to_end, written
+from streamfim.kafka.kafka_python.errors import translate_bootstrap_errors, translate_errors
+from streamfim.kafka.kafka_python.options import parse_options
+from streamfim.kafka.options import CheckedOptions
+from streamfim.kafka.protocol import Address
+from tests.service.running import running, sales, to_end, topic_at, written
 from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, IdentityProvider
 from tests.support.processes import run
 from tests.support.servers import HOST, KafkaBroker, free_port
@@ -63,21 +64,21 @@ def as_settings(options):
 
 
 @pytest.mark.slow
-def test_send_and_a_worker_log_in_and_share_each_token(kafka, provider, login, tmp_path):
+def test_send_and_a_worker_log_in_and_share_each_token(kafka, provider, login, kafka_client, tmp_path):
     topic = f"kafka://{kafka.secure_servers}/{kafka.create_topic()}"
     flags = [f"--kafka-option={option}" for option in as_settings(login | {"compression_type": "none"})]
-    run("send", written(tmp_path / "orders.jsonl", sales("tea", 3)), topic, *flags)
-    assert to_end(tmp_path / "store.db", topic, kafka_option=as_settings(login)).item_counts() == {"tea": 3}
+    run("send", written(tmp_path / "orders.jsonl", sales("tea", 3)), topic, *flags, "--kafka-client", kafka_client)
+    client = to_end(tmp_path / "store.db", topic, kafka_option=as_settings(login), kafka_client=kafka_client)
+    assert client.item_counts() == {"tea": 3}
     assert provider.granted == 2
 
 
 @pytest.mark.slow
-def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(kafka, provider, login, tmp_path):
+def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(kafka, provider, login, kafka_client, tmp_path):
     name = kafka.create_topic()
     provider.life_s = 3
-    with running(
-        tmp_path / "store.db", f"kafka://{kafka.secure_servers}/{name}", kafka_option=as_settings(login)
-    ) as worker:
+    settings = {"kafka_option": as_settings(login), "kafka_client": kafka_client}
+    with running(tmp_path / "store.db", f"kafka://{kafka.secure_servers}/{name}", **settings) as worker:
         failures = worker.worker.context.health.failures
         worker.until(lambda: provider.granted >= 3)
         kafka.send(name, sales("tea"))
@@ -92,14 +93,16 @@ def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(kafka, pro
 
 
 @pytest.mark.slow
-def test_a_token_that_the_broker_refuses_is_no_outage(kafka, login):
-    topic = Topic.parse(f"kafka://{kafka.secure_servers}/orders", login | {"sasl_oauthbearer_scope": "payroll"})
+def test_a_token_that_the_broker_refuses_is_no_outage(kafka, login, kafka_client):
+    topic = topic_at(
+        f"kafka://{kafka.secure_servers}/orders", kafka_client, login | {"sasl_oauthbearer_scope": "payroll"}
+    )
     with pytest.raises(InputError, match=r"denies access: .*insufficient_scope.*sasl_oauthbearer_scope"):
-        topic.open_admin()
+        topic.client.open_admin()
 
 
 def token_of(options):
-    return parse_options(options)["sasl_oauth_token_provider"].token
+    return parse_options(options)[0].credentials.token
 
 
 @pytest.mark.parametrize(
@@ -157,7 +160,7 @@ def test_an_oauth_login_must_name_its_cluster_among_several():
 
 
 def test_the_login_of_aws_names_its_extra(monkeypatch):
-    assert parse_options({"sasl_mechanism": "AWS_MSK_IAM"}) == {"sasl_mechanism": "AWS_MSK_IAM"}
+    assert parse_options({"sasl_mechanism": "AWS_MSK_IAM"})[1] == {"sasl_mechanism": "AWS_MSK_IAM"}
     monkeypatch.setattr("streamfim.core.extras.find_spec", lambda _: None)
     with pytest.raises(InputError, match=r"pip install 'streamfim\[msk\]'"):
         parse_options({"sasl_mechanism": "AWS_MSK_IAM"})
@@ -167,7 +170,7 @@ def test_a_setting_that_a_mechanism_misses_is_no_outage():
     failures = deque([errors.KafkaConfigurationError("Is AWS_DEFAULT_REGION set?")])
     with (
         pytest.raises(InputError, match="AWS_DEFAULT_REGION"),
-        translate_errors("kafka://a/orders", {}),
-        translate_bootstrap_errors("kafka://a/orders", {}, failures),
+        translate_errors(Address("a", "orders"), CheckedOptions({}, None)),
+        translate_bootstrap_errors(Address("a", "orders"), CheckedOptions({}, None), failures),
     ):
         raise errors.KafkaTimeoutError

@@ -3,12 +3,13 @@
 import json
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from streamfim.config.fields import Fields
+from streamfim.core.events import Records
 from streamfim.ingest.kafka.removals import Survivors, removal_after
 from streamfim.kafka.holes import end_of_last_hole
-from streamfim.kafka.messages import as_records, keys_of
 from streamfim.plugins.registry import load_registry
 
 SENT = 1_700_000_000_000
@@ -23,12 +24,17 @@ CHANGE = {"op": "c", "source": {"connector": "postgresql", "lsn": 5, "ts_ms": SE
 
 
 def message(offset, key=b"", event=None):
-    return SimpleNamespace(offset=offset, key=key, value=event and json.dumps(event).encode(), timestamp=SENT + offset)
+    return SimpleNamespace(offset=offset, key=key, value=event and json.dumps(event).encode())
 
 
 def read(known, fields, *messages, hole_end=None, partition_end=10):
-    batch = load_registry([]).decoders["json"].build(fields)(as_records(messages, messages[-1].offset + 1))
-    return removal_after(known, Survivors(batch, lambda: keys_of(messages), hole_end, partition_end), fields, NOW)
+    offsets = np.array([each.offset for each in messages])
+    payloads = [each.value for each in messages]
+    records = Records(
+        payloads, offsets, SENT + offsets, offsets[-1] + 1, read_keys=lambda: (each.key for each in messages)
+    )
+    batch = load_registry([]).decoders["json"].build(fields)(records)
+    return removal_after(known, Survivors(batch, lambda: records, hole_end, partition_end), fields, NOW)
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def read(known, fields, *messages, hole_end=None, partition_end=10):
     ],
 )
 def test_a_hole_is_what_no_transaction_explains(offsets, withheld, hole_end):
-    assert end_of_last_hole(range(3, 7), list(map(message, offsets)), withheld) == hole_end
+    assert end_of_last_hole(range(3, 7), offsets, withheld) == hole_end
 
 
 @pytest.mark.parametrize(

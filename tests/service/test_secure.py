@@ -11,6 +11,7 @@ from kafka.net.transport import KafkaSSLTransport
 
 import streamfim
 from streamfim.core.errors import InputError, StreamfimError
+from streamfim.kafka.kafka_python.client import PythonClient
 from streamfim.kafka.topic import Topic
 from tests.service.running import sales, stream_of, to_end, written
 from tests.support.processes import WorkerProcess, run
@@ -67,8 +68,9 @@ def kafka_options(certificate, **changes):
     return [f"{name}={value}" for name, value in options.items() if value]
 
 
-def test_a_secure_worker_shows_no_password_even_in_an_outage(kafka, redis, certificate, tmp_path):
+def test_a_secure_worker_shows_no_password_even_in_an_outage(kafka, redis, certificate, kafka_client, tmp_path):
     flags = ["--source", kafka, "--store", redis.secure_url, "--min-count", "1", "--every", "200ms"]
+    flags += ["--kafka-client", kafka_client]
     flags += [f"--kafka-option={option}" for option in kafka_options(certificate)]
     reader = streamfim.Client(redis.secure_url.replace("streamfim:", "shop:", 1))
     with WorkerProcess(tmp_path, *flags) as worker:
@@ -112,18 +114,20 @@ def test_redis_refuses(redis, mistake, message):
     [
         ({"sasl_plain_password": "hunter2-wrong"}, "denies access.*Invalid username or password"),
         ({"sasl_mechanism": "SCRAM-SHA-512"}, "denies access.*invalid credentials"),
-        ({"sasl_mechanism": "SCRAM-SHA-256"}, "denies access.*Mechanism"),
+        ({"sasl_mechanism": "SCRAM-SHA-256"}, "denies access.*[Mm]echanism"),
         ({"security_protocol": "SSL"}, "unavailable: it hangs up.*security_protocol"),
         ({"ssl_cafile": None}, "not trusted.*ssl_cafile"),
         ({"ssl_cafile": "absent.pem"}, "ssl_cafile: there is no file"),
         ({"sasl_plain_username": None}, "needs sasl_plain_username"),
     ],
 )
-def test_a_mistake_in_kafkas_login_is_named(kafka, certificate, mistake, message):
+def test_a_mistake_in_kafkas_login_is_named(kafka, certificate, kafka_client, mistake, message):
+    more = {"kafka_client": kafka_client} if kafka_client == "confluent" else {"bootstrap_timeout_ms": "1500"}
+
     def attempt():
         options = dict(option.split("=") for option in kafka_options(certificate, **mistake))
         with pytest.raises(StreamfimError) as refusal:
-            Topic.parse(kafka, options | {"bootstrap_timeout_ms": "1500"}).open_admin()
+            Topic.parse(kafka, options | more).client.open_admin()
         assert "hunter2" not in str(refusal.value)
         return re.search(message, str(refusal.value))
 
@@ -131,7 +135,7 @@ def test_a_mistake_in_kafkas_login_is_named(kafka, certificate, mistake, message
 
 
 @pytest.mark.parametrize("api_version", [None, "3.9"])
-@pytest.mark.parametrize("client", [Topic.open_admin, Topic.open_producer])
+@pytest.mark.parametrize("client", [PythonClient.open_admin, PythonClient.open_producer])
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512", "SCRAM-SHA-256"])
 def test_a_refusal_that_is_read_with_the_connections_end_is_seen(kafka, certificate, mechanism, client, api_version):
     mistake = {"sasl_mechanism": mechanism, "sasl_plain_password": "wrong", "api_version": api_version}
@@ -143,7 +147,7 @@ def test_a_refusal_that_is_read_with_the_connections_end_is_seen(kafka, certific
         return receive(transport)
 
     with patch.object(KafkaSSLTransport, "_sock_recv", receive_late), pytest.raises(InputError, match="denies access"):
-        client(Topic.parse(kafka, options))
+        client(Topic.parse(kafka, options).client)
 
 
 def test_a_password_in_a_topics_address_is_refused_unquoted(tmp_path):

@@ -7,7 +7,7 @@ from kafka import KafkaConsumer, errors
 from kafka.cluster import ClusterMetadata
 from kafka.consumer.fetcher import Fetcher
 
-from streamfim.kafka.rebalance import RebalanceListener
+from streamfim.kafka.kafka_python.consumer import RebalanceListener
 from tests.service.running import SkippingClock, running, sales
 
 pytestmark = pytest.mark.slow

@@ -89,7 +89,7 @@ def test_a_stop_during_a_decoders_outage_names_the_rows(db, pipe, monkeypatch):
         has_failed.set()
         raise DecoderUnavailableError("the registry is away")
 
-    monkeypatch.setattr(DocumentReader, "decode", failing_decode)
+    monkeypatch.setattr(DocumentReader, "read", failing_decode)
     with running(db, pipe.name, role="ingest") as worker:
         pipe.write(jsonl(sales("a")).encode())
         worker.until(has_failed.is_set)

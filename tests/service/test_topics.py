@@ -27,6 +27,7 @@ def drop_records(broker, topic, before):
         admin.delete_records({TopicPartition(topic, 0): before})
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_records_dropped_before_they_were_read(broker, db):
     topic = broker.create_topic(2)
     broker.send(topic, sales("read", 2), 0)
@@ -43,6 +44,7 @@ def test_records_dropped_before_they_were_read(broker, db):
     assert "has a gap" in run("status", "--store", db).stdout
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_a_gap_in_one_partition_costs_its_neighbours_nothing(broker, db):
     topic = broker.create_topic(4)
     to_end(db, broker.url(topic))
@@ -70,6 +72,7 @@ def test_a_first_start_on_a_topic_that_has_lost_its_oldest_records(broker, db):
     assert "Kafka had dropped events" in meta["incomplete"][0]
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_a_broker_that_has_lost_records_which_were_read(broker, db):
     topic = broker.create_topic()
     broker.send(topic, sales("a", 2))
@@ -102,11 +105,13 @@ def test_a_truncated_log_whose_offsets_are_used_again(broker, tmp_path):
     for topic, count in new_orders.items():
         broker.send(topic, sales("new", count))
         db = tmp_path / f"{topic}.db"
-        with pytest.raises(DamageError, match=r"lost the records from offset 5 on.*--accept-gap"):
-            to_end(db, broker.url(topic))
+        for kafka_client in ("kafka-python", "confluent"):
+            with pytest.raises(DamageError, match=r"lost the records from offset 5 on.*--accept-gap"):
+                to_end(db, broker.url(topic), kafka_client=kafka_client)
         assert to_end(db, broker.url(topic), accept_gap=True).item_counts() == {"kept": 5, "lost": 5, "new": count}
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_a_leader_epoch_that_the_broker_never_had_is_a_loss_too(broker, db):
     topic = broker.create_topic()
     broker.send(topic, sales("a", 2))
@@ -119,6 +124,7 @@ def test_a_leader_epoch_that_the_broker_never_had_is_a_loss_too(broker, db):
     assert to_end(db, broker.url(topic), accept_gap=True).item_counts() == {"a": 2, "b": 1}
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_a_topic_that_is_created_again(broker, db):
     topic = broker.create_topic()
     broker.send(topic, sales("old", 2))
@@ -223,6 +229,7 @@ def test_a_backlog_is_marked_until_it_has_been_read(broker, db):
     assert to_end(db, broker.url(topic), skip_rejected=True).meta()["incomplete"] == []
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_until_end_passes_aborted_records_and_stops_at_an_open_transaction(broker, db):
     topic = broker.create_topic()
     with broker.producer(transactional_id=topic) as producer:
@@ -241,6 +248,13 @@ def test_until_end_passes_aborted_records_and_stops_at_an_open_transaction(broke
         ({"takeover": "900ms"}, "refuses this --takeover.*group.min.session.timeout.ms"),
         ({"kafka_option": ["isolation.level=read_uncommitted"]}, "exact counts depend on it"),
         ({"kafka_option": ["fetch_max_bytes=many"]}, "is a whole number"),
+        ({"kafka_client": "confluent", "takeover": "900ms"}, "refuses this --takeover"),
+        ({"kafka_client": "confluent", "kafka_option": ["auto.offset.reset=latest"]}, "exact counts depend on it"),
+        ({"kafka_client": "confluent", "kafka_option": ["max_block_ms=5"]}, "No such.*max.block.ms"),
+        (
+            {"kafka_client": "confluent", "kafka_option": ["sasl_mechanism=AWS_MSK_IAM"]},
+            "needs --kafka-client kafka-py",
+        ),
     ],
 )
 def test_settings_that_kafka_cannot_follow(broker, db, settings, message):
@@ -248,6 +262,7 @@ def test_settings_that_kafka_cannot_follow(broker, db, settings, message):
         to_end(db, broker.url(broker.create_topic()), **settings)
 
 
+@pytest.mark.usefixtures("with_each_client")
 def test_a_topic_that_is_missing_or_named_twice(broker, db):
     with pytest.raises(InputError, match="there is no topic absent"):
         to_end(db, broker.url("absent"))

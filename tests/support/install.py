@@ -11,6 +11,8 @@ import platformdirs
 
 KAFKA_VERSION = "4.1.1"
 KAFKA_JARS = Path(platformdirs.user_cache_dir("streamfim-tests"), f"kafka-{KAFKA_VERSION}")
+REGISTRY_VERSION = "2.3.1.Final"
+REGISTRY = KAFKA_JARS.with_name(f"apicurio-{REGISTRY_VERSION}")
 # Each program, and the Debian package that has it.
 PROGRAMS = {
     "redis-server": "redis-server",
@@ -56,10 +58,23 @@ def fetch_kafka():
                 Path(folder, "libs").rename(KAFKA_JARS)
 
 
+def fetch_registry():
+    if not REGISTRY.is_dir() and shutil.which("mvn"):
+        print("Fetching Apicurio Registry", REGISTRY_VERSION, flush=True)
+        with tempfile.TemporaryDirectory(dir=REGISTRY.parent) as folder:
+            artifact = f"io.apicurio:apicurio-registry-app:{REGISTRY_VERSION}:tar.gz:all"
+            fetch = ["dependency:copy", f"-Dartifact={artifact}", "-DoutputDirectory=."]
+            if subprocess.run(["mvn", "--quiet", "--batch-mode", *fetch], cwd=folder).returncode == 0:
+                shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), Path(folder, "app"), filter="data")
+                Path(folder, "app").rename(REGISTRY)
+
+
 def main():
     install_packages()
     fetch_kafka()
-    if missing := missing_packages() + ([] if KAFKA_JARS.is_dir() else ["Kafka's jars from Maven Central"]):
+    fetch_registry()
+    downloads = {"Kafka's jars from Maven Central": KAFKA_JARS, "Apicurio Registry from Maven Central": REGISTRY}
+    if missing := missing_packages() + [name for name, folder in downloads.items() if not folder.is_dir()]:
         print(f"Missing: {', '.join(missing)}. The tests that need them will not run.", file=sys.stderr)
         sys.exit(1 if os.environ.get("CI") else 0)
 

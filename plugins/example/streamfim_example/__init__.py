@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 from urllib.parse import parse_qs
 
-from streamfim.events.documents import document_decoder
 from streamfim.plugins import (
     Algorithm,
     Array,
@@ -16,6 +15,7 @@ from streamfim.plugins import (
     Itemsets,
     Measure,
     OverBudget,
+    document_decoder,
     hookimpl,
 )
 

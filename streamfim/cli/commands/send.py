@@ -24,16 +24,15 @@ def send(raw: RawSettings, files: tuple[str, ...], address: str) -> None:
     from streamfim.kafka.topic import KafkaWriter, Topic, partition_of
     from streamfim.plugins.registry import load_registry
 
-    topic = Topic.parse(address, dict(build(KafkaSettings, raw).kafka_option))
-    fields = build(Fields, raw)
+    topic = Topic.parse(address, build(KafkaSettings, raw).options())
     registry = load_registry(build(PluginSettings, raw).plugin)
-    decoder = registry.decoders[fields.decoder]
+    fields, decoder = registry.for_files(build(Fields, raw))
     sent = 0
     reader_flags: set[str] = set()
     with closing(KafkaWriter(topic)) as writer:
         partitions = writer.partitions()
         needs_own_keys = topic.may_be_compacted()
-        for batch in read_batches(files, fields, decoder.build):
+        for batch in read_batches(files, fields, decoder):
             reader_flags.update(flags_to_read(batch.events))
             for event in to_plain_events(batch.events):
                 key = event.id.encode() if event.id else None

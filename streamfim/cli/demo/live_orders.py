@@ -25,7 +25,7 @@ def send_live_orders(address: str, kafka: KafkaSettings, seconds: float) -> None
     """
     from streamfim.kafka.topic import KafkaWriter, Topic
 
-    topic = Topic.parse(address, dict(kafka.kafka_option))
+    topic = Topic.parse(address, kafka.options())
     stopping = threading.Event()
     on_stop_signal(stopping.set)
     started_ms = now_ms() // _SECOND_MS * _SECOND_MS

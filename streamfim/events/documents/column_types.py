@@ -3,6 +3,8 @@
 import re
 from base64 import b64decode
 from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
 
 from streamfim.core.times import LATEST_MS, SECONDS_BELOW
 from streamfim.events.documents.paths import FieldPath, alternatives
@@ -58,13 +60,26 @@ def may_be_encoded_decimal(value: object) -> bool:
     return isinstance(value, str) and _BASE64.fullmatch(value) is not None
 
 
+def scaled_decimal(fields: dict[str, Any]) -> Decimal | None:
+    """Read an object with a decimal's bytes beside its scale, as Avro and Protobuf have it, or else return None."""
+    if isinstance(fields.get("value"), bytes) and isinstance(fields.get("scale"), int):
+        return Decimal(_written_out(fields["value"], fields["scale"]))
+    return None
+
+
 def decimal_text(encoded: str, scale: int) -> str:
     """Write out a NUMERIC, whose bytes are the number times 10^scale in two's complement.
 
     >>> decimal_text("AMg=", 2), decimal_text("+w==", 1)
     ('2', '-0.5')
     """
-    unscaled = int.from_bytes(b64decode(encoded), signed=True)
+    return _written_out(b64decode(encoded), scale)
+
+
+def _written_out(twos_complement: bytes, scale: int) -> str:
+    if len(twos_complement) > _MAX_SCALE:  # Python refuses to write so many digits
+        return "NaN"
+    unscaled = int.from_bytes(twos_complement, signed=True)
     if scale <= 0:
         return str(unscaled * 10 ** min(-scale, _MAX_SCALE))
     scale = min(scale, _MAX_SCALE)

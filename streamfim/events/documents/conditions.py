@@ -1,12 +1,12 @@
 """Judging a batch of documents by --where and --cancel-where: which are read, and which cancel their order."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from streamfim.core.rows import Array
-from streamfim.events.columns import Column
-from streamfim.events.documents.paths import FieldPath, pluck
+from streamfim.events.documents.nodes import Nodes, follow
+from streamfim.events.documents.paths import FieldPath
 from streamfim.events.values import cell_text
 
 ANY_VALUE = "*"
@@ -26,10 +26,10 @@ class FieldFilter(NamedTuple):
         text = cell_text(value)
         return text in self.accepted or (self.accepts_any and text != "")
 
-    def matches(self, documents: list[Any]) -> Array:
+    def matches(self, documents: Nodes) -> Array:
         """Return a mask of the documents that pass."""
-        column = Column.of(pluck(documents, self.path))
-        return column.cells(map(self.accepts, column.values), bool)
+        start = documents.without_defaults() if self.accepts_any else documents
+        return follow(start, self.path).column.where(self.accepts)
 
 
 class Verdicts(NamedTuple):
@@ -50,7 +50,7 @@ class Conditions(NamedTuple):
         """The fields that the conditions look at."""
         return [condition.path for condition in (*self.where, *self.cancel_where)]
 
-    def judge(self, documents: list[Any], is_plain_cancel: Array, is_delete: Array) -> Verdicts:
+    def judge(self, documents: Nodes, is_plain_cancel: Array, is_delete: Array) -> Verdicts:
         """Tell which documents are to be read, and which are cancels.
 
         A cancel or delete is not held to a --where on a field that it lacks, nor on one that makes it a cancel.
@@ -62,7 +62,6 @@ class Conditions(NamedTuple):
         for condition in self.where:
             passes = condition.matches(documents) | cancels_by_path.get(condition.path, False)
             if (takes_back & ~passes).any():
-                lacks_field = np.array([value is None for value in pluck(documents, condition.path)])
-                passes |= takes_back & lacks_field
+                passes |= takes_back & follow(documents.without_defaults(), condition.path).is_null()
             is_wanted &= passes
         return Verdicts(is_wanted, is_cancel)

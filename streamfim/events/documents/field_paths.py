@@ -1,17 +1,16 @@
 """The field flags of one source, parsed into the paths at which its documents hold each value."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from streamfim.config.fields import NONE, Fields
+from streamfim.config.fields import NONE
 from streamfim.core.errors import InputError
 from streamfim.events.documents.conditions import ANY_VALUE, Conditions, FieldFilter
-from streamfim.events.documents.paths import FieldPath, TypedPath, alternatives, list_prefix, parse_path
+from streamfim.events.documents.paths import FieldPath, alternatives, list_prefix, parse_path
+from streamfim.events.documents.presets import Preset
 from streamfim.events.values import accepted_values
 
 CANCEL_PATH: FieldPath = ("cancel",)
 _PLAIN_ID_PATH: FieldPath = ("id",)
-_Item = str | int | float | None
 
 
 class FieldPaths:
@@ -20,7 +19,8 @@ class FieldPaths:
     Raises InputError for flags that no document could satisfy.
     """
 
-    def __init__(self, fields: Fields, delete_field: str | None) -> None:
+    def __init__(self, preset: Preset) -> None:
+        fields = preset.fields
         if len(fields.time_field) > 2:
             raise InputError("--time-field: give one field, or a date and then a time of day")
         self.items = parse_path("--items-field", fields.items_field or "items")
@@ -29,7 +29,7 @@ class FieldPaths:
         self.segment = _optional_path("--segment-field", fields.segment_field or "segment")
         self.version = _optional_path("--version-field", fields.version_field)
         self.line = _optional_path("--line-field", fields.line_field)
-        self.delete = _optional_path("--preset", delete_field)
+        self.delete = _optional_path("--preset", preset.delete_field)
         self.quantity: FieldPath | None = None
         if fields.quantity_field is not None and fields.quantity_field != NONE:
             self.quantity = self._line_or_document_path("--quantity-field", fields.quantity_field)
@@ -52,12 +52,18 @@ class FieldPaths:
             alternative[0] for path in (self.items, *self._value_paths()) for alternative in alternatives(path)
         }
         self.plain_id = _PLAIN_ID_PATH if self.ids and _PLAIN_ID_PATH[0] not in first_keys else None
+        self.separator = None if fields.item_separator == NONE else fields.item_separator
+        self._preset_paths = preset.rewriter_looks_at
 
-    def typed(self) -> list[TypedPath]:
-        """Return every path that is read. The parser checks the items' type, and later steps check the rest."""
-        items_type = _Item if list_prefix(self.items) else list[_Item] | _Item
-        other_paths = filter(None, [*self._value_paths(), self.plain_id])
-        return [TypedPath(self.items, items_type), *(TypedPath(path, Any) for path in other_paths)]
+    def all(self) -> list[FieldPath]:
+        """Return every path that is read."""
+        return [self.items, *filter(None, [*self._value_paths(), self.plain_id]), *self._preset_paths]
+
+    def plain_list(self) -> FieldPath | None:
+        """Return the items' path if it is only keys, and nothing but the list's elements is read from it."""
+        is_only_keys = all(isinstance(step, str) for step in self.items)
+        readers = sum(self.items in alternatives(path) for path in self.all())
+        return self.items if is_only_keys and readers == 1 and not self.separator else None
 
     def _value_paths(self) -> list[FieldPath]:
         """Return the paths that the flags give, other than that of the items."""

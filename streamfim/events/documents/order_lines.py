@@ -2,27 +2,28 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 
-from streamfim.config.fields import NONE
 from streamfim.core.errors import InputError
-from streamfim.core.rows import Array, Rows
-from streamfim.core.text import to_name
+from streamfim.core.rows import Array, Rows, numbered
 from streamfim.events.columns import Column
 from streamfim.events.documents.column_types import ASK_DECIMAL_MODE, may_be_encoded_decimal
 from streamfim.events.documents.conditions import FieldFilter
-from streamfim.events.documents.paths import EACH, NOT_SET, FieldPath, flatten, list_prefix, pluck
+from streamfim.events.documents.field_paths import FieldPaths
+from streamfim.events.documents.json_lists import UnreadableValue
+from streamfim.events.documents.nodes import Nodes, ObjectNodes, flatten, follow, sums_by_list
+from streamfim.events.documents.paths import EACH, NOT_SET, FieldPath, list_prefix
 from streamfim.events.documents.presets import Preset
+from streamfim.events.documents.rewriting import WRONG_TYPE
 from streamfim.events.rejections import NOT_A_PURCHASE, NOT_WANTED, Rejections, items_missing
-from streamfim.events.values import cell_items, is_negative, is_positive
-from streamfim.mining.encoding import encode
+from streamfim.events.values import cell_items, cell_name, is_negative, is_positive
+from streamfim.mining.encoding import are_names
 
 
 class OrderLines:
-    """The lines of all the documents in a batch, in one flat list, so that no step loops over documents.
+    """The lines of all the documents in a batch, in columns, so that no step loops over documents.
 
     A line is an element of the list that the items path goes through: an object for `lines[].sku`, and the item
     itself for `items`. The items of a document in `has_no_lines` are passed over. Documents that are malformed, or that
@@ -32,8 +33,8 @@ class OrderLines:
 
     def __init__(
         self,
-        documents: list[Any],
-        items_path: FieldPath,
+        documents: Nodes,
+        paths: FieldPaths,
         has_no_lines: Array,
         may_delete: Array,
         preset: Preset,
@@ -43,20 +44,27 @@ class OrderLines:
         self.may_delete = may_delete
         self._preset = preset
         self._rejections = rejections
-        self._lines_path = list_prefix(items_path)
+        self._lines_path = list_prefix(paths.items)
 
-        first_each = items_path.index(EACH) if self._lines_path else len(items_path)
-        outer_lists = self._lists_at(items_path[:first_each], has_no_lines)
-        self._lines, self._lines_per_document = flatten(outer_lists, self._lines_path[first_each + 1 :])
-        self._items = self._line_values(items_path) if self._lines_path else self._lines
+        first_each = paths.items.index(EACH) if self._lines_path else len(paths.items)
+        lists = follow(documents, paths.items[:first_each])
+        if not preset.items_are_optional:
+            rejections.reject(lists.is_null() & ~has_no_lines, items_missing(preset.fields.items_field))
+        if paths.separator and not self._lines_path:
+            lists = self._split(lists, paths.separator)
+        self._lines, self._lines_per_document = flatten(lists, self._lines_path[first_each + 1 :])
+        self._kept_lines: Array | slice = slice(None)
+        self._items = follow(self._lines, paths.items[len(self._lines_path) :] if self._lines_path else ()).column
+        if has_no_lines.any():
+            self._drop_lines(np.repeat(~has_no_lines, self._lines_per_document))
         if preset.items_are_optional:
             self.may_delete = may_delete & (self._lines_per_document > 0)
 
     def without_items(self) -> Array:
         """Return a mask of the documents in which the items path leads to no value. Ask before any line is dropped."""
         item_counts = self._lines_per_document
-        if self._lines_path and not all(self._items):
-            item_counts = self._count_by_document(np.array([item is not None for item in self._items]))
+        if self._lines_path and None in self._items.values:
+            item_counts = self._count_by_document(self._of_kept_lines(self._items).where(lambda item: item is not None))
         has_no_items: Array = item_counts == 0
         return has_no_items
 
@@ -69,96 +77,80 @@ class OrderLines:
 
     def keep_matching(self, field_filter: FieldFilter) -> None:
         """Drop the lines that a --where condition does not accept."""
-        self._keep(field_filter.path, self._values(field_filter.path), field_filter.accepts, NOT_WANTED)
+        self._keep(self._by_line(field_filter.path), field_filter.accepts, NOT_WANTED)
 
     def keep_purchases(self, quantity_path: FieldPath) -> None:
         """Drop the lines whose quantity is zero or negative."""
-        quantities = self._values(quantity_path)
+        quantities = self._by_line(quantity_path)
         if (default := self._preset.default_quantity) is not None:
-            quantities = [default if quantity is None else quantity for quantity in quantities]
-        with suppress(TypeError, InputError):  # a quantity is missing, or is no number
-            if all(map(is_positive, set(quantities))):
+            quantities = quantities._replace(values=[default if each is None else each for each in quantities.values])
+        with suppress(InputError):  # a quantity is missing, or is no number
+            if all(map(is_positive, quantities.values)):
                 return
         if self.may_delete.any():
-            has_negative_line = self._count_by_document(self._test(quantity_path, quantities, is_negative)) > 0
+            has_negative_line = self._count_by_document(quantities.where(is_negative)) > 0
             self.may_delete = self.may_delete & ~has_negative_line  # a return undoes no purchase
-        self._keep(quantity_path, quantities, _is_purchase, NOT_A_PURCHASE)
+        self._keep(quantities, _is_purchase, NOT_A_PURCHASE)
 
     def encoded(self) -> tuple[list[str], Rows]:
         """Return the distinct item names, and each document's items as indexes into them."""
-        names, rows = self._encode_items()
+        items = self._of_kept_lines(self._items)
+        if items is not self._items:
+            items = items.without_unused_values()
+        rows = Rows.from_lengths(self._lines_per_document, items.codes)
         is_plain_event = self._preset.fields.items_field is None  # which may hold any item
-        if NOT_SET in names and not is_plain_event:
-            return _without_item(names, rows, NOT_SET)
-        return names, rows
+        if are_names(items.values) and (is_plain_event or NOT_SET not in items.values):
+            return items.values, rows
 
-    def _encode_items(self) -> tuple[list[str], Rows]:
-        # As a rule every item is a name, and all can be encoded as one long row.
-        with suppress(InputError):
-            names, one_row = encode([self._items])
-            if one_row.lengths[0] == len(self._items):
-                return names, Rows.from_lengths(self._lines_per_document, one_row.flat())
+        names = self._rejections.read_distinct(items, self._item_name, "", self._document_of_line())
+        numbers = {"": 0}  # so that a blank ends up below 0
+        new_items = numbered(names if is_plain_event else (name if name != NOT_SET else "" for name in names), numbers)
+        return list(numbers)[1:], rows.mapped(new_items - 1)
 
-        # An item is blank or is no name, so it matters which document each is in.
-        bounds = [0, *np.cumsum(self._lines_per_document).tolist()]
-        baskets = [self._items[start:end] for start, end in pairwise(bounds)]
-        try:
-            return encode(baskets)
-        except InputError:
-            return encode(self._rejections.read_each(baskets, _item_names, []))
+    def _item_name(self, item: object) -> str:
+        if isinstance(item, UnreadableValue):
+            raise InputError(item.reason)
+        if isinstance(item, bool | tuple | list | dict):
+            items_field = self._preset.fields.items_field or "items"
+            raise InputError(f"{WRONG_TYPE}: an item of {items_field} is neither text nor a number; see --items-field")
+        return cell_name(item)
 
-    def _lists_at(self, path: FieldPath, has_no_lines: Array) -> list[list[Any]]:
-        """Return the list that each document has at the path, and an empty one for those in `has_no_lines`."""
-        lists = pluck(self._documents, path)
-        for position in np.flatnonzero(has_no_lines).tolist():
-            lists[position] = []
-        if set(map(type, lists)) == {list}:
-            return lists
-        return self._rejections.read_each(lists, self._as_list, [])
+    def _split(self, lists: Nodes, separator: str) -> Nodes:
+        """Make a list of each text that holds several items."""
 
-    def _as_list(self, items: Any) -> list[Any]:
-        if items is None:
-            if self._preset.items_are_optional:
-                return []
-            raise InputError(items_missing(self._preset.fields.items_field))
-        if isinstance(items, list):
-            return items
-        separator = self._preset.fields.item_separator
-        if separator and separator != NONE:
-            return cell_items(items, separator)
-        return [items]
+        def split(items: object) -> object:
+            return cell_items(items, separator) if isinstance(items, str) else items
 
-    def _values(self, path: FieldPath) -> list[Any]:
-        """Return a value for each line if the path has `[]`, and else a value for each document."""
+        return ObjectNodes(self._rejections.read_each(lists.values(), split, []))
+
+    def _by_line(self, path: FieldPath) -> Column:
+        """Return a value for each kept line: its own if the path has `[]`, and else its document's."""
         if list_prefix(path):
-            return self._line_values(path)
-        return pluck(self._documents, path)
+            return self._of_kept_lines(follow(self._lines, path[len(self._lines_path) :]).column)
+        column = follow(self._documents, path).column
+        return Column(column.values, column.codes[self._document_of_line()])
 
-    def _line_values(self, path: FieldPath) -> list[Any]:
-        return pluck(self._lines, path[len(self._lines_path) :])
+    def _of_kept_lines(self, column: Column) -> Column:
+        if isinstance(self._kept_lines, slice):
+            return column
+        return Column(column.values, column.codes[self._kept_lines])
 
-    def _keep(self, path: FieldPath, values: list[Any], test: Callable[[Any], bool], reason: str) -> None:
-        """Drop the lines whose value fails the test, and skip for `reason` each document that loses them all."""
-        is_kept = self._test(path, values, test)
-        lengths = self._count_by_document(is_kept)
-        is_emptied = (lengths == 0) & (self._lines_per_document > 0)
-        self._rejections.skip(is_emptied & ~self.may_delete, reason)
-        selectors = is_kept.tobytes()  # far quicker to iterate over than the array
-        self._lines = list(compress(self._lines, selectors))
-        self._items = list(compress(self._items, selectors))
-        self._lines_per_document = lengths
+    def _keep(self, column: Column, test: Callable[[Any], bool], reason: str) -> None:
+        """Drop the lines whose value fails the test, and skip for `reason` each document that loses them all.
 
-    def _test(self, path: FieldPath, values: list[Any], test: Callable[[Any], bool]) -> Array:
-        """Return a mask of the lines whose value passes the test. If it raises, the line's document is rejected."""
-        document_of_line = self._document_of_line()
-        column = Column.of(values)
-        if not list_prefix(path):  # the document's value holds for each of its lines
-            column = Column(column.values, column.codes[document_of_line])
-        passes = self._rejections.read_distinct(column, test, False, document_of_line)
-        return column.cells(passes, bool)
+        If the test raises, the line's document is rejected.
+        """
+        had_lines = self._lines_per_document > 0
+        passes = self._rejections.read_distinct(column, test, False, self._document_of_line())
+        self._drop_lines(column.cells(passes, bool))
+        self._rejections.skip(had_lines & (self._lines_per_document == 0) & ~self.may_delete, reason)
+
+    def _drop_lines(self, is_kept: Array) -> None:
+        self._kept_lines = np.arange(len(self._items.codes))[self._kept_lines][is_kept]
+        self._lines_per_document = self._count_by_document(is_kept)
 
     def _count_by_document(self, is_counted: Array) -> Array:
-        return np.bincount(self._document_of_line()[is_counted], minlength=len(self._documents))
+        return sums_by_list(is_counted, self._lines_per_document)
 
     def _document_of_line(self) -> Array:
         return np.repeat(np.arange(len(self._documents)), self._lines_per_document)
@@ -171,13 +163,3 @@ def _is_purchase(quantity: object) -> bool:
         if may_be_encoded_decimal(quantity):
             raise InputError(ASK_DECIMAL_MODE) from None
         raise
-
-
-def _without_item(names: list[str], rows: Rows, item: str) -> tuple[list[str], Rows]:
-    position = names.index(item)
-    new_numbers = np.insert(np.arange(len(names) - 1, dtype=np.int32), position, -1)
-    return [name for name in names if name != item], rows.mapped(new_numbers)
-
-
-def _item_names(basket: list[Any]) -> list[str]:
-    return list(map(to_name, basket))

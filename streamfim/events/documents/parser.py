@@ -1,150 +1,119 @@
-"""Parsing the payloads of a batch into documents, and saying why one cannot be parsed."""
+"""Parsing the records of a batch one by one into Python objects, and saying why one cannot be parsed."""
 
+import re
 from collections.abc import Callable, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from streamfim.core.errors import InputError
-from streamfim.core.limits import MAX_EVENT_BYTES
 from streamfim.core.outages import Blame, blame
-from streamfim.core.rows import Array
-from streamfim.events.documents.nesting import MAX_NESTING, is_nested_too_deeply
-from streamfim.events.rejections import NOT_WANTED, TOMBSTONE, Rejections
+from streamfim.events.documents.field_paths import CANCEL_PATH, FieldPaths
+from streamfim.events.documents.json_lists import JsonNodes
+from streamfim.events.documents.nesting import TOO_DEEP
+from streamfim.events.documents.nodes import Nodes, ObjectNodes, follow
+from streamfim.events.documents.paths import document_type
+from streamfim.events.documents.rewriting import WRONG_TYPE, Record, RewriteError
+from streamfim.events.documents.scalars import read_flags
+from streamfim.events.rejections import NOT_UTF8, NOT_WANTED, Rejections
 
-Load = Callable[[bytes], Any]  # parses one payload into a document, or raises
+Load = Callable[[Any], Any]  # parses one record into a document, or raises
 Loader = Callable[[Any], Load]  # makes the `Load` for a type that msgspec knows
-Record = dict[str, Any]
-# Turns a record into those that field paths can read, or into none for a tombstone. Raises InputError to reject it.
-Rewrite = Callable[[Record], list[Record]]
 
-_TOO_DEEP = "nested too deeply"
-_WRONG_TYPE = "a field has the wrong type"
-
-
-class Parsed(NamedTuple):
-    """The documents of a batch. Each record has at least one, which is None if the record has been left out."""
-
-    documents: list[Any]
-    records: Array | slice  # for each document, the position of its record
-    rejections: Rejections  # names the documents by their positions
+_ENCODED_TWICE = (
+    "JSON that was encoded twice, so that it is one string; mend the producer, "
+    "or give --decoder-option encoded_twice=true"
+)
+_JSON_IN_A_STRING = re.compile(rb'\s*"\s*\{')
+_INDEX = re.compile(r"\[\d+\]")
+_PLACE_IN_ERROR = re.compile(r" - at `\$\.?(.*)`$")
 
 
-class DocumentParser:
-    """Parses payloads into structs of one type, by way of `rewrite` if that is given.
+class Format(NamedTuple):
+    """How single records are parsed."""
 
-    A payload that does not fit the type is rejected, or skipped if `is_filtered_out` says so: other kinds of event on
-    a topic may use the same keys for other things. `unparsable` is the reason for one that is not in the format at all.
-    With `is_json`, the limit on nesting is checked first.
+    loader: Loader
+    unparsable: str  # the reason for which a record that is not in the format at all is rejected
+    is_json: bool = False  # then the loader can leave a value as `msgspec.Raw`
+
+
+class ObjectParser:
+    """Parses records into structs that hold what the paths reach. A malformed one never costs its neighbours.
+
+    A record that does not fit the struct is rejected, or skipped if --where rules it out: other kinds of event on a
+    topic may use the same keys for other things. An error that may be an outage is raised.
     """
 
-    def __init__(
-        self,
-        loader: Loader,
-        struct: type,
-        rewrite: Rewrite | None,
-        is_filtered_out: Callable[[bytes], bool],
-        unparsable: str,
-        is_json: bool,
-    ) -> None:
-        self._load = _rewriting_load(loader, struct, rewrite) if rewrite else loader(struct)
-        self._loads_lists = rewrite is not None
-        self._is_filtered_out = is_filtered_out
-        self._unparsable = unparsable
-        self._is_json = is_json
+    def __init__(self, format: Format, paths: FieldPaths) -> None:
+        self._unparsable = format.unparsable
+        self._conditions = paths.conditions
+        self._raw_path = paths.plain_list() if format.is_json else None
+        self._load_document = format.loader(document_type(paths.all(), self._raw_path))
+        self._load_record = format.loader(Record | None)
+        self._load_filtered_fields = format.loader(document_type([*paths.conditions.paths, CANCEL_PATH]))
 
-    def parse(self, payloads: Sequence[bytes | None], offsets: Array) -> Parsed:
-        """Parse a batch. A malformed payload never costs its neighbours. An error that may be an outage is raised."""
-        rejections = Rejections(offsets)
-        usable = _blank_unusable(payloads, rejections)
-        if self._is_json:
-            usable = _blank_too_deep(usable, rejections)
-        loaded = self._load_all(usable, rejections)
-        if not self._loads_lists:
-            return Parsed(loaded, slice(None), rejections)
+    def documents(self, records: Sequence[Any], rejections: Rejections) -> Nodes:
+        """Return a document for each record, which is null if the record has been left out."""
+        documents = self._load_all(self._load_document, records, rejections, may_skip=True)
+        return JsonNodes(documents, self._raw_path) if self._raw_path else ObjectNodes(documents)
 
-        rejections.skip(np.array([not documents for documents in loaded], bool), TOMBSTONE)
-        lists = [documents or [None] for documents in loaded]
-        records = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64))
-        rejections.rearrange(records)
-        return Parsed(list(chain.from_iterable(lists)), records, rejections)
+    def whole(
+        self, records: Sequence[Any], convert: Callable[[Record | None], Any], rejections: Rejections
+    ) -> list[Any]:
+        """Return what `convert` makes of each whole record, or None if the record has been left out."""
+        return self._load_all(lambda record: convert(self._load_record(record)), records, rejections, may_skip=False)
 
-    def _load_all(self, payloads: Sequence[bytes], rejections: Rejections) -> list[Any]:
+    def _load_all(self, load: Load, records: Sequence[Any], rejections: Rejections, may_skip: bool) -> list[Any]:
         loaded: list[Any] = []
-        remaining = map(self._load, payloads)
-        while len(loaded) < len(payloads):
+        remaining = map(load, records)
+        while len(loaded) < len(records):
             try:
                 # One call parses them all. If it raises, the list keeps what it had taken,
-                # and `remaining` goes on after the payload that failed.
+                # and `remaining` goes on after the record that failed.
                 loaded.extend(remaining)
             except Exception as error:  # a third party's parser may raise anything
-                position = len(loaded)
-                if payloads[position] and may_be_outage(error):
+                if _may_be_outage(error):
                     raise
-                if isinstance(error, msgspec.ValidationError) and self._is_filtered_out(payloads[position]):
+                position = len(loaded)
+                reason = self._reason_for(error, records[position])
+                is_misfit = isinstance(error, msgspec.ValidationError)
+                if may_skip and is_misfit and self._is_filtered_out(records[position]):
                     rejections.skip(position, NOT_WANTED)
                 else:
-                    rejections.reject(position, self._reason_for(error))
+                    rejections.reject(position, reason)
                 loaded.append(None)
         return loaded
 
-    def _reason_for(self, error: Exception) -> str:
-        """Say why a payload could not be parsed, without quoting it as the error might."""
-        if isinstance(error, _RewriteError):
+    def _is_filtered_out(self, record: Any) -> bool:
+        """Tell whether --where rules out a record, judged by the filtered fields alone."""
+        if not self._conditions.where:
+            return False
+        try:
+            documents = ObjectNodes([self._load_filtered_fields(record)])
+        except Exception as error:
+            if _may_be_outage(error):
+                raise
+            return False
+        plain_cancels = read_flags(follow(documents, CANCEL_PATH).values())
+        return not self._conditions.judge(documents, plain_cancels, np.zeros(1, bool)).is_wanted[0]
+
+    def _reason_for(self, error: Exception, record: Any) -> str:
+        """Say why a record could not be parsed, without quoting it as the error might."""
+        if isinstance(error, RewriteError):
             return str(error)
-        # msgspec tells some failures apart only in its messages.
+        # msgspec tells some failures apart only in its messages. The keys in them are those of the flags.
         if isinstance(error, msgspec.ValidationError):
-            names_a_field = " - at " in str(error)
-            return _WRONG_TYPE if names_a_field else "not an object"
+            if place := _PLACE_IN_ERROR.search(str(error)):
+                return f"{WRONG_TYPE}: {_INDEX.sub('[]', place[1])}"
+            is_encoded_twice = isinstance(record, bytes) and _JSON_IN_A_STRING.match(record)
+            return _ENCODED_TWICE if is_encoded_twice else "not an object"
         if isinstance(error, RecursionError):
-            return _TOO_DEEP
+            return TOO_DEEP
         if "UTF-8" in str(error).upper():
-            return "not UTF-8 text"
+            return NOT_UTF8
         return self._unparsable
 
 
-def may_be_outage(error: Exception) -> bool:
-    """Tell whether a parser's error may be no fault of the payload. The decoder's guard then has the last word."""
+def _may_be_outage(error: Exception) -> bool:
+    """Tell whether a parser's error may be no fault of the record. The decoder's guard then has the last word."""
     return not isinstance(error, msgspec.MsgspecError) and blame(error) is not Blame.RECORD
-
-
-class _RewriteError(Exception):
-    """A record was parsed, but cannot be rewritten. The message is the reason."""
-
-
-def _rewriting_load(loader: Loader, struct: type, rewrite: Rewrite) -> Load:
-    """Make the function that turns a payload into a list of documents."""
-    load_record = loader(Record | None)  # a dump of a topic has `null` for a tombstone
-
-    def load(payload: bytes) -> list[Any]:
-        record = load_record(payload)
-        try:
-            rewritten = [] if record is None else rewrite(record)
-        except InputError as error:
-            raise _RewriteError(error) from None
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise _RewriteError(_WRONG_TYPE) from None
-        return [msgspec.convert(each, struct) for each in rewritten]
-
-    return load
-
-
-def _blank_unusable(payloads: Sequence[Any], rejections: Rejections) -> Sequence[bytes]:
-    """Leave out tombstones and payloads that are too large, and put empty bytes in their places."""
-    if None not in payloads and max(map(len, payloads), default=0) <= MAX_EVENT_BYTES:
-        return payloads
-    sizes = np.array([-1 if payload is None else len(payload) for payload in payloads])
-    rejections.skip(sizes < 0, TOMBSTONE)
-    rejections.reject(sizes > MAX_EVENT_BYTES, f"larger than {MAX_EVENT_BYTES >> 20} MiB")
-    return [payload if payload and len(payload) <= MAX_EVENT_BYTES else b"" for payload in payloads]
-
-
-def _blank_too_deep(payloads: Sequence[bytes], rejections: Rejections) -> Sequence[bytes]:
-    """Reject JSON that is nested beyond the limit, and put empty bytes in its place."""
-    if max(map(len, payloads), default=0) <= MAX_NESTING:
-        return payloads
-    is_too_deep = list(map(is_nested_too_deeply, payloads))
-    rejections.reject(np.array(is_too_deep), _TOO_DEEP)
-    return [b"" if too_deep else payload for payload, too_deep in zip(payloads, is_too_deep, strict=True)]

@@ -7,7 +7,7 @@ all are of an ordinary kind. Otherwise it reads them one by one, and rejects the
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import repeat
+from itertools import chain, repeat
 from operator import sub
 from types import NoneType
 from typing import Any
@@ -20,12 +20,14 @@ from streamfim.core.limits import MAX_NAME_LENGTH
 from streamfim.core.rows import Array
 from streamfim.core.text import NO_VALUE_WORDS
 from streamfim.core.times import LATEST_MS, SECONDS_BELOW
-from streamfim.core.versions import NO_VERSION, to_version, whole_versions
+from streamfim.core.versions import NO_VERSION, time_versions, to_version, whole_versions
 from streamfim.events.dates import TimeReader
+from streamfim.events.documents.nodes import Nodes
 from streamfim.events.rejections import Rejections
 from streamfim.events.values import cell_name, joined_id
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_WORTH_ARROW = 2_000  # times; it reads them ten times as fast, but is slow to import
 _DIGITS_OF_A_DATE = len("20260301")
 
 
@@ -37,7 +39,11 @@ def read_names(values: list[Any], rejections: Rejections) -> list[str]:
     if types <= {str, int, NoneType}:
         texts = values
         if types != {str}:
-            texts = ["" if value is None else str(value) for value in values]
+            texts = (
+                list(map(str, values))
+                if NoneType not in types
+                else ["" if each is None else str(each) for each in values]
+            )
         needs_no_normalising = "".join(texts).isascii()
         if needs_no_normalising and max(map(len, texts), default=0) <= MAX_NAME_LENGTH:
             return list(map(str.strip, texts))
@@ -64,13 +70,22 @@ def _without_no_value_words(names: list[str]) -> list[str]:
     return ["" if name in NO_VALUE_WORDS else name for name in names]
 
 
-def read_versions(values: list[Any], zone: tzinfo, rejections: Rejections) -> Array:
+def read_versions(nodes: Nodes, zone: tzinfo, rejections: Rejections) -> Array:
     """Return each document's version as `to_version` encodes it. A time without an offset is in `zone`."""
+    with suppress(ValueError, TypeError, OverflowError):
+        return _ordinary_versions(nodes)
+    column = nodes.column
+    return column.cells(rejections.read_distinct(column, lambda value: to_version(value, zone), NO_VERSION), np.int64)
+
+
+def _ordinary_versions(nodes: Nodes) -> Array:
+    """Read versions in bulk. Raises unless all are whole numbers, or all are times with an offset."""
+    if (microseconds := nodes.microseconds()) is not None:
+        return time_versions(microseconds)
+    values = nodes.values()
     if set(map(type, values)) == {int}:
-        with suppress(InputError, OverflowError):
-            return whole_versions(np.array(values, np.int64))
-    versions = rejections.read_each(values, lambda value: to_version(value, zone), NO_VERSION)
-    return np.array(versions, np.int64)
+        return whole_versions(np.array(values, np.int64))
+    return time_versions(_iso_microseconds(values))
 
 
 def read_flags(values: list[Any]) -> Array:
@@ -87,20 +102,23 @@ def reject_malformed_cancels(values: list[Any], rejections: Rejections) -> None:
         rejections.reject(is_malformed, "cancel is not true or false")
 
 
-def read_times(fields: Sequence[list[Any]], reader: TimeReader, rejections: Rejections) -> Array:
+def read_times(fields: Sequence[Nodes], reader: TimeReader, rejections: Rejections) -> Array:
     """Return each document's time in Unix milliseconds, or NO_TIME, from one field or from a date and a time of day."""
     if len(fields) == 1:
+        if (microseconds := fields[0].microseconds()) is not None:
+            return np.where(microseconds == NO_TIME, NO_TIME, microseconds // 1000)
         with suppress(ValueError, TypeError, OverflowError):
             return _ordinary_or_missing_times(fields[0])
-    parts_by_document = zip(*fields, strict=True)
+    parts_by_document = zip(*(nodes.values() for nodes in fields), strict=True)
     times = rejections.read_each(parts_by_document, lambda parts: reader.read(*parts), NO_TIME)
     return np.array(times, np.int64)
 
 
-def _ordinary_or_missing_times(values: list[Any]) -> Array:
-    if None not in values:
+def _ordinary_or_missing_times(nodes: Nodes) -> Array:
+    values = nodes.values()
+    is_present = ~nodes.is_null()
+    if is_present.all():
         return _ordinary_times(values)
-    is_present = np.array([value is not None for value in values], bool)
     times = np.full(len(values), NO_TIME)
     times[is_present] = _ordinary_times([value for value in values if value is not None])
     return times
@@ -114,7 +132,7 @@ def _ordinary_times(values: list[Any]) -> Array:
         values = list(map(float, values))
     if set(map(type, values)) <= {int, float}:
         return _unix_times(values)
-    return _iso_times(values)
+    return _iso_microseconds(values) // 1000
 
 
 def _unix_times(values: list[float]) -> Array:
@@ -127,9 +145,22 @@ def _unix_times(values: list[float]) -> Array:
     return np.rint(milliseconds).astype(np.int64)
 
 
-def _iso_times(texts: list[str]) -> Array:
+def _iso_microseconds(texts: list[str]) -> Array:
     """Read ISO 8601. The subtraction raises TypeError for a time without an offset."""
+    if len(texts) >= _WORTH_ARROW:
+        with suppress(ValueError):  # Python knows more spellings
+            return _iso_microseconds_by_arrow(texts)
     since_epoch = map(sub, map(datetime.fromisoformat, texts), repeat(_EPOCH))
     seconds = np.fromiter(map(timedelta.total_seconds, since_epoch), np.float64, len(texts))
-    microseconds = np.rint(seconds * 1e6).astype(np.int64)
-    return microseconds // 1000
+    return np.rint(seconds * 1e6).astype(np.int64)
+
+
+def _iso_microseconds_by_arrow(texts: list[str]) -> Array:
+    """`pa.array` would import pandas, which takes longer than reading most files."""
+    import pyarrow as pa
+
+    ends = np.cumsum(np.fromiter(chain([0], map(len, texts)), np.int64, len(texts) + 1))
+    strings = pa.LargeStringArray.from_buffers(
+        len(texts), pa.py_buffer(ends), pa.py_buffer("".join(texts).encode("ascii"))
+    )
+    return np.from_dlpack(strings.cast(pa.timestamp("us", "UTC")).view(pa.int64()))

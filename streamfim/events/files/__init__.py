@@ -1,9 +1,8 @@
 """Reads events from files and pipes.
 
 `input` is the way in. It takes the bytes from `source`, and `opening` hands them to the reader for their format:
-`delimited`, `workbook` or `parquet` for a table, and `records` for JSON and other records. Nested Parquet becomes
-JSON records in `arrow_json`. `detection`, `table_start` and `parquet_paths` work out what the flags leave unsaid, and
-`resuming` where to go on once a file has grown.
+`delimited`, `workbook` or `parquet` for a table, and `records` for JSON and other records. `detection` and
+`table_start` work out what the flags leave unsaid, and `resuming` where to go on once a file has grown.
 """
 
 from streamfim.events.files.catalogue import read_catalogue

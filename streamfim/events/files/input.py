@@ -73,7 +73,7 @@ class Input:
             self._table_reader = table_events.reader
             flags += [*contents.flags, *table_events.reader.flags()]
         else:
-            self._batches = map(decoder(fields), contents.records)
+            self._batches = contents.read(decoder)
             if source.size is not None and not resume:  # what a pipe or an append brings may be too little to judge by
                 self._batches = checked_for_misspelt_fields(self._batches, fields)
             flags.append(Flag("--decoder", fields.decoder))

@@ -9,7 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from streamfim.config.fields import Fields
-from streamfim.core.events import DroppedRecord, Records
+from streamfim.core.events import Batch, Decode, DroppedRecord, Records
 from streamfim.events.columns import Block, RowBlock
 from streamfim.events.files.delimited import DelimitedParser
 from streamfim.events.files.detection import detect_binary_format, detect_delimiter, detect_text_format
@@ -23,6 +23,7 @@ from streamfim.events.tables.heuristics import Sample, filled_rows, width_of
 from streamfim.events.tables.inference import SAMPLE_ROWS, sample_rows
 from streamfim.events.tables.roles import Flag
 
+Build = Callable[[Fields], Decode]
 FindTableStart = Callable[[Sample, Fields], TableStart]
 
 _DELIMITER_BY_FORMAT = {"basket": ",", "fimi": " "}
@@ -50,7 +51,7 @@ class FileRecords(NamedTuple):
     """A file that has been opened as records, which a decoder has yet to read."""
 
     format: str
-    records: Iterator[Records]
+    read: Callable[[Build], Iterator[Batch]]  # is given the decoder, which only records of bytes need
     row_count: int | None = None  # where it is known beforehand
 
 
@@ -78,22 +79,28 @@ def open_contents(
     text = source.text(fields.encoding)
     format = format or detect_text_format(text.head, source.suffix)
     if format == "json":
-        return FileRecords(format, array_records(read_whole(text.pieces), fields))
+        return _to_decode(format, array_records(read_whole(text.pieces), fields), fields)
     if format == "jsonl" and resume:
         lines = source.whole_lines_from(resume.byte, fields.encoding)
-        return FileRecords(format, line_records(lines, fields, resume.offset))
+        return _to_decode(format, line_records(lines, fields, resume.offset), fields)
     if format == "jsonl":
-        return FileRecords(format, line_records(source.whole_lines(text.pieces), fields))
+        return _to_decode(format, line_records(source.whole_lines(text.pieces), fields), fields)
     return _open_delimited(source, text, format, fields, find_start, resume)
+
+
+def _to_decode(format: str, records: Iterator[Records], fields: Fields) -> FileRecords:
+    return FileRecords(format, lambda build: map(build(fields), records))
 
 
 def _open_parquet(source: ByteSource, fields: Fields) -> FileTable | FileRecords:
     reader = ParquetReader(source.seekable_file())
     if any(leaf.is_nested for leaf in reader.leaves):
-        from streamfim.events.files.parquet_paths import holds_records, leaves_to_read  # slow to import
+        from streamfim.events.documents.decoders import ArrowReader  # slow to import
+        from streamfim.events.nested.choice import holds_records, leaves_to_read
 
         if holds_records(reader.leaves, fields):
-            return FileRecords("parquet", reader.records(leaves_to_read(reader.leaves, fields)), reader.row_count)
+            batches = reader.documents(leaves_to_read(reader.leaves, fields), ArrowReader(fields).read_rows)
+            return FileRecords("parquet", lambda _: batches, reader.row_count)
 
     table = FileTable("parquet", reader.blocks(), header=reader.header, row_count=reader.row_count)
     first_block = next(table.blocks, None)

@@ -1,4 +1,4 @@
-"""Reads a Parquet file as blocks of rows, or as JSON records if it is nested.
+"""Reads a Parquet file as blocks of rows, or as documents if it is nested.
 
 Arrow is slow to import, so that waits until such a file is opened.
 """
@@ -6,13 +6,9 @@ Arrow is slow to import, so that waits until such a file is opened.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, BinaryIO, TypeVar
 
-import numpy as np
-
 from streamfim.core.errors import InputError
-from streamfim.core.events import NO_TIME, Records
 from streamfim.events.columns import BATCH_ROWS, Block, ColumnBlock
-from streamfim.events.files.arrow_json import json_rows
-from streamfim.events.files.parquet_schema import schema_leaves
+from streamfim.events.nested.leaves import schema_leaves
 from streamfim.events.values import cell_text
 
 _Part = TypeVar("_Part")
@@ -42,10 +38,9 @@ class ParquetReader:
         """Yield the rows as the blocks of a table."""
         return self._read(ColumnBlock.of_arrow)
 
-    def records(self, leaf_indexes: Iterable[int]) -> Iterator[Records]:
-        """Yield the rows as JSON objects, which hold only the given leaves."""
-        columns = [self._file.schema.column(index).path for index in leaf_indexes]
-        return self._read(_as_records, columns)
+    def documents(self, leaf_indexes: Iterable[int], read: Callable[[int, Any], _Part]) -> Iterator[_Part]:
+        """Yield what `read` makes of the number of a row and a record batch from there, with only the given leaves."""
+        return self._read(read, [self._file.schema.column(index).path for index in leaf_indexes])
 
     def _read(self, convert: Callable[[int, Any], _Part], columns: list[str] | None = None) -> Iterator[_Part]:
         """Yield what `convert` makes of each record batch and the number of its first row."""
@@ -57,8 +52,3 @@ class ParquetReader:
                 start += record_batch.num_rows
         except self._read_errors as error:
             raise InputError(f"the Parquet data is damaged from row {start:,} ({error})") from None
-
-
-def _as_records(start: int, record_batch: Any) -> Records:
-    end = start + record_batch.num_rows
-    return Records(json_rows(record_batch), np.arange(start, end), np.full(record_batch.num_rows, NO_TIME), end)

@@ -45,8 +45,7 @@ def open_rows(
     file: HashedFile, label: str, config: MiningConfig, is_later: bool = False, resume: ResumePoint | None = None
 ) -> Iterator[Input]:
     """Open the bytes that were hashed. In a later content, an order without any purchase empties the earlier one."""
-    fields = with_fields(config.fields, emits_deletes=is_later)
-    decoder = config.registry.decoders[fields.decoder].build
+    fields, decoder = config.registry.for_files(with_fields(config.fields, emits_deletes=is_later))
     with ExitStack() as stack:
         with as_unreadable():
             path = file.path_for_reading()

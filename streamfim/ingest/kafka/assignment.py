@@ -9,8 +9,8 @@ from streamfim.ingest.kafka.buffer import PollBuffer
 from streamfim.ingest.kafka.lag import LagMeter
 from streamfim.ingest.kafka.topic_state import TopicState
 from streamfim.ingest.writer import Writer
-from streamfim.kafka.consumer import TopicConsumer, Truncation
-from streamfim.kafka.fetching import Position
+from streamfim.kafka.consumer import TopicConsumer
+from streamfim.kafka.protocol import Position, Truncation
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 

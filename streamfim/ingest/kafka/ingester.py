@@ -36,7 +36,10 @@ class KafkaIngester:
         topic = self._topic
         manifest = context.stream.open()
         group_id = f"streamfim.{context.stream.name}.{topic.name}.{manifest.generation}"
-        with topic.translating_errors(), closing(TopicConsumer(topic, group_id, context.settings.takeover)) as consumer:
+        with (
+            topic.client.translating_errors(),
+            closing(TopicConsumer(topic, group_id, context.settings.takeover)) as consumer,
+        ):
             state = TopicState(consumer, manifest, context)
             goals = None
             if context.settings.until_end:

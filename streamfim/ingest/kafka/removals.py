@@ -13,11 +13,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from streamfim.config.fields import Fields
-from streamfim.core.events import NO_TIME, Batch, Events
+from streamfim.core.events import NO_TIME, Batch, Events, Records
 from streamfim.core.versions import NO_VERSION
 from streamfim.events.documents.presets import preset_in_force
 from streamfim.formats.removal import RemovedRecords
-from streamfim.kafka.messages import MessageKeys
 
 _WORD = re.compile(r"[^\W_]+")
 
@@ -26,7 +25,7 @@ class Survivors(NamedTuple):
     """A batch of a partition, with what only Kafka knows of it."""
 
     batch: Batch
-    keys: Callable[[], MessageKeys]  # a function, since most batches need none
+    records: Callable[[], Records]  # a function, since most batches need none of their keys
     hole_end: int | None  # the offset after the last removed record, if the batch has holes
     partition_end: int
 
@@ -44,7 +43,7 @@ def removal_after(
     judge_until = removal.judge_until
     if judge_until is None:
         return removal
-    if not removal.is_loss and not _replace_earlier_records(survivors.batch, survivors.keys(), fields):
+    if not removal.is_loss and not _replace_earlier_records(survivors.batch, survivors.records(), fields):
         removal = replace(removal, is_loss=True)
     if survivors.batch.end < judge_until:
         return removal
@@ -75,15 +74,17 @@ def _dated(removal: RemovedRecords, events: Events) -> RemovedRecords:
     return replace(removal, undated_from=None, time=max(time, removal.time or time))
 
 
-def _replace_earlier_records(batch: Batch, keys: MessageKeys, fields: Fields) -> bool:
+def _replace_earlier_records(batch: Batch, records: Records, fields: Fields) -> bool:
     """Tell whether each record of a batch makes the earlier ones with its key needless."""
     events = batch.events
     if not preset_in_force(fields).fields.version_field:
-        return not keys.by_offset  # without versions an order's events add up, so each one is needed
-    if keys.by_offset.keys() - keys.tombstones - set(events.offsets.tolist()):
+        return not records.payloads  # without versions an order's events add up, so each one is needed
+    has_value = np.array([payload is not None for payload in records.payloads], bool)
+    if not np.isin(records.offsets[has_value], events.offsets).all():
         return False  # a skipped or rejected record may have taken the place of a purchase
     replaces = events.cancels if events.versions is None else events.cancels | (events.versions != NO_VERSION)
-    return bool(replaces.all()) and _keys_name_events(events, keys.by_offset, fields)
+    keys = dict(zip(records.offsets.tolist(), records.keys(), strict=True))
+    return bool(replaces.all()) and _keys_name_events(events, keys, fields)
 
 
 def _keys_name_events(events: Events, keys: Mapping[int, bytes | None], fields: Fields) -> bool:

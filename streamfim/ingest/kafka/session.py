@@ -12,7 +12,8 @@ from streamfim.ingest.kafka.assignment import AssignedPartitions
 from streamfim.ingest.kafka.removals import Survivors, removal_after
 from streamfim.ingest.kafka.topic_state import TopicState
 from streamfim.ingest.kafka.watchdog import Watchdog
-from streamfim.kafka.consumer import TopicConsumer, UnservedError
+from streamfim.kafka.consumer import TopicConsumer
+from streamfim.kafka.protocol import UnservedError
 from streamfim.runtime.context import QUIET_CHECK_S, Context
 
 _LINGER_S = 0.25  # how long records wait for others to share their chunk
@@ -120,8 +121,8 @@ class ReadingSession:
         context = self._context
         writer = self._assigned.writers[number]
         lag = self._assigned.lag.measure(number, writer, batch.end)
-        keys = partial(self._buffer.keys, number)
-        survivors = Survivors(batch, keys, self._buffer.hole_ends.get(number), partition_end=batch.end + lag)
+        records = partial(self._buffer.records, number)
+        survivors = Survivors(batch, records, self._buffer.hole_ends.get(number), partition_end=batch.end + lag)
         noted = replace(
             writer.cursor,
             leader_epoch=self._buffer.positions[number].leader_epoch,

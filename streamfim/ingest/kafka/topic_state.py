@@ -9,8 +9,8 @@ from streamfim.core.errors import DamageError, InputError, KafkaUnavailableError
 from streamfim.core.events import Batch
 from streamfim.formats.state import Cursor, Gap, Origin, RejectionStreak
 from streamfim.ingest.writer import Writer
-from streamfim.kafka.consumer import TopicConsumer, Truncation
-from streamfim.kafka.topic import TopicMetadata
+from streamfim.kafka.consumer import TopicConsumer
+from streamfim.kafka.protocol import TopicMetadata, Truncation
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError, Manifest
@@ -163,7 +163,7 @@ class TopicState:
         metadata = self._consumer.describe()
         if metadata is not None:
             return metadata
-        message = f"there is no topic {self.topic.name} at {self.topic.servers}"
+        message = f"there is no topic {self.topic.name} at {self.topic.address.servers}"
         if self._context.settings.until_end:
             raise InputError(message)
         raise KafkaUnavailableError(message)  # a service waits for its topic to be created

@@ -1,4 +1,4 @@
-"""Noticing that a topic's reader gets nowhere. kafka-python only logs a failed fetch or join, and tries again."""
+"""Noticing that a topic's reader gets nowhere. A Kafka client only logs a failed fetch or join, and tries again."""
 
 from collections.abc import Mapping
 

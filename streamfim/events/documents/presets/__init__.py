@@ -5,9 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from streamfim.config.fields import Fields
+from streamfim.core.rows import Array
 from streamfim.events.documents.conditions import FieldFilter
-from streamfim.events.documents.parser import Rewrite
+from streamfim.events.documents.nodes import Nodes
+from streamfim.events.documents.paths import FieldPath
 from streamfim.events.documents.presets import debezium, shopify
+from streamfim.events.documents.rewriting import Rewrite
 
 _Assignments = tuple[tuple[str, str], ...]
 _SEGMENT_TIME = "timestamp ?? originalTimestamp"
@@ -23,6 +26,9 @@ class Preset(NamedTuple):
     cancels_are_final: bool = False  # a cancel has no version, so that no later record reinstates its order
     delete_field: str | None = None  # true in a record that is a delete, whatever its items
     rewriter: Callable[[Fields], Rewrite] | None = None  # is given the flags that are in force
+    # Rewriting is slow. If few records need it, this gives a mask of those that may, by looking at these paths.
+    may_need_rewriting: Callable[[Nodes], Array] | None = None
+    rewriter_looks_at: tuple[FieldPath, ...] = ()
 
 
 PRESETS = {
@@ -36,6 +42,8 @@ PRESETS = {
             where=(("test", "false"), ("test", "")),
         ),
         rewriter=lambda fields: shopify.rewrite_order,
+        may_need_rewriting=shopify.may_need_rewriting,
+        rewriter_looks_at=(shopify.CURRENT_QUANTITY,),
     ),
     "segment": Preset(
         Fields(

@@ -1,6 +1,7 @@
 """Turning Debezium's changes to a table of order lines into versions and deletes of those lines."""
 
 from collections.abc import Iterable
+from datetime import UTC, date, datetime
 from itertools import chain
 from typing import Any
 
@@ -10,9 +11,9 @@ from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
 from streamfim.core.text import NO_VALUE_WORDS
 from streamfim.events.documents.column_types import row_columns
-from streamfim.events.documents.parser import Record
 from streamfim.events.documents.paths import alternatives, parse_path
 from streamfim.events.documents.presets.debezium_rows import column_schemas, readable_row
+from streamfim.events.documents.rewriting import Record
 from streamfim.events.values import cell_name, joined_id
 
 OPERATIONS = ("r", "c", "u", "d")  # read by a snapshot, create, update and delete: the sequence of a row's life
@@ -29,7 +30,8 @@ _ORDER_COLUMN = "order_id"
 _SHOP_COLUMN = "shop_id"
 _LINE_COLUMNS = ("id", "line_id", "order_line_id", "line_item_id", "order_item_id", "line_number", "line_no")
 # PostgreSQL logs only the key of an old row by default. Debezium fills the other columns with these.
-_PLACEHOLDERS = (None, "", 0, "0", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z")
+_EPOCH = (date(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC), "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z")
+_PLACEHOLDERS = (None, "", 0, "0", *_EPOCH)
 
 _BINLOG_POSITION_BITS = 32
 _BINLOG_ROW_BITS = 8

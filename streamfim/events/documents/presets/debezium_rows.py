@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
+from uuid import UUID
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import NO_VALUE_WORDS
@@ -13,9 +15,10 @@ from streamfim.events.documents.column_types import (
     decimal_text,
     in_milliseconds,
     may_be_encoded_decimal,
+    scaled_decimal,
 )
-from streamfim.events.documents.parser import Record
-from streamfim.events.values import is_positive
+from streamfim.events.documents.rewriting import Record
+from streamfim.events.values import cell_text, is_positive
 
 _DECIMAL_TYPE = "org.apache.kafka.connect.data.Decimal"
 _PLAIN_NUMBER = re.compile(r"\+?\d+(?:[eE]\+?\d+)?")
@@ -46,6 +49,10 @@ def readable_row(row: Record, schemas: dict[str, Record], quantities: Sequence[s
 
 
 def _decoded(value: Any, schema: Record) -> Any:
+    if isinstance(value, dict) and (decimal := scaled_decimal(value)) is not None:
+        value = decimal
+    if isinstance(value, Decimal | UUID):  # as JSON gives it, so that a row is the same line in every format
+        return cell_text(value)
     if isinstance(value, dict) and may_be_encoded_decimal(value):
         return decimal_text(value["value"], value["scale"])
     if schema.get("name") == _DECIMAL_TYPE and may_be_encoded_decimal(value):

@@ -2,12 +2,24 @@
 
 from typing import Any
 
-from streamfim.events.documents.parser import Record
+from streamfim.core.rows import Array
+from streamfim.events.documents.nodes import Nodes, flatten, follow, sums_by_list
+from streamfim.events.documents.paths import EACH, FieldPath
+from streamfim.events.documents.rewriting import Record
 
+CURRENT_QUANTITY: FieldPath = ("line_items", EACH, "current_quantity")
 _KEYS_OF_A_DELETION = {"id", "admin_graphql_api_id"}
 _RETURNED = ("return", "legacy_restock")  # values of a refunded line's restock_type
 _NEVER_SHIPPED = "cancel"
 _SHIPPED = ("fulfilled", "partial")  # values of a line's fulfillment_status
+
+
+def may_need_rewriting(orders: Nodes) -> Array:
+    """Return a mask of the orders that have no lines, or an emptied one. `rewrite_order` changes no other."""
+    quantities, lengths = flatten(follow(orders, CURRENT_QUANTITY[:1]), CURRENT_QUANTITY[2:])
+    is_emptied = quantities.column.where(lambda quantity: quantity == 0)
+    in_doubt: Array = (lengths == 0) | (sums_by_list(is_emptied, lengths) > 0)
+    return in_doubt
 
 
 def rewrite_order(order: Record) -> list[Record]:

@@ -1,24 +1,18 @@
 """A consumer's positions with their leader epochs, and the repairs that kafka-python 3.0's fetcher needs.
 
-Each leader of a partition has a higher epoch than the last. Given the epoch of the last record that was read, a
-broker can tell that it has lost that record, even when others have taken its offset (KIP-320). kafka-python makes
-this check, but has no public way to read or set the epoch, so this module reaches into it.
+kafka-python checks a position against its epoch, but has no public way to read or set that, so this module reaches
+into it.
 """
 
 from collections import defaultdict
-from typing import Any, NamedTuple
+from typing import Any
 
 from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.consumer.fetcher import Fetcher
 
+from streamfim.kafka.protocol import Position
+
 _NO_EPOCH = -1
-
-
-class Position(NamedTuple):
-    """The next offset to read, and the leader epoch of the record before it if that is known."""
-
-    offset: int
-    leader_epoch: int | None
 
 
 def position(consumer: KafkaConsumer, partition: TopicPartition) -> Position:

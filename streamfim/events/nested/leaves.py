@@ -1,4 +1,4 @@
-"""Lists the *leaves* of a Parquet file's schema, such as `items[].item_id`. Each is stored as a column of its own."""
+"""Lists the *leaves* of an Arrow schema, such as `items[].item_id`. Parquet stores each as a column of its own."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Matches the field flags with a nested Parquet file: whether it is still a table, and which leaves are read."""
+"""Matches the field flags with a nested Arrow schema: whether it is still a table, and which leaves are read."""
 
 import re
 import shlex
@@ -10,7 +10,7 @@ from streamfim.core.errors import InputError
 from streamfim.events.documents.field_paths import FieldPaths
 from streamfim.events.documents.paths import FieldPath, alternatives, parse_path
 from streamfim.events.documents.presets import PRESETS, Preset, preset_in_force
-from streamfim.events.files.parquet_schema import Keys, Leaf
+from streamfim.events.nested.leaves import Keys, Leaf
 from streamfim.events.tables.headers import Role, matching_columns, quote_names, recognise_columns
 from streamfim.events.tables.roles import columns_named_by_flags
 
@@ -108,9 +108,8 @@ def leaves_to_read(leaves: Sequence[Leaf], fields: Fields) -> list[int]:
     preset = preset_in_force(fields)
     if preset.rewriter:  # it may look at any field
         return list(range(len(leaves)))
-    paths = FieldPaths(preset.fields, preset.delete_field).typed()
     indexes: set[int] = set()
-    for keys in chain.from_iterable(_keys(typed.path) for typed in paths):
+    for keys in chain.from_iterable(map(_keys, FieldPaths(preset).all())):
         shared_counts = [leaf.shared_key_count(keys) for leaf in leaves]
         reached = [index for index, leaf in enumerate(leaves) if shared_counts[index] in (len(keys), len(leaf.keys))]
         nearest = shared_counts.index(max(shared_counts))

@@ -1,0 +1,1 @@
+"""The Kafka client of `--kafka-client confluent`: librdkafka, through confluent-kafka."""
