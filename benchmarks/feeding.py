@@ -22,13 +22,14 @@ STEP_MS = 3_600_000 // SLIDE  # between two events
 class Backfill:
     """Commits slides as an ingester would, without the time that sending them through Kafka takes."""
 
-    def __init__(self, address: str, generator: BasketGenerator, segments: int = 0) -> None:
+    def __init__(self, address: str, generator: BasketGenerator, segments: int = 0, customers: int = 0) -> None:
         self.stream = Stream(open_store(address, create=True), "default")
         self.partition = Partition(self.stream, self.stream.open().generation, "backfill", Origin("backfill"))
         self.partition.create(Cursor(0, 0, RejectionStreak(0)))
         self._writer = Writer(self.partition, Context(self.stream, ServiceSettings(), Metrics("default")))
         self._generator = generator
         self._segments = segments
+        self._customers = customers
         self._rng = np.random.default_rng(0)
         self._unsent = Rows.from_lists([])  # the rest of the generator's last slide
 
@@ -60,7 +61,9 @@ class Backfill:
         ids = [f"order{offset}" for offset in offsets.tolist()]
         segments = self._next_segments(rows.size)
         cancels = np.zeros(rows.size, bool)
-        return Events(self._generator.names.tolist(), rows, offsets, times, ids, segments, cancels)
+        customers = list(map(str, self._rng.integers(self._customers, size=rows.size))) if self._customers else None
+        names = self._generator.names.tolist()
+        return Events(names, rows, offsets, times, ids, segments, cancels, customers=customers)
 
     def _next_segments(self, size: int) -> list[str]:
         if not self._segments:

@@ -39,11 +39,12 @@ class Stream(NamedTuple):
     shorter_window: int = 0  # in baskets
     items: int = 20_000
     seed: int = 0
+    customers: int = 0  # with them, some items are banned too
 
     def flags(self) -> list[str]:
-        """Give the miner's windows. The generator makes one slide an hour."""
+        """Give the miner's windows and bans. The generator makes one slide an hour."""
         sizes = filter(None, (self.baskets, self.shorter_window))
-        return [f"--window={size // SLIDE}h" for size in sizes]
+        return [f"--window={size // SLIDE}h" for size in sizes] + ["--never-recommend=*7"] * bool(self.customers)
 
 
 STREAMS = {
@@ -52,6 +53,7 @@ STREAMS = {
     "other": Stream("2,000,000 baskets of 12,000 items, 5,000 new", 2 * 10**6, 5_000, items=12_000, seed=1),
     "small": Stream("100,000 baskets, 1,000 new", 10**5, 1_000),
     "large": Stream("10,000,000 baskets, 10,000 new", 10**7),
+    "customers": Stream("The first row with 200,000 customers, and bans", customers=200_000),
     "segments": Stream("The first row in 500 segments", segments=500),
     "changes": Stream("The first row with a second window, and changes", shorter_window=240_000),
 }
@@ -77,7 +79,7 @@ class Outcome(NamedTuple):
 def measure(stream: Stream, refreshes: int = REFRESHES) -> Outcome:
     """Start a miner on a full window, and feed it. Stops the benchmark unless a batch run gives the same rows."""
     with tempfile.TemporaryDirectory() as name, RedisServer(Path(name, "redis")) as redis, Client(redis.url) as client:
-        backfill = Backfill(redis.url, BasketGenerator(stream.items, stream.seed), stream.segments)
+        backfill = Backfill(redis.url, BasketGenerator(stream.items, stream.seed), stream.segments, stream.customers)
         backfill.add(stream.baskets)
         flags = ["--role", "mine", "--store", redis.url, "--every", _PACE, *stream.flags()]
         with WorkerProcess(name, *flags) as miner:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from streamfim.core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from streamfim.analysis.api import Window, mine
+    from streamfim.analysis.api import Window, changes, evaluate, mine
     from streamfim.analysis.result import Result
     from streamfim.core.errors import BudgetError, InputError, StreamfimError
     from streamfim.mining.baskets import Baskets
@@ -24,6 +24,8 @@ __all__ = [
     "Rule",
     "StreamfimError",
     "Window",
+    "changes",
+    "evaluate",
     "mine",
 ]
 
@@ -40,6 +42,8 @@ _LAZY_MODULES = {
     "Rule": "streamfim.results.row_types",
     "StreamfimError": "streamfim.core.errors",
     "Window": "streamfim.analysis.api",
+    "changes": "streamfim.analysis.api",
+    "evaluate": "streamfim.analysis.api",
     "mine": "streamfim.analysis.api",
 }
 __getattr__ = lazy_exports(__name__, _LAZY_MODULES)

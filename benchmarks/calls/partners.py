@@ -9,7 +9,14 @@ from benchmarks.cases import Measurement, best_of, require_agreement, run_isolat
 from benchmarks.tables import milliseconds, table
 from benchmarks.workloads import load
 from streamfim.mining.baskets import Baskets
-from streamfim.mining.partners import DAMPING, MIN_PARTNER_COUNT, PARTNERS_PER_ITEM, SHRINKAGE, find_partners
+from streamfim.mining.partners import (
+    DAMPING,
+    MIN_PARTNER_COUNT,
+    PARTNERS_PER_ITEM,
+    SHRINKAGE,
+    ItemTraits,
+    find_partners,
+)
 from streamfim.mining.shards.baskets import ShardedBaskets
 
 WORKLOADS = ("Groceries", "Online Retail", "other stream")
@@ -32,8 +39,9 @@ def time_streamfim(workload: str) -> Measurement:
     """Time the partners of baskets that are already encoded, as a window's are."""
     baskets = Baskets(load(workload))
     sharded = ShardedBaskets.of(baskets)
-    find_partners(sharded, lambda: None)  # loads the kernels
-    seconds, found = best_of(lambda: find_partners(sharded, lambda: None), enough_seconds=1)
+    traits = ItemTraits.plain(len(baskets.item_counts))
+    find_partners(sharded, traits, lambda: None)  # loads the kernels
+    seconds, found = best_of(lambda: find_partners(sharded, traits, lambda: None), enough_seconds=1)
     rows, places = found.best.counts.nonzero()
     partners = found.items[found.best.partners[rows, places]]
     return _measurement(seconds, baskets, found.items[rows], partners, found.best.counts[rows, places])

@@ -9,8 +9,8 @@ from math import inf
 
 import numpy as np
 
-from streamfim.mining.statistics import hypergeometric_tail
 from streamfim.plugins import Array, Counts, Measure, hookimpl
+from streamfim.results.statistics import hypergeometric_tail
 
 
 def _excess(n: Counts) -> Array:

@@ -1,4 +1,4 @@
-"""`streamfim.mine` and `streamfim.Window`: mining in memory, with no servers."""
+"""`streamfim.mine`, `changes`, `evaluate` and `Window`: mining in memory, with no servers."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,14 +8,17 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from streamfim.analysis import evaluate as forward_test
 from streamfim.analysis.arguments import EventArguments, cancels, purchases
+from streamfim.analysis.comparing import compare_events
 from streamfim.analysis.config import GROUPS, MiningConfig
 from streamfim.analysis.counter import Counters
 from streamfim.analysis.result import Result
-from streamfim.analysis.shards.windows import local_windows
-from streamfim.config.keywords import Duration, MineKeywords, Time, WindowKeywords
+from streamfim.analysis.shards.shard import Shard
+from streamfim.analysis.shards.windows import ShardedWindows, local_windows
+from streamfim.config.keywords import ChangesKeywords, Duration, MineKeywords, Time, WindowKeywords
 from streamfim.config.options import options_of, refuse_unknown
-from streamfim.config.settings import BasketSettings, WindowSettings
+from streamfim.config.settings import CHANGES_DEFAULTS, SERVICE_DEFAULTS, BasketSettings, WindowSettings
 from streamfim.core.errors import InputError, StreamfimError
 from streamfim.core.events import Batch, RowTally
 from streamfim.core.text import one_or_many, to_name
@@ -27,6 +30,8 @@ from streamfim.events.ids.runaway import score_ids
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.shards.baskets import ShardedBaskets
+from streamfim.results.listing import Listing
+from streamfim.results.row_types import Change, MethodScore
 
 _KEYWORDS = {option.name for group in GROUPS for option in options_of(group)} - {"output"}
 
@@ -42,11 +47,54 @@ def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Unpa
         baskets = baskets > 0  # quantities
     if columns is not None and not is_frame(baskets):
         raise InputError("columns names the items of a NumPy or SciPy matrix, and these baskets are none")
-    if isinstance(baskets, str | PathLike):
-        return _mine_batches(_file_batches(Path(baskets), config), config)
-    if is_frame(baskets):
-        return _mine_batches(frame_batches(baskets, config.fields, columns), config)
+    if isinstance(baskets, str | PathLike) or is_frame(baskets):
+        window = _MinedWindow(config)
+        notes: list[str] = []
+        for events in _events_of(baskets, config, notes, columns):
+            window.add(events, config.present_for_file(now_ms()))
+        result = window.result(config.output.segment, config.present_for_file(now_ms()))
+        result.notes[:0] = notes
+        return result
     return _mine_lists(baskets, config)
+
+
+def changes(orders: Any, *, against: str | None = None, **settings: Unpack[ChangesKeywords]) -> Listing[Change]:
+    """List the rules that differ between two periods of a data frame or a file, or between `segment` and `against`.
+
+    The keywords and their defaults are those of `streamfim changes`. Raises InputError and BudgetError.
+    """
+    refuse_unknown(settings, _KEYWORDS)
+    notes: list[str] = []
+
+    def load(windows: ShardedWindows[Shard], config: MiningConfig) -> None:
+        for events in _events_of(orders, config, notes):
+            windows.add(events, config.present_for_file(now_ms()))
+        windows.slide(config.present_for_file(now_ms()))
+        config.check_ids(windows.longest)
+        notes.extend(warning.text for warning in windows.warnings())
+
+    compared = compare_events(_with_defaults(settings, CHANGES_DEFAULTS), against, load)
+    compared.changes.notes[:0] = [compared.description, *notes]
+    return compared.changes
+
+
+def evaluate(
+    orders: Any, *, retention: Duration | None = None, **settings: Unpack[ChangesKeywords]
+) -> Listing[MethodScore]:
+    """Test the recommendations forward in time, on lists of items, a data frame or a file, for each window.
+
+    The keywords and their defaults are those of `streamfim evaluate`. Raises InputError.
+    """
+    refuse_unknown(settings, _KEYWORDS)
+    config = MiningConfig(_with_defaults(settings, SERVICE_DEFAULTS))
+    notes: list[str] = []
+    scores = forward_test.evaluate(_events_of(orders, config, notes), config, retention)
+    scores.notes[:0] = notes
+    return scores
+
+
+def _with_defaults(settings: Mapping[str, Any], defaults: Mapping[str, str]) -> dict[str, Any]:
+    return {**defaults, **{name: value for name, value in settings.items() if value is not None}}
 
 
 def _config_of(settings: Mapping[str, Any]) -> MiningConfig:
@@ -64,20 +112,23 @@ def _file_batches(path: Path, config: MiningConfig) -> Iterator[Batch]:
         yield from opened.batches()
 
 
-def _mine_batches(batches: Iterable[Batch], config: MiningConfig) -> Result:
+def _events_of(
+    orders: Any, config: MiningConfig, notes: list[str], columns: Sequence[str] | None = None
+) -> Iterator[EncodedEvents]:
+    """The events of a file, a frame or lists. At their end, `notes` gains what was left out."""
     now = now_ms()
-    present = config.present_for_file(now)
-    window = _MinedWindow(config)
+    is_file = isinstance(orders, str | PathLike)
+    if not is_file and not is_frame(orders):
+        yield purchases(orders, EventArguments(config.fields.timezone, now))
+        return
     tally = RowTally()
     guard = IdGuard(config.fields.trust_ids)
-    for batch in batches:
+    for batch in _file_batches(Path(orders), config) if is_file else frame_batches(orders, config.fields, columns):
         timed = batch.with_times(now)
         tally.add(timed)
-        window.add(guard.admit(timed), present)
+        yield guard.admit(timed)
     tally.refuse_if_all_rejected()
-    result = window.result(config.output.segment, present)
-    result.notes[:0] = tally.notes() + guard.notes()
-    return result
+    notes += tally.notes() + guard.notes()
 
 
 def _mine_lists(baskets: Iterable[Iterable[Any]], config: MiningConfig) -> Result:
@@ -99,8 +150,10 @@ class _MinedWindow:
         self._config = config
         self._counters = Counters(config)
         self._is_torn = False
+        self.changes = 0  # rises whenever the baskets may have changed
 
     def add(self, events: EncodedEvents, now: int) -> None:
+        self.changes += 1
         with self._changing():
             self.windows.add(events, now)
 
@@ -108,6 +161,7 @@ class _MinedWindow:
         with self._changing():
             changes = self.windows.slide(now)
             self._counters.count(changes, self.windows.censuses)
+            self.changes += any(turnover.of(None) for turnover in changes.values())
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
@@ -146,17 +200,18 @@ class Window:
         segment: str | Iterable[str | None] | None = None,
         version: Time | Iterable[Time | None] | None = None,
         line: str | int | Iterable[str | int | None] | None = None,
+        customer: str | int | Iterable[str | int | None] | None = None,
     ) -> None:
         """Add all the baskets, or raise InputError and add none. Baskets with one id and segment are united.
 
-        `time`, `segment`, `version` and `line` are each one value for all, or one for each basket. The default time
-        is now. A higher version of an order, or of one of its lines, replaces the lower ones, and may be empty.
+        Each argument but `ids` is one value for all, or one for each basket. The default time is now.
+        A higher version of an order, or of one of its lines, replaces the lower ones, and may be empty.
         An id that gathers the baskets of many orders is refused, unless the window has `trust_ids`.
         """
         if is_frame(baskets):
             raise InputError("a window takes lists of items; `streamfim.mine` takes frames")
         ids = None if ids is None else one_or_many(ids)
-        arguments = EventArguments(self._config.fields.timezone, now_ms(), time, ids, segment, version, line)
+        arguments = EventArguments(self._config.fields.timezone, now_ms(), time, ids, segment, version, line, customer)
         events = purchases(baskets, arguments)
         if ids is not None and not self._config.fields.trust_ids:
             self._refuse_runaway_id(events, arguments)
@@ -192,7 +247,10 @@ class Window:
 
         Raises InputError if most ids seem to start again each day, unless the window has `trust_ids`.
         """
-        return self._window.result(to_name(segment) or self._config.output.segment, now_ms()).detach()
+        window = self._window
+        result = window.result(to_name(segment) or self._config.output.segment, now_ms())
+        changes_so_far = window.changes
+        return result.detach(lambda: window.changes == changes_so_far)
 
     def __len__(self) -> int:
         """The number of baskets now in the window."""

@@ -30,6 +30,7 @@ class EventArguments:
     segment: Any = None
     version: Any = None
     line: Any = None
+    customer: Any = None
 
 
 def purchases(baskets: Iterable[Iterable[Any]], arguments: EventArguments) -> EncodedEvents:
@@ -67,6 +68,7 @@ def _events(baskets: Iterable[Iterable[Any]], arguments: EventArguments) -> Even
         versions=None if arguments.version is None else _versions(arguments, size),
         lines=None if arguments.line is None else _names("line", arguments.line, size),
         undated=np.full(size, arguments.time is None),
+        customers=None if arguments.customer is None else _names("customer", arguments.customer, size),
     )
 
 

@@ -11,6 +11,7 @@ from streamfim.analysis.shards.windows import Turnover
 from streamfim.analysis.threshold_search import AUTO_LIMIT, segment_limit
 from streamfim.core.errors import ClusterUnavailableError, PluginError
 from streamfim.mining.shards.baskets import ShardedBaskets
+from streamfim.mining.shards.customers import CustomerCounter
 from streamfim.plugins import Array, Budget, Itemsets, OverBudget, Rows, ShardedTracker
 from streamfim.plugins.kinds import Mine
 from streamfim.plugins.trackers import new_tracker
@@ -26,6 +27,7 @@ class ItemsetCounter:
         self.state_id = next(_state_ids)  # changes whenever the baskets do, and no other counter has it
         self.auto_limit = AUTO_LIMIT  # the most itemsets and rules that automatic support may give
         self.last_threshold: int | None = None  # where the search for the next one starts
+        self.customers = CustomerCounter()
         self._config = config
         self._is_trusted = config.registry.algorithms.is_built_in(config.algorithm.name)
         self._tracker: ShardedTracker | None = None

@@ -1,6 +1,6 @@
 """What is worked out once for each item's name, and not again at each refresh: its order, its label and its size."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -54,7 +54,7 @@ class ItemNames:
         new_items.sort(key=vocabulary.__getitem__)
         names = [vocabulary[item] for item in new_items]
         labels = list(map(self._item_mapper.label, names)) if self._item_mapper.labels else names
-        excess_bytes = excess_of(names, self._item_mapper)
+        excess_bytes = excess_of(names, self._item_mapper.labels)
 
         new_names = np.array(names, object)
         places = np.searchsorted(known.names, new_names)
@@ -71,11 +71,11 @@ class ItemNames:
         )
 
 
-def excess_of(names: list[str], item_mapper: ItemMapper) -> Array:
+def excess_of(names: list[str], labels: Mapping[str, str]) -> Array:
     """For each item: the bytes by which its name and its name in the catalogue are too long."""
     excess = _excess_bytes(names)
-    if item_mapper.labels:
-        excess += _excess_bytes([item_mapper.label(name) for name in names])
+    if labels:
+        excess += _excess_bytes([labels.get(name, name) for name in names])
     return excess
 
 

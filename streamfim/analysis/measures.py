@@ -32,7 +32,7 @@ def choose_measures(wanted: Iterable[object], needed: Iterable[str], offers: Off
         elif wish != "none":
             chosen[wish] = offers[wish]
     for name in needed:
-        if name not in (*chosen, *COUNT_FIELDS):
+        if name not in (*chosen, *COUNT_FIELDS, "customers") and (name != "value" or name in offers.objects):
             chosen[name] = offers[name]
     return list(chosen.values())
 

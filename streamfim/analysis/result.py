@@ -1,6 +1,6 @@
 """The result of `mine` and `Window.result`: the steps of a refresh, each taken when a caller first needs it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -8,21 +8,24 @@ from streamfim.analysis.condensed import condensed_itemsets
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.counter import ItemsetCounter
 from streamfim.analysis.frequent import Frequent
+from streamfim.analysis.long_names import name_budget
 from streamfim.analysis.measures import COUNT_FIELDS
 from streamfim.analysis.naming import NamedItemsets, name_itemsets
 from streamfim.analysis.notes import basket_notes, itemset_notes, rule_notes
+from streamfim.analysis.partners import ListsInMemory, Offer, PartnerLists
 from streamfim.analysis.pruning import KeptRules, prune_rules
 from streamfim.analysis.rules import confident_rules
 from streamfim.analysis.scoring import itemset_table, rule_table
 from streamfim.analysis.shards.windows import ShardedWindows
 from streamfim.analysis.threshold import apply_threshold
 from streamfim.config.settings import Constraints
+from streamfim.core.errors import StreamfimError
 from streamfim.core.rows import Itemsets
 from streamfim.core.text import counted
 from streamfim.mining.shards.baskets import ShardedBaskets
 from streamfim.results.listing import Listing
 from streamfim.results.row import RowT
-from streamfim.results.row_types import NAME_FIELDS, Itemset, Rule
+from streamfim.results.row_types import NAME_FIELDS, Itemset, Recommendation, Rule
 from streamfim.results.table import Table
 
 
@@ -37,11 +40,12 @@ class Result:
         notes: Sequence[str] = (),
     ) -> None:
         self.baskets = len(baskets)
-        self.notes = list(notes)  # on the input, such as what was left out
+        self.notes = [*notes, *config.unmatched.notes(baskets.names)]  # on the input, such as what was left out
         self.source = baskets
         self._config = config
         self._counter = counter or ItemsetCounter(config)
         self._frequent: Frequent | None = None
+        self._is_readable: Callable[[], bool] = lambda: True  # whether `source` still has these baskets
 
     @classmethod
     def of_window(
@@ -88,9 +92,33 @@ class Result:
         kept = self.kept_rules()
         named = self._named_frequent
         measures = [measure.name for measure in config.measures]
+        measures += ["customers"] * (kept.customers is not None)
+        measures += ["value"] * bool(config.catalogue.prices and "value" not in measures)
         fields = self._fields(["antecedent", "consequent"], [*COUNT_FIELDS, *measures])
         notes = rule_notes(kept, config.mining)
         return self._listing(Rule, fields, kept.rules.size, notes, lambda: rule_table(named(), kept, config))
+
+    def recommend(
+        self,
+        items: Iterable[Any],
+        limit: int = 10,
+        exclude: Iterable[Any] = (),
+        *,
+        history: Iterable[Any] = (),
+        variety: str | None = None,
+    ) -> list[Recommendation]:
+        """Recommend what goes with a cart, as `Client.recommend` would from these baskets.
+
+        The first call finds the partners. With a `Window`, it must come before the window next changes.
+        """
+        return self._lists.recommend(items, limit, exclude, history, variety)
+
+    @cached_property
+    def _lists(self) -> ListsInMemory:
+        if not self._is_readable():
+            raise StreamfimError("the window has changed since this result was taken; recommend from a new one")
+        lists = PartnerLists(self.source, self.source, Offer.of(self._config), name_budget(self._config))
+        return ListsInMemory(lists, lists.fields())
 
     def frequent(self) -> Frequent:
         """Take the threshold step, once."""
@@ -104,12 +132,14 @@ class Result:
         rules = confident_rules(frequent, self._config)
         return prune_rules(self.source, self._counter, frequent, rules, self._config)
 
-    def detach(self) -> Self:
-        """Take what is needed from the window and its counter, so that both may move on."""
+    def detach(self, is_unchanged: Callable[[], bool]) -> Self:
+        """Take what the itemsets and rules need from the window and its counter, so that both may move on."""
         _ = self._listed_itemsets
-        will_read_baskets = self._frequent is None or "insignificant" in self._config.mining.prune
-        if will_read_baskets:
+        counts_customers = self._config.min_customers and self.source.has_customers
+        if self._frequent is None or "insignificant" in self._config.mining.prune or counts_customers:
             self.source = self.source.copy()
+        else:
+            self._is_readable = is_unchanged
         self._counter = ItemsetCounter(self._config)
         return self
 
@@ -144,9 +174,10 @@ class Result:
         """
         output = self._config.output
         constraints = self._config.constraints
+        catalogue = self._config.catalogue
         is_asked_for = (row_type is Rule) == self._asks_for_rules
         sort = output.sort if is_asked_for or output.sort in fields else None
-        table = cache(lambda: build().where(constraints).sorted_by(sort))
+        table = cache(lambda: build().where(constraints, catalogue).sorted_by(sort))
         if constraints != Constraints():  # only the table can tell how many rows are left
             return table().listing()[: output.limit]
         listing = Listing(row_type, fields, size, lambda start, stop: table().fetch(start, stop), notes=notes)

@@ -9,10 +9,13 @@ from streamfim.analysis.measures import rule_columns
 from streamfim.analysis.naming import NamedItemsets, name_itemsets
 from streamfim.analysis.notes import itemset_notes, rule_notes
 from streamfim.analysis.pruning import KeptRules
+from streamfim.core.catalogue import Catalogue
 from streamfim.core.rows import Array
 from streamfim.mining.ordering import sorting_order
 from streamfim.results.row_types import Itemset, Rule
 from streamfim.results.table import Table
+
+_VALUE_DECIMALS = 6  # so that 3 × 0.1 is 0.3
 
 
 class Scored(NamedTuple):
@@ -28,7 +31,7 @@ def score(kept: KeptRules, config: MiningConfig) -> Scored:
     baskets = len(kept.baskets)
     named = name_itemsets(kept.baskets, itemsets.rows, config)
     notes = itemset_notes(itemsets.size, baskets, kept.frequent.min_count, config.mining)
-    rules = rule_table(named, kept, config).where(config.constraints)
+    rules = rule_table(named, kept, config).where(config.constraints, config.catalogue)
     return Scored(itemset_table(named, itemsets.counts, baskets, notes), rules)
 
 
@@ -60,5 +63,18 @@ def rule_table(named: NamedItemsets, kept: KeptRules, config: MiningConfig) -> T
         "consequent": named.rows.take(rules.consequents[order]),
     }
     columns = rule_columns(config.measures, both[order], antecedent[order], consequent[order], baskets)
+    if kept.customers is not None:
+        columns["customers"] = kept.customers[order]
+    if config.catalogue.prices:
+        columns.setdefault("value", _values(named, rules.both[order], both[order], config.catalogue))
     lower_is_better = [measure.name for measure in config.measures if measure.lower_is_better]
     return Table(Rule, named.names, sides, columns, named.labels, lower_is_better, rule_notes(kept, config.mining))
+
+
+def _values(named: NamedItemsets, itemsets: Array, counts: Array, catalogue: Catalogue) -> Array:
+    """Each itemset's count times the price of its items, or NaN if one has none. A category has none."""
+    prices = [np.nan if item in catalogue.members else catalogue.prices.get(item, np.nan) for item in named.names]
+    rows = named.rows.take(itemsets)
+    owners = np.arange(rows.size).repeat(rows.lengths)
+    values: Array = (counts * np.bincount(owners, np.array(prices)[rows.flat()], rows.size)).round(_VALUE_DECIMALS)
+    return values

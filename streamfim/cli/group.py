@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import click
 
-from streamfim.cli.commands.admin import plugins, reset, retire
+from streamfim.cli.commands.admin import forget, plugins, reset, retire
 from streamfim.cli.commands.changes import changes
 from streamfim.cli.commands.explain import explain
 from streamfim.cli.commands.mine import evaluate, mine
 from streamfim.cli.commands.query import itemsets, rejected, rules, segments
-from streamfim.cli.commands.recommend import recommend
+from streamfim.cli.commands.recommend import recommend, unavailable
 from streamfim.cli.commands.run import run
 from streamfim.cli.commands.send import send
 from streamfim.cli.commands.status import status
@@ -44,6 +44,7 @@ class _OrderedGroup(click.Group):
         itemsets,
         changes,
         recommend,
+        unavailable,
         explain,
         evaluate,
         status,
@@ -51,6 +52,7 @@ class _OrderedGroup(click.Group):
         rejected,
         plugins,
         retire,
+        forget,
         reset,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},

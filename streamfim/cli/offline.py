@@ -6,22 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from streamfim.analysis.changes import find_changes
+from streamfim.analysis.comparing import check_segments, compare_events, in_words, result_of
 from streamfim.analysis.config import MiningConfig
-from streamfim.analysis.counter import Counters
 from streamfim.analysis.result import Result
 from streamfim.analysis.shards.members import ClusterObserver, ShardLostError
-from streamfim.analysis.shards.shard import Shard
+from streamfim.analysis.shards.shard import Shard, ViewKey
 from streamfim.analysis.shards.windows import ShardedWindows, local_windows
 from streamfim.cli.inputs import read_batches
 from streamfim.cli.output import say, settings_as_flags
 from streamfim.cli.warnings import warnings_about
-from streamfim.config.options import refuse_unknown
+from streamfim.config.options import RawSettings, refuse_unknown
 from streamfim.core.budget import Budget
 from streamfim.core.errors import InputError
 from streamfim.core.rows import Rows
 from streamfim.core.text import counted, printable
-from streamfim.core.times import FOREVER, format_instant, now_ms
+from streamfim.core.times import now_ms
 from streamfim.events.ids.review import IdGuard
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
@@ -29,10 +28,8 @@ from streamfim.mining.shards.baskets import ShardedBaskets
 from streamfim.mining.shards.view import ShardView
 from streamfim.plugins.guards import naming_failures
 from streamfim.results.explanation import sides_of
-from streamfim.results.listing import Record, labelled
+from streamfim.results.listing import Listing, Record, labelled
 from streamfim.results.row_types import Change
-from streamfim.results.table import Table
-from streamfim.window.bounds import BEFORE, TimeRange
 
 Read = TypeVar("Read")
 
@@ -72,27 +69,19 @@ def with_result(files: Sequence[str], config: MiningConfig, read: Callable[[Resu
 
 
 def _described_result(windows: ShardedWindows[Shard], config: MiningConfig) -> Result:
-    result = _result(windows, config.windows.sizes[0], config)
-    period = _in_words(windows.clock.longest_bounds()) if config.is_bounded else ""
+    result = result_of(windows, ViewKey(config.windows.sizes[0], config.output.segment), config)
+    period = in_words(windows.clock.longest_bounds()) if config.is_bounded else ""
     items = list(_item_numbers(result.source))
     say(f"{counted(result.baskets, 'basket')} of {counted(len(items), 'item')}{period}.", *result.notes)
     say(*warnings_about(items, config.item_mapper))
     return result
 
 
-def changes_of(files: Sequence[str], config: MiningConfig) -> Table[Change]:
-    """The changes between the files' shortest window and the part of the longest before it."""
-    if len(config.windows.sizes) < 2:
-        raise InputError("changes need two windows, as in --window 7d --window 30d")
-    windows = local_windows(config.shard_settings(compare=True))
-    _load(windows, files, config)
-    recent = _result(windows, config.windows.sizes[-1], config)
-    before = _result(windows, BEFORE, config)
-    recent_period = _in_words(windows.clock.bounds(config.windows.sizes[-1]))
-    earlier_period = _in_words(windows.clock.earlier_bounds())
-    say(f"{counted(recent.baskets, 'basket')}{recent_period}, against {before.baskets:,}{earlier_period}.")
-    say(f"Settings: {settings_as_flags(recent.settings, None)}")
-    return find_changes(recent.kept_rules(), before.kept_rules(), config)
+def changes_of(files: Sequence[str], raw: RawSettings, against: str | None) -> Listing[Change]:
+    """The changes between two periods or segments of the files. Standard error says which."""
+    compared = compare_events(raw, against, lambda windows, config: _load(windows, files, config))
+    say(compared.description, f"Settings: {settings_as_flags(compared.settings, None)}")
+    return compared.changes
 
 
 def explanation_of(result: Result, config: MiningConfig) -> Iterator[str]:
@@ -130,7 +119,9 @@ def _counted_rule(
     if not numbers:
         raise InputError("there are no baskets")
     label = config.item_mapper.label
-    items_by_name = {label(item): item for item in numbers} | {item: item for item in numbers}
+    items_by_name = {given: config.catalogue.items_for(given)[0] for given in (*antecedent, *consequent)}
+    items_by_name = {given: item for given, item in items_by_name.items() if item in numbers}
+    items_by_name |= {label(item): item for item in numbers} | {item: item for item in numbers}
     refuse_unknown([*antecedent, *consequent], items_by_name, "item")
     antecedent, consequent = sides_of(map(items_by_name.get, antecedent), map(items_by_name.get, consequent))
 
@@ -163,17 +154,7 @@ def _load(windows: ShardedWindows[Shard], files: Sequence[str], config: MiningCo
     windows.slide(config.present_for_file(now_ms()))
     config.check_ids(windows.longest)
     say(*(warning.text for warning in windows.warnings()))
-    if config.output.segment and windows.longest.size:
-        segments = windows.longest.segments()
-        if not segments:
-            raise InputError("--segment: no basket has a segment; name its column with --segment-field")
-        refuse_unknown([config.output.segment], segments, "segment")
-
-
-def _result(windows: ShardedWindows[Shard], period: int, config: MiningConfig) -> Result:
-    segment = config.output.segment
-    counter = Counters(config).of(period, windows.censuses[period], segment)
-    return Result.of_window(windows, period, segment, config, counter)
+    check_segments(windows, config.output.segment)
 
 
 def _baskets_of(view: ShardView) -> Baskets:
@@ -183,10 +164,3 @@ def _baskets_of(view: ShardView) -> Baskets:
 def _item_numbers(baskets: ShardedBaskets) -> dict[str, int]:
     """The number of each item that some basket holds."""
     return {baskets.names[item]: item for item in baskets.item_counts.nonzero()[0].tolist()}
-
-
-def _in_words(bounds: TimeRange | None) -> str:
-    if bounds is None:
-        return ""
-    start = "" if bounds.start == -FOREVER else f" from {format_instant(bounds.start)}"
-    return f"{start} up to {format_instant(bounds.end)}"

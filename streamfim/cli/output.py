@@ -15,7 +15,7 @@ from streamfim.results.listing import Listing
 
 _DEFAULT_TABLE_ROWS = 20
 _SETTINGS_NEVER_SHOWN = {"measures", "max_itemsets", "max_rules"}
-_SETTINGS_OF_RULES_ONLY = {"min_confidence", "max_consequent", "prune"}
+_SETTINGS_OF_RULES_ONLY = {"min_confidence", "max_consequent", "prune", "min_customers"}
 
 
 def say(*lines: str) -> None:

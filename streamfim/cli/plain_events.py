@@ -22,6 +22,7 @@ class PlainEvent(msgspec.Struct, kw_only=True, omit_defaults=True):
     time: str | None = None
     items: list[str] | None = None  # empty in a delete
     segment: str | None = None
+    customer: str | None = None
     cancel: bool = False
 
 
@@ -33,6 +34,7 @@ class _Heading(NamedTuple):
     version: int
     time_ms: int
     segment: str
+    customer: str
     is_cancel: bool
 
 
@@ -54,6 +56,7 @@ def to_plain_events(events: Events) -> Iterator[PlainEvent]:
                 time=None if heading.time_ms == NO_TIME else format_instant(heading.time_ms),
                 items=None if heading.is_cancel else list(dict.fromkeys(items)),
                 segment=heading.segment or None,
+                customer=heading.customer or None,
                 cancel=heading.is_cancel,
             )
 
@@ -75,4 +78,6 @@ def _headings(events: Events) -> Iterator[_Heading]:
     if events.undated is not None:  # with a time, a cancel or delete could leave the window before its order
         takes_back = events.cancels | (events.rows.lengths == 0)
         times = np.where(events.undated & takes_back, NO_TIME, times)
-    return map(_Heading, events.ids, lines, versions.tolist(), times.tolist(), events.segments, events.cancels.tolist())
+    customers = events.customers or [""] * len(events)
+    cancels = events.cancels.tolist()
+    return map(_Heading, events.ids, lines, versions.tolist(), times.tolist(), events.segments, customers, cancels)

@@ -23,6 +23,7 @@ GROUPS: tuple[type[SettingsGroup], ...] = (
     Fields,
     settings.BasketSettings,
     settings.MiningSettings,
+    settings.ListSettings,
     settings.Constraints,
     settings.OutputSettings,
     settings.HttpSettings,

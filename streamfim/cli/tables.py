@@ -18,13 +18,27 @@ from rich.text import Text
 
 from streamfim.core.text import printable
 from streamfim.results.listing import Listing, labelled, show
-from streamfim.results.row_types import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS, Change
+from streamfim.results.row_types import LIST_FIELDS, NAME_FIELDS, TEXT_FIELDS
 
-_FIELDS_FOR_EXPORT_ONLY = {"antecedent_count", "consequent_count", "before_support", "before_lift"}
-_SHORT_HEADINGS = {"imbalance_ratio": "imbalance", "before_count": "was", "before_confidence": "was"}
-# The figures that a narrow terminal keeps longest. A change may lie in the count or in the confidence.
+_FIELDS_FOR_EXPORT_ONLY = {"antecedent_count", "consequent_count"}
+_SHORT_HEADINGS = {
+    "imbalance_ratio": "imbalance",
+    "before_count": "was",
+    "before_figure": "was",
+    "figure": "now",
+    "standard_error": "±",
+    "items_with_partners": "with partners",
+    "commonest_item": "commonest",
+    "commonest_share": "in lists",
+}
+# A change shows the one figure that was tested, whichever that is.
+_FIELDS_OF_CHANGES = (
+    *("antecedent", "consequent", "change", "moved", "tested"),
+    *("figure", "before_figure", "count", "before_count", "p_value", "precision"),
+)
+# The figures that a narrow terminal keeps longest.
 _KEY_FIGURES_OF_RULES = ("count", "lift", "confidence")
-_KEY_FIGURES_OF_CHANGES = ("before_count", "count", "before_confidence", "confidence")
+_KEY_FIGURES_OF_CHANGES = ("before_figure", "figure")
 
 _COLUMN_GAP = 2
 _MIN_TEXT_WIDTH = 10  # text is never wrapped narrower than this
@@ -41,7 +55,9 @@ def print_listing(listing: Listing, fields: Sequence[str] | None = None, preferr
     if not len(listing):
         return []
     columns = listing.columns()
-    cells = {field: _format_column(field, columns) for field in fields or _default_fields(listing, preferred)}
+    if "change" in columns:
+        columns = {**columns, **_tested_figures(columns)}
+    cells = {field: _format_column(field, columns) for field in fields or _default_fields(columns, preferred)}
     left_out = _fields_without_room(cells, preferred)
     shown = [field for field in cells if field not in left_out]
     print_table(
@@ -107,16 +123,24 @@ def _is_text(field: str) -> bool:
     return field in TEXT_FIELDS or field in LIST_FIELDS
 
 
-def _default_fields(listing: Listing, preferred: Collection[str]) -> list[str]:
+def _tested_figures(changes: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    tested = changes.get("tested") or ["confidence"] * len(changes["change"])  # a snapshot of version 1 does not say
+    figures = {
+        f"{prefix}figure": [changes[prefix + name][row] for row, name in enumerate(tested)]
+        for prefix in ("", "before_")
+    }
+    return {"tested": tested, **figures}
+
+
+def _default_fields(all_fields: Collection[str], preferred: Collection[str]) -> list[str]:
     """The fields that a table shows. The catalogue's names have no columns, since they stand beside their items."""
+    if "change" in all_fields:
+        asked_for = [prefix + field for field in reversed(list(preferred)) for prefix in ("", "before_")]
+        return [field for field in dict.fromkeys([*_FIELDS_OF_CHANGES, *asked_for]) if field in all_fields]
     hidden = {*NAME_FIELDS.values(), *_FIELDS_FOR_EXPORT_ONLY}
-    if "antecedent" in listing.fields:
+    if "antecedent" in all_fields:
         hidden.add("baskets")  # the same for every rule
-    if "change" in listing.fields:  # its further measures come twice each, which is too wide
-        hidden |= {*listing.fields} - {*Change.__struct_fields__, *preferred}
-    fields = [field for field in listing.fields if field not in hidden]
-    # A figure of the period before stands beside the present one.
-    return sorted(fields, key=lambda field: listing.fields.index(field.removeprefix("before_")))
+    return [field for field in all_fields if field not in hidden]
 
 
 def _format_column(field: str, columns: Mapping[str, list[Any]]) -> list[str]:
@@ -126,7 +150,10 @@ def _format_column(field: str, columns: Mapping[str, list[Any]]) -> list[str]:
     catalogue_names = columns.get(NAME_FIELDS.get(field, ""), values)
     cells = list(map(labelled, values, catalogue_names))
     if field == "because":
-        return [cell if items else "(best seller)" for cell, items in zip(cells, values, strict=True)]
+        bases = columns.get("basis", [None] * len(cells))
+        return [
+            cell if items or basis else "(best seller)" for cell, items, basis in zip(cells, values, bases, strict=True)
+        ]
     if field == "consequent":
         return [f"→ {cell}" for cell in cells]
     return cells

@@ -28,6 +28,7 @@ class Fields(SettingsGroup):
     items_field: str | None = setting("FIELD", "The field that holds the item or items.")
     time_field: tuple[str, ...] = setting("FIELD", "The field that holds the time.", repeated=True)
     segment_field: str | None = setting("FIELD", "The field whose values each get their own rules.")
+    customer_field: str | None = setting("FIELD", "The field that says whose order it is. It is stored only hashed.")
     quantity_field: str | None = setting("FIELD", "A line is a purchase only if this field is above zero.")
     version_field: str | None = setting("FIELD", "A number or time. An order's or line's highest replaces the others.")
     line_field: str | None = setting("FIELD", "The field that says which line of its order a record is.")

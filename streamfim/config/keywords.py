@@ -43,6 +43,7 @@ class FieldKeywords(TypedDict, total=False):
     items_field: str | None
     time_field: OneOrMany[str]
     segment_field: str | None
+    customer_field: str | None
     quantity_field: str | None
     version_field: str | None
     line_field: str | None
@@ -73,8 +74,14 @@ class WindowKeywords(ConstraintKeywords, FieldKeywords, total=False):
     to: Time | None
     ignore_item: OneOrMany[str]
     max_basket_size: int | None
-    catalogue: FilePath | None
+    catalogue: FilePath | Any  # or a data frame
     level: OneOrMany[str]
+    name_column: str | None
+    price_column: str | None
+    category_column: OneOrMany[str]
+    never_recommend: OneOrMany[str]
+    variety: str | None
+    min_customers: int | None
     algorithm: str | None
     min_support: Share | None
     min_count: int | None
@@ -96,4 +103,11 @@ class MineKeywords(WindowKeywords, total=False):
     """The keywords of `streamfim.mine`."""
 
     window: Duration | None
+    slide: Duration | None
+
+
+class ChangesKeywords(WindowKeywords, total=False):
+    """The keywords of `streamfim.changes` and `streamfim.evaluate`, which take several windows."""
+
+    window: OneOrMany[Duration]
     slide: Duration | None

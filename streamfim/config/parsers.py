@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
 from math import isnan
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -142,6 +143,21 @@ def instant(raw: object) -> object:
 def path(raw: object) -> Path:
     """Parse a path and expand its `~`, since no shell has seen a value from the settings file."""
     return Path(str(raw)).expanduser()
+
+
+class GivenFrame:
+    """A data frame in place of a file. Unlike the frame, this can be compared and shown."""
+
+    def __init__(self, frame: object) -> None:
+        self.frame = frame
+
+    def __str__(self) -> str:
+        return "the catalogue's frame"
+
+
+def path_or_frame(raw: object) -> Path | GivenFrame:
+    """Parse a path, and take anything else for a data frame."""
+    return path(raw) if isinstance(raw, str | PathLike) else GivenFrame(raw)
 
 
 def stream_name(raw: object) -> str:

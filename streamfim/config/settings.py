@@ -4,7 +4,6 @@ The defaults in the classes give the textbook answer, which `streamfim mine` use
 by `SERVICE_DEFAULTS`, which suit a shop.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import tzinfo
 from fractions import Fraction
@@ -15,9 +14,10 @@ from typing import Any, ClassVar, NamedTuple
 from streamfim.config import parsers
 from streamfim.config.options import SettingsGroup, choice_setting, setting, switch
 from streamfim.core.errors import InputError
-from streamfim.core.text import name_matcher, to_name
+from streamfim.core.text import to_name
 from streamfim.core.times import FOREVER, format_duration, parse_duration, parse_instant, parse_window
 
+DEFAULT_MIN_CUSTOMERS = 5
 SERVICE_DEFAULTS = {
     "window": "30d",
     "min_confidence": "0.1",
@@ -27,6 +27,7 @@ SERVICE_DEFAULTS = {
     "max_itemsets": "1000000",
     "max_rules": "1000000",
 }
+CHANGES_DEFAULTS = SERVICE_DEFAULTS | {"window": "7d,30d"}
 ROLES = ("ingest", "mine", "serve")
 CLIENT_OPTION = "kafka_client"
 DEFAULT_ADDRESS = ("127.0.0.1", 8377)
@@ -117,15 +118,39 @@ class BasketSettings(SettingsGroup):
     title: ClassVar[str] = "Baskets"
 
     ignore_item: tuple[str, ...] = setting(
-        "PATTERN", "Leave these items out of every basket; * and ? are wildcards.", to_name, repeated=True
+        "PATTERN",
+        "Leave these items out of every basket: a SKU, a name or COLUMN=VALUE, with * and ? as wildcards.",
+        to_name,
+        repeated=True,
     )
     max_basket_size: int | None = setting("N", "Leave out baskets with more items than this.", parsers.whole_number(1))
-    catalogue: Path | None = setting("FILE", "A table of SKUs with their names and categories.", parsers.path)
+    catalogue: Path | parsers.GivenFrame | None = setting(
+        "FILE", "A table of SKUs with their names, prices and categories.", parsers.path_or_frame
+    )
     level: tuple[str, ...] = setting("COLUMN", "Mine by this column of the catalogue.", repeated=True)
+    name_column: str | None = setting("COLUMN", "The catalogue's column of names, if its header does not tell.")
+    price_column: str | None = setting("COLUMN", "Its column of prices, which gives rules a value.")
+    category_column: tuple[str, ...] = setting(
+        "COLUMN", "Its columns of categories, from narrow to wide, for items without partners.", repeated=True
+    )
 
     def __post_init__(self) -> None:
-        if self.level and not self.catalogue:
-            raise InputError("--level names a column of the catalogue, so it needs --catalogue")
+        for name in ("level", "name_column", "price_column", "category_column"):
+            if getattr(self, name) and not self.catalogue:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} names a column of the catalogue, so it needs --catalogue")
+
+
+@dataclass(frozen=True)
+class ListSettings(SettingsGroup):
+    """What may be recommended. It changes no count and no rule."""
+
+    title: ClassVar[str] = "Recommendations"
+
+    never_recommend: tuple[str, ...] = setting("PATTERN", "Keep these items out of every list.", to_name, repeated=True)
+    variety: str | None = setting(
+        "COLUMN", "Recommend at most one item for each value of this column of the catalogue, and none of the cart's."
+    )
 
 
 @dataclass(frozen=True)
@@ -142,6 +167,11 @@ class MiningSettings(SettingsGroup):
         "N", "The baskets that an itemset needs, in place of a share.", parsers.whole_number(1)
     )
     min_confidence: Fraction = setting("SHARE", "The confidence that a rule needs.", parsers.share, default="0.5")
+    min_customers: int | None = setting(
+        "N",
+        f"The different customers that a rule needs. Default: {DEFAULT_MIN_CUSTOMERS}, where they are known.",
+        parsers.whole_number(1),
+    )
     max_length: int = setting("N|any", "The most items in an itemset or a rule.", parsers.length, default="any")
     max_consequent: int = setting("N|any", "The most items in a consequent.", parsers.length, default="any")
     max_itemsets: int = setting("N", "The budget of itemsets.", parsers.whole_number(1), default="10000000")
@@ -179,13 +209,13 @@ class SideConstraint(NamedTuple):
 
     flag: str  # the flag that asked for it
     side: str  # "antecedent" or "consequent"
-    matches: Callable[[str], bool]  # whether an item's name fits one of the patterns
+    patterns: tuple[str, ...]
     must_match: bool  # True if every item of the side must fit, and False if none may
 
 
 @dataclass(frozen=True)
 class Constraints(SettingsGroup):
-    """Which rules and itemsets are listed. A pattern is an item's name, with `*` and `?` as wildcards."""
+    """Which rules and itemsets are listed."""
 
     title: ClassVar[str] = "Filters"
 
@@ -210,11 +240,11 @@ class Constraints(SettingsGroup):
             ("--consequent", "consequent", self.consequent, True),
             ("--not-consequent", "consequent", self.not_consequent, False),
         ]
-        return [
-            SideConstraint(flag, side, name_matcher(patterns), must_match)
-            for flag, side, patterns, must_match in possible
-            if patterns
-        ]
+        return [constraint for constraint in map(SideConstraint._make, possible) if constraint.patterns]
+
+    def patterns(self) -> dict[str, tuple[str, ...]]:
+        """All the patterns, by their flag."""
+        return {constraint.flag: constraint.patterns for constraint in self.sides()} | {"--item": self.item}
 
 
 @dataclass(frozen=True)
@@ -341,7 +371,7 @@ class ServiceSettings(SettingsGroup):
         "URL", "Also send each snapshot here, as in kafka://HOST:PORT/TOPIC.", repeated=True
     )
     retention: int | None = setting(
-        "DURATION", "How much history the store keeps. Default: the longest window.", parse_window
+        "DURATION", "How much history the store keeps, and the partners use. Default: the longest window.", parse_window
     )
     takeover: int = setting(
         "DURATION", "How long a silent worker keeps its partitions and the lease.", parse_duration, default="10s"

@@ -89,6 +89,7 @@ class Events:
     versions: Array | None = None  # int64, as `to_version` gives them
     lines: list[str] | None = None  # "" for a whole order
     undated: Array | None = None  # bool: the record names no time, so `times` says only when it was sent or read
+    customers: list[str] | None = None  # "" for none
 
     @classmethod
     def join(cls, parts: Sequence["Events"]) -> "Events":
@@ -97,7 +98,6 @@ class Events:
         rows = Rows.join([parts[0].rows, *(part.rows.mapped(numbered(part.names, numbers)) for part in parts[1:])])
         versions = [np.zeros(len(part), np.int64) if part.versions is None else part.versions for part in parts]
         undated = [np.zeros(len(part), bool) if part.undated is None else part.undated for part in parts]
-        has_lines = any(part.lines for part in parts)
         return cls(
             names=list(numbers),
             rows=rows,
@@ -107,8 +107,9 @@ class Events:
             segments=list(chain.from_iterable(part.segments for part in parts)),
             cancels=np.concatenate([part.cancels for part in parts]),
             versions=np.concatenate(versions) if any(part.versions is not None for part in parts) else None,
-            lines=[line for part in parts for line in part.lines or [""] * len(part)] if has_lines else None,
+            lines=_joined_texts(parts, [part.lines for part in parts]),
             undated=np.concatenate(undated),
+            customers=_joined_texts(parts, [part.customers for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -132,7 +133,14 @@ class Events:
             versions=None if self.versions is None else self.versions[positions],
             lines=None if self.lines is None else list(map(self.lines.__getitem__, listed)),
             undated=None if self.undated is None else self.undated[positions],
+            customers=None if self.customers is None else list(map(self.customers.__getitem__, listed)),
         )
+
+
+def _joined_texts(parts: Sequence[Events], columns: Sequence[list[str] | None]) -> list[str] | None:
+    if not any(columns):
+        return None
+    return list(chain.from_iterable(column or [""] * len(part) for part, column in zip(parts, columns, strict=True)))
 
 
 class DroppedRecord(NamedTuple):

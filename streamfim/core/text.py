@@ -19,8 +19,13 @@ NO_VALUE_WORDS = frozenset(
     for word in ("null", "none", "nil", "undefined", "NaN", "n/a", "#N/A", "<NA>", "(not set)", "(null)", "\\N")
     for spelling in (word, word.lower(), word.upper(), word.capitalize())
 )
+# As a customer, these stand for many people.
+NO_CUSTOMER_WORDS = NO_VALUE_WORDS | {
+    spelling
+    for word in ("", "NA", "guest", "anonymous", "unknown", "walk-in", "walk in")
+    for spelling in (word, word.upper(), word.capitalize(), word.title())
+}
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_MATCHES_NOTHING = "(?!)"
 _TOO_LONG = f"a name is longer than {MAX_NAME_LENGTH:,} characters"
 
 
@@ -80,9 +85,13 @@ def printable(text: str) -> str:
 
 def name_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """Make a test of whether a name fits one of the patterns, in which `*` and `?` are the only wildcards."""
-    alternatives = [translate(pattern.replace("[", "[[]")) for pattern in patterns]  # a bracket stands for itself
-    regex = re.compile("|".join(alternatives) or _MATCHES_NOTHING)
-    return lambda name: regex.match(name) is not None
+    names = set(patterns)
+    with_wildcards = [pattern for pattern in names if "*" in pattern or "?" in pattern]
+    if not with_wildcards:
+        return names.__contains__
+    alternatives = [translate(pattern.replace("[", "[[]")) for pattern in with_wildcards]  # a bracket is itself
+    regex = re.compile("|".join(alternatives))
+    return lambda name: name in names or regex.match(name) is not None
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 FOREVER = 2**61  # the window "all"; small enough to subtract from any time
 # `format_duration` takes the first unit that fits, so weeks are read but never written.
-_UNITS_MS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1_000, "ms": 1, "w": 604_800_000}
+DAY_MS = 86_400_000
+_UNITS_MS = {"d": DAY_MS, "h": 3_600_000, "m": 60_000, "s": 1_000, "ms": 1, "w": 604_800_000}
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 # A Unix time below this is read as seconds, and any other as milliseconds.

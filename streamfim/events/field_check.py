@@ -46,11 +46,12 @@ class NamedField(NamedTuple):
 
 
 def named_fields(fields: Fields) -> list[NamedField]:
-    """List the id, time, segment, version and line fields that flags name, and that the first records must have."""
+    """List the fields that flags name, and that some of the first records must have."""
     candidates = [
         NamedField("--id-field", list(fields.id_field), _has_ids),
         NamedField("--time-field", list(fields.time_field), _has_own_times),
         NamedField("--segment-field", one_or_many(fields.segment_field or ()), _has_segments),
+        NamedField("--customer-field", one_or_many(fields.customer_field or ()), _has_customers),
     ]
     if not fields.unversioned_start:
         candidates += [
@@ -145,6 +146,10 @@ def _has_own_times(events: Events) -> bool:
 
 def _has_segments(events: Events) -> bool:
     return any(events.segments)
+
+
+def _has_customers(events: Events) -> bool:
+    return any(events.customers or ())
 
 
 def _has_versions(events: Events) -> bool:

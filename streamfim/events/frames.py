@@ -36,7 +36,7 @@ _PANDAS_BOOLEAN_DTYPES = ("bool", "boolean", "Sparse[bool, False]")
 _PANDAS_FLOAT32_DTYPES = ("float32", "Float32", "float[pyarrow]")
 
 
-class _FrameTable(NamedTuple):
+class FrameTable(NamedTuple):
     """A frame's column names, and its rows in blocks."""
 
     header: list[str]
@@ -80,6 +80,16 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     return map(reader.read, blocks)
 
 
+def frame_table(frame: Any) -> FrameTable:
+    """Cut a flat frame into blocks. Raises InputError for anything else."""
+    library = _library_of(frame)
+    if library not in ("pandas", "polars", "pyarrow"):
+        raise InputError(f"a {type(frame).__name__} is neither a path nor a data frame")
+    if library == "pandas":
+        return _pandas_table(frame, Fields())
+    return _arrow_table(frame.collect() if hasattr(frame, "collect") else frame)
+
+
 def _document_batches(frame: Any, is_pandas: bool, fields: Fields) -> Iterator[Batch] | None:
     """Read a nested frame by field paths, as the same rows would be in Parquet. Returns None for a table."""
     if is_pandas and not fields.preset and "[" not in (fields.items_field or ""):
@@ -120,17 +130,17 @@ def _library_of(data: object) -> str | None:
     return None
 
 
-def _arrow_table(data: Any) -> _FrameTable:
+def _arrow_table(data: Any) -> FrameTable:
     """Cut an Arrow table or a Polars frame into blocks."""
     table = data.to_arrow() if hasattr(data, "to_arrow") else data
     header = list(map(cell_text, table.schema.names))
     blocks: list[Block] = []
     for start in range(0, table.num_rows, BATCH_ROWS):
         blocks.append(ColumnBlock.of_arrow(start + 1, table.slice(start, BATCH_ROWS)))
-    return _FrameTable(header, blocks)
+    return FrameTable(header, blocks)
 
 
-def _pandas_table(frame: Any, fields: Fields) -> _FrameTable:
+def _pandas_table(frame: Any, fields: Fields) -> FrameTable:
     """Cut a pandas frame into blocks."""
     if _index_holds_data(frame, fields):
         frame = frame.reset_index()
@@ -139,7 +149,7 @@ def _pandas_table(frame: Any, fields: Fields) -> _FrameTable:
     for start in range(0, len(frame), BATCH_ROWS):
         part = frame.iloc[start : start + BATCH_ROWS]
         blocks.append(ColumnBlock(start + 1, len(part), len(header), partial(_pandas_column, part)))
-    return _FrameTable(header, blocks)
+    return FrameTable(header, blocks)
 
 
 def _index_holds_data(frame: Any, fields: Fields) -> bool:

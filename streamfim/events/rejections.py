@@ -27,6 +27,7 @@ TOMBSTONE = "a tombstone"
 REPEATED_HEADER = "repeats the header"
 ROW_OF_TOTALS = "a row of totals"
 NO_ORDERS_ID = "its id identifies no order"
+FORGOTTEN = "its customer or order has been forgotten"
 # The names under which skipped records are counted. Any other reason, such as a plugin's own, counts as "other".
 SKIP_REASON_NAMES: dict[str, SkipReason] = {
     NOT_WANTED: "where",
@@ -36,6 +37,7 @@ SKIP_REASON_NAMES: dict[str, SkipReason] = {
     REPEATED_HEADER: "heading",
     ROW_OF_TOTALS: "heading",
     NO_ORDERS_ID: "id",
+    FORGOTTEN: "forgotten",
 }
 
 

@@ -33,7 +33,7 @@ _ID_BYTES = 16
 # The columns in their stored order, with their types. A step is the difference from the previous event.
 _NODE_COLUMNS = {"link": "<i4", "item": "<i4"}
 _EVENT_COLUMNS = {"node_step": "<i4", "offset_step": "<i8", "time_step": "<i8", "segment": "<i4", "kind": "u1"}
-_OPTIONAL_COLUMNS = {"version": "<i8", "line": "<u8"}  # by event; left out where all are zero
+_OPTIONAL_COLUMNS = {"version": "<i8", "line": "<u8", "customer": "<u8"}  # by event; left out where all are zero
 _KINDS = (PURCHASE, CANCEL, DELETE, CANCEL | UNDATED, DELETE | UNDATED)
 
 
@@ -84,6 +84,7 @@ def encode_chunk(events: EncodedEvents) -> bytes:
         "kind": metadata.kinds,
         "version": metadata.versions,
         "line": metadata.lines,
+        "customer": metadata.customers,
     }
     header.optional = [name for name in _OPTIONAL_COLUMNS if columns[name].any()]
     planes = [plane for name, dtype, _ in header.columns() for plane in byte_planes(columns[name], dtype)]
@@ -149,6 +150,7 @@ def _events_of(header: _Header, columns: dict[str, Array], choose: Choice | None
         kinds=columns["kind"],
         versions=columns["version"],
         lines=columns["line"],
+        customers=columns["customer"],
     )
     offsets = np.cumsum(columns["offset_step"])
     if choose and (chosen := choose(metadata.ids, offsets)) is not None:

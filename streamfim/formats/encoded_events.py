@@ -11,6 +11,7 @@ import xxhash
 
 from streamfim.core.events import Events
 from streamfim.core.rows import Array, Rows, numbered
+from streamfim.core.text import NO_CUSTOMER_WORDS
 
 # The bits of an event's kind. A purchase has none, and any other event is a retraction.
 PURCHASE = 0
@@ -31,6 +32,7 @@ class EventMetadata(NamedTuple):
     kinds: Array  # uint8
     versions: Array  # int64, as `to_version` gives them
     lines: Array  # uint64: the line's XXH3-64, or zero for none
+    customers: Array  # uint64: the customer's XXH3-64, which is keyed before it is stored, or zero for none
 
     def take(self, which: Array | slice) -> "EventMetadata":
         """The metadata of some of the events."""
@@ -60,7 +62,8 @@ class EncodedEvents:
             segments=_numbered(events.segments, segment_numbers) if has_segments else np.zeros(size, np.int32),
             kinds=kinds,
             versions=np.zeros(size, np.int64) if events.versions is None else events.versions,
-            lines=np.zeros(size, np.uint64) if events.lines is None else _hash_lines(events.lines),
+            lines=np.zeros(size, np.uint64) if events.lines is None else _hash_texts(events.lines),
+            customers=np.zeros(size, np.uint64) if events.customers is None else hash_customers(events.customers),
         )
         return cls(events.names, list(segment_numbers), events.rows, events.offsets + shift, metadata)
 
@@ -113,6 +116,13 @@ def hash_ids(ids: list[str]) -> Array:
     return hashes
 
 
-def _hash_lines(lines: list[str]) -> Array:
-    digest = xxhash.xxh3_64_intdigest
-    return np.array([digest(text.encode()) if text else 0 for text in lines], np.uint64)
+def hash_customers(customers: list[str]) -> Array:
+    """The customers as `EventMetadata` holds them in memory. A word such as "guest" is none."""
+    return _hash_texts(customers, NO_CUSTOMER_WORDS)
+
+
+def _hash_texts(texts: list[str], blanks: frozenset[str] = frozenset({""})) -> Array:
+    hashes = np.fromiter(map(xxhash.xxh3_64_intdigest, map(str.encode, texts)), np.uint64, len(texts))
+    if not blanks.isdisjoint(texts):
+        hashes[np.fromiter(map(blanks.__contains__, texts), bool, len(texts))] = 0
+    return hashes

@@ -12,6 +12,7 @@ import numpy as np
 
 from streamfim.core.rows import Array, Rows
 from streamfim.results.row_types import Rule
+from streamfim.results.shelf import item_field
 from streamfim.results.table import Table
 
 END = b"\0"  # follows each packed value; JSON never holds this byte
@@ -35,11 +36,6 @@ class PackedArrays(NamedTuple):
         parts[0] = b"[" + first_prefix
         parts[-1] = b"}]"
         return b"".join(parts)
-
-
-def item_field(item: str) -> str:
-    """Name the field that holds an item's rules or partners."""
-    return f"item:{item}"
 
 
 def rules_by_item(rules: Table[Rule]) -> PackedArrays:

@@ -83,6 +83,7 @@ class WindowMeta(SnapshotIdentity, Period, _Publication):
     """What every published snapshot says of its window."""
 
     items: int
+    catalogue: NotRequired[Annotated[str, msgspec.Meta(description="The digest of the catalogue in force.")]]
 
 
 class Meta(WindowMeta, _Threshold):
@@ -110,6 +111,9 @@ class PartnersMeta(WindowMeta):
     items_with_partners: int
     baskets_left_out: int  # those that are too large to give partners
     partners_left_out: int  # entries of the lists whose names were over the budget for long names
+    lookback: NotRequired[str]  # how far back the pairs were counted
+    history_weight: NotRequired[float]
+    variety: NotRequired[str | None]
 
 
 class WithdrawnMeta(SnapshotIdentity):

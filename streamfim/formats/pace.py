@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from streamfim.core.times import DAY_MS
 from streamfim.formats.state import Cursor
 from streamfim.formats.tally import Pace
 
 PATIENCE_MS = 30_000  # purchases have not stopped before they have been away for this long
-_DAY_MS = 86_400_000
 _LONGEST_BACKFILL_MS = 3_600_000
 _LOG_ODDS = math.log(1e9)  # against an ordinary gap between two purchases reaching the limit
 _LEAST_LIMIT = 50
@@ -43,7 +43,7 @@ def is_backfill(cursor: Cursor, elapsed_ms: int) -> bool:
     if cursor.old_times is None or elapsed_ms > _LONGEST_BACKFILL_MS:
         return False
     earliest, latest = cursor.old_times
-    return latest - earliest > elapsed_ms + _DAY_MS
+    return latest - earliest > elapsed_ms + DAY_MS
 
 
 def pooled(paces: Sequence[Pace]) -> Pace:

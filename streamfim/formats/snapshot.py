@@ -7,7 +7,7 @@ A snapshot of rules has these fields:
     names                  JSON: the catalogue's names, in the view of the longest window and all segments
     table:KIND:0, :1 …     all "rules", "itemsets" or "changes": one table (see table.py), cut into parts
 
-A snapshot of partners has `meta`, `best_sellers`, and `item:NAME` with that item's partners.
+A snapshot of partners has `meta`, and the fields that `results/shelf.py` names.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,7 +30,6 @@ from streamfim.results.table import Table
 PAGE_SIZE = 1_000  # rows in a page that a publisher gets
 PART_BYTES = 2**18  # in a field of a table
 META = "meta"
-BEST_SELLERS_FIELD = "best_sellers"
 NAMES_FIELD = "names"
 _ROW_TYPES: dict[str, type[Row]] = {"rules": Rule, "itemsets": Itemset, "changes": Change}
 

@@ -10,7 +10,7 @@ import msgspec
 
 from streamfim.core.times import FOREVER
 
-SkipReason = Literal["where", "no_items", "quantity", "tombstone", "heading", "id", "gone", "other"]
+SkipReason = Literal["where", "no_items", "quantity", "tombstone", "heading", "id", "forgotten", "gone", "other"]
 SKIP_REASONS: tuple[SkipReason, ...] = get_args(SkipReason)
 NEVER_PURCHASES = ("tombstone", "gone")  # no flag would make a purchase of these
 

@@ -1,4 +1,4 @@
-"""Taking stored events back: all from some offset on, to read them again, or those of one id, to go on without them.
+"""Taking stored events back: all from some offset on, to read them again, or some of them, to go on without those.
 
 Each is one compare-and-set on a partition's cursor, tried until it holds, so the miner may compact meanwhile. No
 chunk's range changes, and what is read again is stored after the last chunk under a larger shift. So a chunk's
@@ -87,6 +87,25 @@ def skip_id(partition: Partition, order_id: str) -> None:
             removal = _removal(partition, state.chunks, lambda events: _has_id(events, order_id))
             if _commit(partition, state.cursor, _cursor_skipping(state.cursor, order_id, removal), removal):
                 return
+
+
+def erase(partition: Partition, goes: Callable[[EncodedEvents], Array]) -> int:
+    """Remove some stored events, and return their number. The cursor's revision rises even if there are none.
+
+    A busy writer changes the cursor often, so the chunks that have been looked through are not read again.
+    """
+    removals: dict[ChunkName, Removal] = {}
+    while True:
+        with suppress(ChunkGoneError):
+            state = partition.state()
+            for name in state.chunks:
+                if name not in removals or name.start >= (state.cursor.settled or state.cursor).covered:
+                    removals[name] = _removal(partition, [name], goes)
+            parts = [removals[name] for name in state.chunks]
+            drop = [name for part in parts for name in part.drop]
+            put = {name: chunk for part in parts for name, chunk in part.put.items()}
+            if partition.commit(state.cursor, replace(state.cursor, revision=state.cursor.revision + 1), put, drop):
+                return Removal(drop, put).events(before=FOREVER)
 
 
 def removal_of_records(partition: Partition, cursor: Cursor, offsets: Array) -> Removal:

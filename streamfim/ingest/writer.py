@@ -24,6 +24,7 @@ from streamfim.formats.state import MAX_KEPT_REJECTIONS, ChunkName, Cursor, Reje
 from streamfim.formats.tally import Tally
 from streamfim.ingest import id_stops, reread, streaks, take_back
 from streamfim.ingest.counting import Arrivals, counted
+from streamfim.ingest.customers import CustomerRecord
 from streamfim.ingest.reread_flags import go_back_as_asked
 from streamfim.runtime.context import Context
 from streamfim.store.partition import Partition
@@ -47,6 +48,7 @@ class Writer:
         self.cursor = partition.cursor()
         self._context = context
         self._is_pipe = is_pipe
+        self._customers_by_revision: dict[int, CustomerRecord] = {}
 
     def commit(self, batch: Batch, lag: int, settled: Cursor | None = None, found_fields: Sequence[str] = ()) -> bool:
         """Store a batch that starts at the cursor's position, and move the cursor past it.
@@ -80,7 +82,7 @@ class Writer:
         new.settled = settled or old.settled
         history = replace(history, found_fields=tuple(found_fields) or history.found_fields)
         new.ids = None if history == _NO_HISTORY else history
-        chunk = self._encode(encoded, new.covered)
+        chunk = self._encode(self._customers().as_stored(encoded), new.covered)
         replaced = first_reading.removal_for(arrivals)
         new.revision += bool(replaced.drop)
 
@@ -160,8 +162,16 @@ class Writer:
     def _history(self) -> IdHistory:
         return self.cursor.ids or _NO_HISTORY
 
+    def _customers(self) -> CustomerRecord:
+        """The record as of the cursor's revision, which rises whenever someone is forgotten."""
+        revision = self.cursor.revision
+        if revision not in self._customers_by_revision:
+            self._customers_by_revision = {revision: CustomerRecord(self.partition.stream)}
+        return self._customers_by_revision[revision]
+
     def _review_ids(self, batch: Batch) -> IdReview:
-        """Judge a batch's ids. With --skip-rejected, a runaway id is removed from the store at once."""
+        """Skip what is forgotten, and judge the ids. With --skip-rejected, a runaway id leaves the store at once."""
+        batch = self._customers().without_forgotten(batch)
         if self._context.fields.trust_ids:
             return IdReview(batch, EncodedEvents.of_events(batch.events), self._history)
         cursor = self.cursor

@@ -30,8 +30,8 @@ class Polled(NamedTuple):
 class TopicConsumer:
     """One member of a consumer group that reads one topic, with the connection through which it asks about the topic.
 
-    Building it blocks and raises as `Client.open_consumer` does. Use it from one thread, inside
-    `Client.translating_errors`, and close it after any error but UnservedError.
+    Building it blocks and raises as `KafkaLibrary.open_consumer` does. Use it from one thread, inside
+    `KafkaLibrary.translating_errors`, and close it after any error but UnservedError.
     """
 
     def __init__(self, topic: Topic, group_id: str, session_timeout_ms: int) -> None:

@@ -1,6 +1,7 @@
 """What streamfim needs of a Kafka client, for one topic, by partition number and without the client's own types.
 
-Call every method but `close` inside `Client.translating_errors`. One suite of tests holds each client to this contract.
+Call every method but `close` inside `KafkaLibrary.translating_errors`.
+One suite of tests holds each client to this contract.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ from streamfim.core.events import Records
 TIMEOUT_MS = 10_000
 
 
-class Address(NamedTuple):
+class TopicAddress(NamedTuple):
     """Where a topic is."""
 
     servers: str
@@ -155,7 +156,7 @@ class Producer(Protocol):
         """Close the connections within two seconds. Records that were not flushed may be lost."""
 
 
-class Client(Protocol):
+class KafkaLibrary(Protocol):
     """One library, with a topic's address and the user's options. It holds no connection itself.
 
     Each `open_` method blocks until a broker answers. It raises InputError for a wrong option or login, and

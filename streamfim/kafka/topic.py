@@ -10,7 +10,7 @@ from streamfim.config.settings import CLIENT_OPTION
 from streamfim.core.errors import InputError
 from streamfim.core.extras import check_extra
 from streamfim.kafka.clusters import options_for
-from streamfim.kafka.protocol import Address, Client
+from streamfim.kafka.protocol import KafkaLibrary, TopicAddress
 
 _MAX_UNCONFIRMED = 20_000  # records; kafka-python's own buffer has no bound
 _ADDRESS = re.compile(r"kafka://(?P<servers>[\w.:\[\]-]+(?:,[\w.:\[\]-]+)*)/(?P<topic>[A-Za-z0-9._-]{1,249})/?")
@@ -20,8 +20,8 @@ _ADDRESS = re.compile(r"kafka://(?P<servers>[\w.:\[\]-]+(?:,[\w.:\[\]-]+)*)/(?P<
 class Topic:
     """A topic's address, and the client that reaches it. It holds no connection itself."""
 
-    address: Address
-    client: Client = field(repr=False)
+    address: TopicAddress
+    client: KafkaLibrary = field(repr=False)
 
     @classmethod
     def parse(cls, address: str, options: Mapping[str, str]) -> Self:
@@ -34,7 +34,7 @@ class Topic:
             raise InputError(
                 "write a topic as kafka://HOST:PORT[,HOST:PORT]/TOPIC, and give credentials with --kafka-option"
             )
-        parsed = Address(match["servers"], match["topic"])
+        parsed = TopicAddress(match["servers"], match["topic"])
         return cls(parsed, _client_for(parsed, options_for(address, options)))
 
     @property
@@ -51,7 +51,7 @@ class Topic:
             return allows_compaction(admin.cleanup_policy())
 
 
-def _client_for(address: Address, options: dict[str, str]) -> Client:
+def _client_for(address: TopicAddress, options: dict[str, str]) -> KafkaLibrary:
     """Only the chosen library is imported."""
     if options.pop(CLIENT_OPTION, None) == "confluent":
         check_extra("confluent", "--kafka-client confluent")
@@ -71,7 +71,7 @@ def allows_compaction(cleanup_policy: str | None) -> bool:
 class KafkaWriter:
     """Sends records to a topic, in order.
 
-    Every method but `close` raises as `Client.open_producer` does. A record that Kafka refuses is an InputError.
+    Every method but `close` raises as `KafkaLibrary.open_producer` does. A record that Kafka refuses is an InputError.
     """
 
     def __init__(self, topic: Topic) -> None:

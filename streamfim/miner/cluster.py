@@ -18,7 +18,7 @@ def open_windows(
     config: MiningConfig, lease: Lease, context: Context, is_stopping: Callable[[], bool]
 ) -> ShardedWindows[StoredShard]:
     """Make empty windows for the holder of a lease. No wait for a cluster outlasts `is_stopping`."""
-    settings = config.shard_settings(compare=True)
+    settings = config.shard_settings(compare=True, retention=context.settings.retention or 0)
     if not config.cluster:
         return ShardedWindows(settings, one_local(StoredShard(settings, context.stream, lease)))
     from streamfim.analysis.shards.dask import DaskMembers  # only now is Dask imported

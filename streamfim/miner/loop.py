@@ -14,6 +14,7 @@ from streamfim.miner.cluster import open_windows
 from streamfim.miner.compaction import MergeAllowance, compact
 from streamfim.miner.drain import Drain
 from streamfim.miner.lease import renewing
+from streamfim.miner.live_catalogue import LiveCatalogue
 from streamfim.miner.losses import LossWatch, outstanding
 from streamfim.miner.refresh import Refresher
 from streamfim.miner.reporter import Reporter
@@ -49,6 +50,7 @@ class Miner:
         self._loss_watch = LossWatch(context.stream)
         self._lease_lost = threading.Event()
         self._reporter = Reporter(context)
+        self._catalogue = LiveCatalogue(config, context.stream)
         self._is_done = False
         if self._retention < config.windows.sizes[0]:
             raise InputError("--retention is shorter than the longest --window")
@@ -88,6 +90,7 @@ class Miner:
         try:
             renewal = renewing(context.stream.store, lease, context.settings.takeover)
             with renewal as self._lease_lost, suppress(_InterruptedError):
+                self._catalogue.take_over()
                 while not self._is_done:
                     self._refresh_on_schedule(lease, generation)
         finally:
@@ -97,7 +100,7 @@ class Miner:
             log.info("This worker is no longer the miner.")
 
     def _refresh_on_schedule(self, lease: Lease, generation: str) -> None:
-        """Build the windows from the store and keep them fresh. Returns when done, or when the store has gone back."""
+        """Build the windows from the store and keep them fresh. Returns when done, or to be built again."""
         context = self._context
         schedule = Schedule(context.settings.every / 1000)
         windows = open_windows(self._config, lease, context, self._is_stopping)
@@ -106,6 +109,9 @@ class Miner:
                 started = context.clock.monotonic()
                 is_last = context.ingested.is_set()
                 after_outage = False
+                if self._catalogue.update():
+                    log.info("The new catalogue changes what items are mined as, so the miner reads the store again.")
+                    return
                 try:
                     self._take_turn(refresher, schedule, lease, generation, is_last)
                 except StoreRewoundError:
@@ -143,7 +149,8 @@ class Miner:
                 self._loss_watch.remember(manifest, refresher.loader.states)
                 merging_seconds = inf if is_last else _MERGING_SHARE * schedule.longest_gap()
                 self._compact(refresher, lease, generation, MergeAllowance(context.clock, merging_seconds))
-        self._reporter.report(refresher, lease, round(1000 * schedule.longest_gap()))
+        warnings = [*refresher.warnings(), *self._catalogue.warnings()]
+        self._reporter.report(refresher, warnings, lease, round(1000 * schedule.longest_gap()))
         context.health.mark_healthy(self.component)
         self._is_done = is_last
 

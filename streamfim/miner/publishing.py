@@ -57,14 +57,14 @@ class SnapshotPublisher:
 
     def is_stale(self, kind: str, live: LiveView) -> bool:
         """Whether the snapshot that the last check found is missing or out of date."""
-        return self._current.get(self._stream.keys.view(kind, live.view)) != live.fingerprint()
+        return self._current.get(self._stream.keys.view(kind, live.view)) != live.fingerprint(kind)
 
     def publish_rules(self, live: LiveView, snapshot: Snapshot) -> None:
         """Swap in a view's rules, and offer them to the sinks. A segment's may wait for others, or for `flush`."""
         now = self._clock.monotonic()
         if not self._gathered:
             self._flush_due = now + _GATHER_S
-        self._gathered.append((snapshot, live.fingerprint()))
+        self._gathered.append((snapshot, live.fingerprint("rules")))
         if live.view.segment is None or now >= self._flush_due:
             self.flush()
 
@@ -80,22 +80,20 @@ class SnapshotPublisher:
             if snapshot.view.segment is None:
                 self._report(snapshot.view, cast(Meta, snapshot.meta))
 
-    def publish_partners(self, snapshot: Snapshot, fingerprint: Fingerprint) -> None:
-        """Swap in a view's partners, made from the baskets that had this fingerprint."""
-        self._swap_in("partners", [(snapshot, fingerprint)])
+    def publish_partners(self, snapshots: Sequence[tuple[Snapshot, Fingerprint]]) -> None:
+        """Swap in some views' partners, each made from the baskets that had its fingerprint."""
+        self._swap_in("partners", snapshots)
 
     def _swap_in(self, kind: str, snapshots: Sequence[tuple[Snapshot, Fingerprint]]) -> None:
         self._stream.publish(kind, [snapshot for snapshot, _ in snapshots], self._lease)
         for snapshot, fingerprint in snapshots:
             self._published[self._stream.keys.view(kind, snapshot.view)] = _Published(snapshot.meta["id"], fingerprint)
 
-    def withdraw_others(self, with_rules: Sequence[LiveView], with_partners: Sequence[LiveView]) -> None:
+    def withdraw_others(self, views: Sequence[LiveView]) -> None:
         """Delete the snapshots of every other view, such as a segment that has left the window."""
-        keys = self._stream.keys
-        wanted = {keys.view("rules", live.view) for live in with_rules}
-        wanted |= {keys.view("partners", live.view) for live in with_partners}
+        wanted = {self._stream.keys.view(kind, live.view) for kind in ("rules", "partners") for live in views}
         for key in self._stored.keys() - wanted:
-            self._withdraw(self._stored[key], longest_window=with_rules[0].window_name)
+            self._withdraw(self._stored[key], longest_window=views[0].window_name)
         for key in self._published.copy().keys() - wanted:
             del self._published[key]
 

@@ -9,6 +9,7 @@ from streamfim.analysis.rules import confident_rules
 from streamfim.analysis.scoring import score
 from streamfim.analysis.shards.windows import ShardedWindows
 from streamfim.analysis.threshold import apply_threshold
+from streamfim.formats.catalogue import encode_catalogue
 from streamfim.miner.drain import Drain
 from streamfim.miner.loader import Loader
 from streamfim.miner.losses import outstanding
@@ -21,6 +22,7 @@ from streamfim.miner.views import LiveView, current_views
 from streamfim.runtime.context import Context
 from streamfim.store.protocol import Lease
 from streamfim.store.stream import Manifest
+from streamfim.window.warnings import WindowWarning
 
 
 class Refresher:
@@ -43,10 +45,12 @@ class Refresher:
         self._counters = Counters(config)
         self._builder = SnapshotBuilder(config, context)
         self._publisher = SnapshotPublisher(lease, sinks, self._builder, context)
-        self._partners = PartnersJob(self._builder, self._publisher, context)
+        self._partners = PartnersJob(config, self._builder, self._publisher, context)
         self._config = config
         self._context = context
         self._check_stop = check_stop
+        self._lease = lease
+        self._has_written_catalogue = False
 
     def close(self) -> None:
         """Free the shards, and stop the partners' thread."""
@@ -79,13 +83,18 @@ class Refresher:
             self._check_stop()
         self._publisher.flush()
 
-        self._publisher.withdraw_others(views, self._partners.views_among(views))
+        self._publisher.withdraw_others(views)
         if not is_last and not views[0].completeness.has_backlog:
             self._rehearse(stale)
         self._partners.start_if_due(views, at_once=is_last)
         if is_last:
             self._partners.collect(self._check_stop, block=True)
         return bool(stale)
+
+    def warnings(self) -> list[WindowWarning]:
+        """What is suspicious about the events, and once there are some, the patterns that match no item."""
+        unmatched = self._config.unmatched.notes(self.windows.names) if self.windows.has_baskets else []
+        return self.windows.warnings() + [WindowWarning(note, note) for note in unmatched]
 
     def _mine(self, view: LiveView) -> KeptRules:
         baskets = view.baskets()
@@ -112,4 +121,8 @@ class Refresher:
         self._publisher.check_store()
         states = self.loader.states
         losses = outstanding(manifest.losses, states).values()
-        return current_views(self.windows, self._counters, states, losses, self._context.settings.max_segments)
+        catalogue = self._config.catalogue
+        self._context.stream.write_catalogue(catalogue, self._lease, always=not self._has_written_catalogue)
+        self._has_written_catalogue = True
+        digest = encode_catalogue(catalogue).digest.decode()
+        return current_views(self.windows, self._counters, states, losses, self._context.settings.max_segments, digest)

@@ -9,6 +9,7 @@ from streamfim.miner.backlog import BacklogWatch
 from streamfim.miner.refresh import Refresher
 from streamfim.runtime.context import Context
 from streamfim.store.protocol import Lease
+from streamfim.window.warnings import WindowWarning
 
 log = logging.getLogger(__name__)
 
@@ -21,11 +22,10 @@ class Reporter:
         self._backlog = BacklogWatch()
         self._logged_causes: set[str] = set()
 
-    def report(self, refresher: Refresher, lease: Lease, period_ms: int) -> None:
+    def report(self, refresher: Refresher, warnings: list[WindowWarning], lease: Lease, period_ms: int) -> None:
         """Report a refresh, and that the next is due within `period_ms`. Raises FencedError without the lease."""
         context = self._context
         now_ms = context.clock.now_ms()
-        warnings = refresher.windows.warnings()
         report = Report(
             checked=now_ms,
             positions=refresher.loader.positions,

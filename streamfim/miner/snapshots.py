@@ -10,14 +10,13 @@ from streamfim.analysis.changes import find_changes
 from streamfim.analysis.config import MiningConfig
 from streamfim.analysis.long_names import name_budget
 from streamfim.analysis.notes import basket_notes
-from streamfim.analysis.partners import PartnerLists
+from streamfim.analysis.partners import Offer, PartnerLists
 from streamfim.analysis.pruning import KeptRules
 from streamfim.analysis.scoring import Scored
 from streamfim.core.garbage import collector_paused
 from streamfim.core.text import counted
 from streamfim.core.times import FOREVER, format_duration, format_instant
 from streamfim.formats.item_counts import NO_COUNTS, ItemCounts
-from streamfim.formats.item_rules import item_field
 from streamfim.formats.meta import (
     PARTNERS_VERSION,
     VERSION,
@@ -29,12 +28,21 @@ from streamfim.formats.meta import (
     WithdrawnMeta,
     new_identity,
 )
-from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, Snapshot, View, encode_snapshot, page_count
+from streamfim.formats.snapshot import META, Snapshot, View, encode_snapshot, page_count
 from streamfim.miner.views import LiveView
 from streamfim.mining.shards.baskets import ShardedBaskets
 from streamfim.plugins import Measure
+from streamfim.results.shelf import BEST_SELLERS_FIELD
 from streamfim.results.table import Table
 from streamfim.runtime.context import Context
+
+_VALUE = MeasureMeta(
+    name="value",
+    summary="What the baskets with the whole rule have paid for one of each of its items.",
+    formula="count × the sum of its items' prices",
+    neutral=None,
+    lower_is_better=False,
+)
 
 
 class SnapshotBuilder:
@@ -48,6 +56,7 @@ class SnapshotBuilder:
         self._slide = format_duration(config.windows.slide_ms)
         self._settings = config.in_force()
         self._measures = [_describe(measure) for measure in config.measures]
+        self._lacks_value = all(measure.name != _VALUE["name"] for measure in config.measures)
 
     @collector_paused()
     def rules(
@@ -82,7 +91,7 @@ class SnapshotBuilder:
             "unpruned_rules": kept.unpruned,
             "pruned": kept.pruned,
             "settings": self._settings,
-            "measures": self._measures,
+            "measures": self._measures + [_VALUE] * (bool(config.catalogue.prices) and self._lacks_value),
             "pages": {kind: page_count(len(table)) for kind, table in tables.items()},
             "fields": {kind: table.fields for kind, table in tables.items()},
             "notes": self._notes(live, baskets) | {kind: list(table.notes) for kind, table in tables.items()},
@@ -95,21 +104,35 @@ class SnapshotBuilder:
             }
         return encode_snapshot(live.view, meta, tables, item_counts, config.item_mapper.labels)
 
-    def partners(self, live: LiveView, baskets: ShardedBaskets, check_stop: Callable[[], None]) -> Snapshot:
-        """A view's partners and best sellers. `baskets` may be a copy, so that this can run beside a refresh."""
-        budget = name_budget(self._config, live.counter.auto_limit)
-        lists = PartnerLists(baskets, self._config.item_mapper, budget, check_stop)
+    def partners(
+        self,
+        live: LiveView,
+        offer: Offer,
+        window: ShardedBaskets,
+        lookback: ShardedBaskets | None,
+        check_stop: Callable[[], None],
+    ) -> Snapshot:
+        """A view's best sellers, and with a `lookback` its partners. That may be a copy, to run beside a refresh."""
         meta: PartnersMeta = {
-            **self._window_meta(live, baskets, int(np.count_nonzero(baskets.item_counts)), PARTNERS_VERSION),
-            "items_with_partners": len(lists),
-            "baskets_left_out": lists.baskets_left_out,
-            "partners_left_out": lists.partners_left_out,
+            **self._window_meta(live, window, int(np.count_nonzero(window.item_counts)), PARTNERS_VERSION),  # type: ignore[typeddict-item]
+            "items_with_partners": 0,
+            "baskets_left_out": 0,
+            "partners_left_out": 0,
         }
-        encode = msgspec.json.Encoder().encode
-        fields = {META: encode(meta), BEST_SELLERS_FIELD: encode(lists.best_sellers)}
-        for item in lists:
-            fields[item_field(item)] = encode(lists.partners(item))
-        return Snapshot(live.view, meta, fields, NO_COUNTS)
+        if lookback is None:
+            fields = {BEST_SELLERS_FIELD: msgspec.json.encode(offer.best_sellers(window))}
+        else:
+            lists = PartnerLists(
+                window, lookback, offer, name_budget(self._config, live.counter.auto_limit), check_stop
+            )
+            fields = dict(lists.fields(with_sold=live.view.segment is None))
+            meta["items_with_partners"] = lists.items_with_partners
+            meta["baskets_left_out"] = lists.baskets_left_out
+            meta["partners_left_out"] = lists.partners_left_out
+            meta["lookback"] = format_duration(live.lookback)
+            meta["history_weight"] = lists.history_weight
+            meta["variety"] = offer.variety
+        return Snapshot(live.view, meta, {META: msgspec.json.encode(meta), **fields}, NO_COUNTS)
 
     def withdrawal(self, view: View, window_name: str) -> Snapshot:
         """The empty snapshot by which publisher plugins learn that a view has gone."""
@@ -125,6 +148,8 @@ class SnapshotBuilder:
             "incomplete": live.completeness.reasons(),
             "items": items,
         }
+        if live.catalogue:
+            meta["catalogue"] = live.catalogue
         if live.completeness.first_event is not None:
             meta["first_event"] = format_instant(live.completeness.first_event)
         return meta
@@ -139,7 +164,10 @@ class SnapshotBuilder:
         if not totals.has_segments:
             on_segments.append("No basket has a segment.")
         on_baskets = basket_notes(baskets, totals.left_out, self._config.item_mapper)
-        return {"segments": on_segments, "baskets": [*on_baskets, *live.completeness.notes()]}
+        return {
+            "segments": on_segments,
+            "baskets": [*on_baskets, *self._config.unmatched.notes(baskets.names), *live.completeness.notes()],
+        }
 
 
 def _period(live: LiveView, baskets: ShardedBaskets) -> Period:

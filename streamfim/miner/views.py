@@ -32,6 +32,7 @@ class Fingerprint(NamedTuple):
     bounds: TimeRange | None
     completeness: Completeness
     totals: WindowTotals | None
+    catalogue: str  # its digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +46,9 @@ class LiveView:
     counter: ItemsetCounter
     bounds: TimeRange | None
     completeness: Completeness
+    catalogue: str  # its digest
+    lookback: int  # the period in which the pairs of its partners are counted
+    lookback_state: int  # changes whenever that period's baskets do
     totals: WindowTotals | None = None  # None for a segment
     compares: tuple["LiveView", ...] = ()  # for the view that holds the changes: the recent period and the one before
 
@@ -52,10 +56,12 @@ class LiveView:
         """The view's baskets, which are valid until the next slide."""
         return self.windows.baskets(self.period, self.view.segment)
 
-    def fingerprint(self) -> Fingerprint:
-        """What the view's snapshot would now be made from."""
-        state_ids = tuple(view.counter.state_id for view in (self, *self.compares))
-        return Fingerprint(state_ids, self.counter.auto_limit, self.bounds, self.completeness, self.totals)
+    def fingerprint(self, kind: str) -> Fingerprint:
+        """What the view's snapshot of "rules" or "partners" would now be made from."""
+        others = [view.counter.state_id for view in self.compares] if kind == "rules" else [self.lookback_state]
+        state_ids = (self.counter.state_id, *others)
+        auto_limit = self.counter.auto_limit
+        return Fingerprint(state_ids, auto_limit, self.bounds, self.completeness, self.totals, self.catalogue)
 
 
 def current_views(
@@ -64,6 +70,7 @@ def current_views(
     states: Mapping[Partition, PartitionState],
     losses: Collection[Loss],
     max_segments: int,
+    catalogue: str,
 ) -> list[LiveView]:
     """Every view that is to be published. Whole windows come first, longest first, since most readers use those."""
     whole_views = []
@@ -76,6 +83,8 @@ def current_views(
         counters.keep_segments(size, listed)
         bounds = windows.clock.bounds(size)
         name = format_duration(size)
+        lookback = windows.clock.lookback if size == sizes[0] else size
+        counters.keep_segments(lookback, listed)
         whole = LiveView(
             view=View(None if size == sizes[0] else name),
             window_name=name,
@@ -84,12 +93,17 @@ def current_views(
             counter=counters.of(size, census),
             bounds=bounds,
             completeness=completeness_of(states, losses, bounds.start if bounds else -FOREVER),
+            catalogue=catalogue,
+            lookback=lookback,
+            lookback_state=counters.of(lookback, windows.censuses[lookback]).state_id,
             totals=WindowTotals(bool(segments), len(segments) - len(listed), census.left_out()),
         )
         whole_views.append(whole)
         for segment in listed:
             view = View(whole.view.window, segment)
-            segment_views.append(replace(whole, view=view, counter=counters.of(size, census, segment), totals=None))
+            counter = counters.of(size, census, segment)
+            state = counter if lookback == size else counters.of(lookback, windows.censuses[lookback], segment)
+            segment_views.append(replace(whole, view=view, counter=counter, lookback_state=state.state_id, totals=None))
     if BEFORE in windows.censuses:
         longest = whole_views[0]
         counter = counters.of(BEFORE, windows.censuses[BEFORE])

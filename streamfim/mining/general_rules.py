@@ -4,6 +4,7 @@ A more general rule has the same consequent and a proper part of the antecedent.
 *drops*: a bit for each position in the antecedent. Dropping them all leaves the rule that stands for chance.
 """
 
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,13 @@ class PValueBounds(NamedTuple):
     log_ceilings: Array
 
 
+class Evidence(NamedTuple):
+    """By rule: the count that is tested, and the factor by which the trials and the expected count are scaled."""
+
+    successes: Array
+    scales: Array
+
+
 def improve_on_general_rules(index: Index, counts: Array, rules: Rules) -> Array:
     """Return whether each rule is more confident than every more general rule that has an antecedent."""
     improves = np.ones(rules.size, bool)
@@ -47,14 +55,16 @@ def compared_itemsets(index: Index, rules: Rules) -> Array:
     return is_compared.nonzero()[0]
 
 
-def largest_p_values(index: Index, counts: Array, rules: Rules, strata: StratumCounts, bounds: PValueBounds) -> Array:
+def largest_p_values(
+    index: Index, counts: Array, rules: Rules, evidence: Evidence, strata: StratumCounts, bounds: PValueBounds
+) -> Array:
     """Test each rule against every more general one, chance included, and return the largest of its p-values.
 
     A test expects the rule to have the general rule's confidence within each stratum. A p-value below its floor may
     be returned as any other below it, and likewise above its ceiling.
     """
     p_values = np.zeros(rules.size)
-    _test_rules(index, counts, rules, strata, bounds, p_values)
+    _test_rules(index, counts, rules, evidence, strata, bounds, p_values)
     return p_values
 
 
@@ -135,7 +145,13 @@ def _mark_compared(index: Index, rules: Rules, is_compared: Array) -> None:
 
 @kernel
 def _test_rules(
-    index: Index, counts: Array, rules: Rules, strata: StratumCounts, bounds: PValueBounds, p_values: Array
+    index: Index,
+    counts: Array,
+    rules: Rules,
+    evidence: Evidence,
+    strata: StratumCounts,
+    bounds: PValueBounds,
+    p_values: Array,
 ) -> None:
     for rule, both in enumerate(rules.both):
         antecedent = rules.antecedents[rule]
@@ -146,8 +162,8 @@ def _test_rules(
         dropped = whole
         while dropped and p_values[rule] < 1:
             general_antecedent, general_both = _general_rule(index, rules, rule, dropped)
-            trials = min(counts[antecedent], counts[general_both])
-            expected = _expected_count(strata, antecedent, general_antecedent, general_both)
-            p_value = binomial_tail(counts[both], trials, expected, log_floor, log_ceiling)
+            trials = ceil(evidence.scales[rule] * min(counts[antecedent], counts[general_both]))
+            expected = evidence.scales[rule] * _expected_count(strata, antecedent, general_antecedent, general_both)
+            p_value = binomial_tail(evidence.successes[rule], trials, expected, log_floor, log_ceiling)
             p_values[rule] = max(p_values[rule], p_value)
             dropped = _next_dropped(dropped, whole)

@@ -67,9 +67,9 @@ def _pack_with_positions(key: Array, order: Array, bits_done: int, position_bits
     width = _WORD_BITS - position_bits
     bits_left = 0
     for position, number in enumerate(order):
-        rest = (key[unsigned(number)] - lowest) >> bits_done
-        packed[position] = (rest & (1 << width) - 1) << position_bits | position
-        bits_left |= rest >> width
+        rest = unsigned(key[unsigned(number)] - lowest) >> unsigned(bits_done)  # the difference may need all 64 bits
+        packed[position] = (np.int64(rest) & (1 << width) - 1) << position_bits | position
+        bits_left |= int(rest >> unsigned(width) > 0)
     return bits_left == 0
 
 

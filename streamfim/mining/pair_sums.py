@@ -1,7 +1,8 @@
 """What each item shares with every other, in one shard: how many baskets, and their weight.
 
-A basket weighs 1 / √(its size), since a wholesale order says little about any two of its items. Weights are integers,
-so neither the order of the baskets nor their shard changes a sum.
+A basket weighs 1 / √(its size), since a wholesale order says little about any two of its items. After 30 days its
+weight begins to halve every 30 days. Weights are integers, so neither the order of the baskets nor their shard changes
+a sum. A category is an item too, numbered after the others, and is in each basket that holds one of its members.
 """
 
 from typing import NamedTuple
@@ -9,11 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
+from streamfim.core.times import DAY_MS
 from streamfim.mining.baskets import row
 from streamfim.mining.intrinsics import prefetch, unsigned
-from streamfim.mining.jit import kernel
+from streamfim.mining.jit import helper, kernel
 
-_WEIGHT_UNIT = 2**30  # the integer weight of a basket of one item
+HALF_LIFE_DAYS = 30
+_MOST_HALVINGS = 5
+LONGEST_LOOKBACK_MS = (1 + _MOST_HALVINGS) * HALF_LIFE_DAYS * DAY_MS
+_WEIGHT_UNIT = 2**30  # the integer weight of a new basket of one item
 
 # The columns of `ItemTotals.sums` and `PairSums.sums`.
 COUNT = 0
@@ -21,12 +26,20 @@ WEIGHT = 1
 MEETINGS = 2  # of an item: the sizes of its baskets together, which bounds the number of its pairs
 
 
+class WeighedBaskets(NamedTuple):
+    """One shard's baskets, with their weights and the categories of their items."""
+
+    rows: Rows
+    weights: Array
+    categories: Array  # [item, column]: the category's number, or -1
+
+
 class ItemTotals(NamedTuple):
     """The figures of some baskets that a pair's score and lift need."""
 
     baskets: int
     weight: int
-    longest: int
+    weight_when_new: int
     sums: Array  # [item, COUNT, WEIGHT or MEETINGS]
 
 
@@ -45,35 +58,41 @@ class Postings(NamedTuple):
     ends: Array  # -1 for an item outside the batch
 
 
-def basket_weights(longest: int) -> Array:
-    """The weight of a basket of each size up to this one."""
-    return np.append(0, _WEIGHT_UNIT / np.sqrt(np.arange(1, longest + 1))).astype(np.int64)
+def basket_weights(sizes: Array, ages: Array | None = None) -> Array:
+    """The weights of baskets of these sizes, and of these ages in days."""
+    weights = np.append(0, _WEIGHT_UNIT / np.sqrt(np.arange(1, sizes.max(initial=0) + 1)))[sizes]
+    if ages is not None and ages.max(initial=0) >= HALF_LIFE_DAYS:
+        days = np.arange(_MOST_HALVINGS * HALF_LIFE_DAYS + 1)
+        weights *= (0.5 ** (days / HALF_LIFE_DAYS)).take(ages - (HALF_LIFE_DAYS - 1), mode="clip")
+    whole: Array = weights.astype(np.int32)
+    return whole
 
 
-def item_totals(rows: Rows, catalogue_size: int) -> ItemTotals:
+def item_totals(baskets: WeighedBaskets, catalogue_size: int) -> ItemTotals:
     """Count and weigh the baskets, and those of each item."""
-    baskets_by_size = np.bincount(rows.lengths, minlength=1)
-    longest = len(baskets_by_size) - 1
-    weights = basket_weights(longest)
+    by_size = np.bincount(baskets.rows.lengths, minlength=1)
     sums = np.zeros((catalogue_size, 3), np.int64)
-    _weigh_items(rows, weights, sums)
-    return ItemTotals(int(baskets_by_size[1:].sum()), int(baskets_by_size @ weights), longest, sums)
+    _weigh_items(baskets, np.full(catalogue_size, -1), sums)
+    weight_when_new = int(by_size @ basket_weights(np.arange(len(by_size))))
+    return ItemTotals(int(by_size[1:].sum()), int(baskets.weights.sum(dtype=np.int64)), weight_when_new, sums)
 
 
-def list_postings(rows: Rows, items: Array, totals: ItemTotals) -> Postings:
+def list_postings(baskets: WeighedBaskets, items: Array, totals: ItemTotals) -> Postings:
     """List the baskets of each of these items, in one pass."""
     counts = totals.sums[items, COUNT]
     starts = np.full(len(totals.sums), -1)
     starts[items] = np.cumsum(counts) - counts
     postings = Postings(np.empty(counts.sum(), np.int32), starts, starts.copy())
-    _fill_postings(rows, postings)
+    _fill_postings(baskets, np.full(len(starts), -1), postings)
     return postings
 
 
-def sum_pairs(rows: Rows, items: Array, postings: Postings, totals: ItemTotals, ranks: Array, least: int) -> PairSums:
+def sum_pairs(
+    baskets: WeighedBaskets, items: Array, postings: Postings, totals: ItemTotals, ranks: Array, least: int
+) -> PairSums:
     """Sum each item's pairs that are in `least` baskets or more. An item of -1 has none.
 
-    `ranks` is by item number, and -1 leaves an item out of all pairs.
+    `ranks` is by item number, and -1 keeps an item from being the other one of a pair.
     """
     catalogue_size = len(totals.sums)
     most_pairs = 1 + np.minimum(totals.sums[items[items >= 0], MEETINGS], catalogue_size).sum()
@@ -81,7 +100,7 @@ def sum_pairs(rows: Rows, items: Array, postings: Postings, totals: ItemTotals, 
     found = PairSums(others, np.empty((most_pairs, 2), np.int64))
     tallies = np.zeros((catalogue_size, 2), np.int64)
     seen = np.empty(catalogue_size + 1, np.int32)
-    _sum_pairs(rows, items, postings, basket_weights(totals.longest), ranks, least, tallies, seen, found)
+    _sum_pairs(baskets.rows, items, postings, baskets.weights, ranks, least, tallies, seen, found)
     return found
 
 
@@ -92,24 +111,47 @@ def sums_of(pairs: PairSums, wanted: Rows, rank_count: int) -> Array:
     return sums
 
 
+@helper
+def _add_basket(sums: Array, item: int, weight: int, size: int) -> None:
+    sums[unsigned(item), COUNT] += 1
+    sums[unsigned(item), WEIGHT] += weight
+    sums[unsigned(item), MEETINGS] += size
+
+
 @kernel
-def _weigh_items(rows: Rows, weights: Array, sums: Array) -> None:
-    for basket in range(len(rows.starts)):
-        items = row(rows, basket)
+def _weigh_items(baskets: WeighedBaskets, last_basket: Array, sums: Array) -> None:
+    for basket, weight in enumerate(baskets.weights):
+        items = row(baskets.rows, basket)
         for item in items:
-            sums[unsigned(item), COUNT] += 1
-            sums[unsigned(item), WEIGHT] += weights[len(items)]
-            sums[unsigned(item), MEETINGS] += len(items)
+            _add_basket(sums, item, weight, len(items))
+        for column in range(baskets.categories.shape[1]):
+            for item in items:
+                category = baskets.categories[unsigned(item), column]
+                if category >= 0 and last_basket[category] != basket:
+                    last_basket[category] = basket
+                    _add_basket(sums, category, weight, len(items))
+
+
+@helper
+def _post(postings: Postings, item: int, basket: int) -> None:
+    end = postings.ends[unsigned(item)]
+    if end >= 0:
+        postings.baskets[unsigned(end)] = basket
+        postings.ends[unsigned(item)] = end + 1
 
 
 @kernel
-def _fill_postings(rows: Rows, postings: Postings) -> None:
-    ends = postings.ends
-    for basket in range(len(rows.starts)):
-        for item in row(rows, basket):
-            if ends[unsigned(item)] >= 0:
-                postings.baskets[unsigned(ends[unsigned(item)])] = basket
-                ends[unsigned(item)] += 1
+def _fill_postings(baskets: WeighedBaskets, last_basket: Array, postings: Postings) -> None:
+    for basket in range(len(baskets.weights)):
+        items = row(baskets.rows, basket)
+        for item in items:
+            _post(postings, item, basket)
+        for column in range(baskets.categories.shape[1]):
+            for item in items:
+                category = baskets.categories[unsigned(item), column]
+                if category >= 0 and last_basket[category] != basket:
+                    last_basket[category] = basket
+                    _post(postings, category, basket)
 
 
 @kernel
@@ -136,13 +178,15 @@ def _sum_pairs(
             near_ahead = postings.baskets[min(position + 8, end - 1)]
             prefetch(rows.starts, far_ahead)
             prefetch(rows.ends, far_ahead)
+            prefetch(weights, far_ahead)
             prefetch(rows.items, rows.starts[near_ahead])
-            basket = row(rows, postings.baskets[position])
-            for other in basket:
+            basket = postings.baskets[position]
+            weight = weights[basket]
+            for other in row(rows, basket):
                 seen[unsigned(seen_count)] = other
                 seen_count += tallies[unsigned(other), COUNT] == 0
                 tallies[unsigned(other), COUNT] += 1
-                tallies[unsigned(other), WEIGHT] += weights[len(basket)]
+                tallies[unsigned(other), WEIGHT] += weight
 
         found.others.starts[place] = size
         for other in seen[:seen_count]:

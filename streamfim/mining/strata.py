@@ -32,7 +32,7 @@ class SizeTable(NamedTuple):
     counts: Array
 
 
-class _Wanted(NamedTuple):
+class WantedItemsets(NamedTuple):
     """The itemsets to count, grouped by their rarest item."""
 
     rarities: Array  # by item number; -1 for an item that no itemset holds
@@ -56,7 +56,7 @@ def size_table(baskets: Baskets, itemsets: Rows) -> SizeTable:
     in_use = 1 + np.flatnonzero(sizes[1:])
     sizes = sizes[in_use]
     stratum_ends = sizes.cumsum()
-    wanted, order = _group_by_rarest_item(itemsets, baskets.item_counts)
+    wanted, order = group_by_rarest_item(itemsets, baskets.item_counts)
     items = len(wanted.group_starts) - 1
     threads = threads_for(len(by_stratum))
 
@@ -100,15 +100,15 @@ def strata_of(basket_sizes: Array) -> Array:
     return strata
 
 
-def _group_by_rarest_item(itemsets: Rows, item_counts: Array) -> tuple[_Wanted, Array]:
-    """Also return, for each itemset in its new order, the position that it had."""
+def group_by_rarest_item(itemsets: Rows, item_counts: Array) -> tuple[WantedItemsets, Array]:
+    """Prepare itemsets for counting. Also return, for each in its new order, the position that it had."""
     items = distinct_items(itemsets, len(item_counts))
     rarities = ranks_of(items[item_counts[items].argsort()], len(item_counts))
     by_rarity = sorted_rows(itemsets, rarities)
     rarest = by_rarity.items[by_rarity.starts]
     order = rarest.argsort()
     group_starts = rarest[order].searchsorted(np.arange(len(items) + 1))
-    return _Wanted(rarities, by_rarity.take(order), group_starts), order
+    return WantedItemsets(rarities, by_rarity.take(order), group_starts), order
 
 
 @helper
@@ -143,7 +143,9 @@ def _count_in_block(itemset: Array, bitmaps: Array) -> int:
 
 
 @kernel
-def _count_strata(rows: Rows, baskets: Array, ends: Array, wanted: _Wanted, block: _Block, counts: Array) -> None:
+def _count_strata(
+    rows: Rows, baskets: Array, ends: Array, wanted: WantedItemsets, block: _Block, counts: Array
+) -> None:
     """Fill `counts[stratum, itemset]`. `baskets` lists rows by stratum, and `ends` says where each stratum ends."""
     first = 0
     stratum = 0

@@ -48,6 +48,7 @@ def _checked_events(events: Events, records: Records) -> Events:
         versions=None if events.versions is None else _array("versions", events.versions, np.int64, size),
         lines=None if events.lines is None else _texts("lines", events.lines, size),
         undated=None if events.undated is None else _array("undated", events.undated, bool, size),
+        customers=None if events.customers is None else _texts("customers", events.customers, size),
     )
 
 

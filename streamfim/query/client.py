@@ -1,20 +1,25 @@
 """`Client`, through which Python programs, the command line and the HTTP API read what a worker has published."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from streamfim.config.keywords import ConstraintKeywords
 from streamfim.config.options import build, options_of, refuse_unknown
 from streamfim.config.settings import Constraints, OutputSettings, StoreSettings
+from streamfim.core.catalogue import NO_CATALOGUE, Catalogue
 from streamfim.core.errors import InputError, SettingError
+from streamfim.core.patterns import ItemPatterns, UnmatchedPatterns
 from streamfim.core.text import to_name, to_names
 from streamfim.core.times import format_duration, parse_window
-from streamfim.formats.meta import Meta
+from streamfim.formats.meta import Meta, Period
 from streamfim.formats.snapshot import View
+from streamfim.query.catalogues import CatalogueReader
 from streamfim.query.lookup import find_row, rule_from_itemsets
 from streamfim.query.overview import plotted_rules
-from streamfim.query.partners import StoredPartners, cart_of, read_partners
+from streamfim.query.partners import PartnerReader
+from streamfim.query.segment_changes import PublishedSegment, segment_changes
 from streamfim.query.snapshots import SnapshotReader, SnapshotTable, TableKind
 from streamfim.query.status import StreamStatus, read_rejected_events, read_status
 from streamfim.results.explanation import sides_of
@@ -29,6 +34,7 @@ from streamfim.results.row_types import (
     Rule,
     Segment,
 )
+from streamfim.results.shelf import Request, Shelf, Wanted
 from streamfim.store import open_store
 from streamfim.store.stream import Stream
 
@@ -48,6 +54,8 @@ class Client:
         """`store` is the path of an SQLite file or a Redis address."""
         self._stream = Stream(open_store(store), build(StoreSettings, {"stream": stream}).stream)
         self._snapshots = SnapshotReader(self._stream)
+        self._catalogues = CatalogueReader(self._stream)
+        self._partners = PartnerReader(self._stream, self._catalogues)
 
     def __enter__(self) -> Self:
         return self
@@ -66,21 +74,59 @@ class Client:
         exclude: Iterable[Any] = (),
         window: str | None = None,
         segment: str | None = None,
+        *,
+        history: Iterable[Any] = (),
+        variety: str | None = None,
     ) -> list[Recommendation]:
         """Recommend what goes with a cart, the best first, in one round trip to the store.
 
-        Where a segment has no partners for an item, those of all segments together are used.
+        `exclude` takes patterns. `history` lists what the shopper has bought before, an item once for each order that
+        held it; it is not stored. `variety` names a column of the catalogue in place of the worker's --variety.
         """
-        cart = cart_of(items, limit)
-        return self.partners(cart, window, segment).recommend(cart, limit, to_names(exclude))
+        request = Request.of(items, limit, exclude, history, variety)
+        return self.shelf(request.wanted(), window, segment).recommend(request)
 
-    def partners(self, items: Collection[str], window: str | None = None, segment: str | None = None) -> StoredPartners:
+    def shelf(self, wanted: Collection[Wanted], window: str | None = None, segment: str | None = None) -> Shelf:
         """Read the partners of some items, for a caller who answers many carts from one round trip."""
         view = _view(window, segment)
-        partners = read_partners(self._stream, view, items)
-        if partners is None:
+        shelf = self._partners.read(view, wanted)
+        if shelf is None:
             raise self._snapshots.missing_error("partners", view)
-        return partners
+        return shelf
+
+    def unavailable(self, segment: str | None = None, add: Iterable[Any] = (), remove: Iterable[Any] = ()) -> list[str]:
+        """List the items that are kept out of all recommendations, or out of one segment's, after any change.
+
+        `add` and `remove` take patterns. A plain name that fits nothing is added as it is, since it may be a new SKU.
+        """
+        store = self._stream.store
+        key = self._stream.keys.unavailable(to_name(segment) or None)
+        listed = store.get_with_members((), (), [key])[1]
+        additions = to_names(add)
+        removals = to_names(remove)
+        if additions or removals:
+            _, catalogue = self._stream.catalogue()
+            added = self._items_named(additions, catalogue) if additions else set()
+            removed = set(filter(ItemPatterns(removals, catalogue), listed | added))
+            store.change_members(key, sorted(added), sorted(removed))
+            listed = (listed | added) - removed
+        return sorted(listed)
+
+    def _items_named(self, patterns: list[str], catalogue: Catalogue) -> set[str]:
+        known = {*self._snapshots.item_counts(View()), *(catalogue.members or catalogue.skus)}
+        named = set()
+        for pattern in filter(None, patterns):
+            fits = ItemPatterns([pattern], catalogue)
+            items = {pattern} if pattern in known else set(filter(fits.takes_sku, catalogue.skus))
+            items = items or set(filter(fits, known))
+            if not items and (fits.columns or {"*", "?"} & set(pattern)):
+                raise InputError(f"{pattern!r} matches no item")
+            named |= items or {pattern}
+        return named
+
+    def catalogue(self) -> Catalogue:
+        """Give the worker's catalogue, which is false if it has none."""
+        return self._catalogues.of(self.meta().get("catalogue"))
 
     def rules(
         self,
@@ -125,6 +171,7 @@ class Client:
         *,
         window: str | None = None,
         segment: str | None = None,
+        against: str | None = None,
         search: str = "",
         sort: str | None = None,
         reverse: bool = False,
@@ -133,13 +180,30 @@ class Client:
     ) -> Listing[Change]:
         """List the rules that differ between the shortest window and the part of the longest before it.
 
-        The keywords are those of `rules`. But a stream has only one list of changes, so `window` is ignored and a
-        `segment` is refused.
+        With `segment` and `against`, those two segments of a window are compared instead, and otherwise `window` is
+        ignored. The other keywords are those of `rules`.
         """
-        if segment:
-            raise InputError("changes are kept for all segments together; leave out the segment")
-        selected = self._select("changes", None, segment, search, sort, reverse, constraints)
-        return _first_rows(selected, limit)
+        if not segment and not against:
+            return _first_rows(self._select("changes", None, None, search, sort, reverse, constraints), limit)
+        if not segment or not against or to_name(segment) == to_name(against):
+            raise InputError(
+                "changes over time are kept for all segments together; leave out the segment, "
+                "or name two to compare, as in --segment UK --against France"
+            )
+        one, other = (self._published_segment(_view(window, name)) for name in (segment, against))
+        meta = one.meta.copy()
+        meta["id"] += other.meta["id"]
+        meta["compared"] = {"recent": _period_of(one.meta), "before": _period_of(other.meta)}
+        changes = SnapshotTable(meta, segment_changes(one, other))
+        return _first_rows(self._narrowed(changes, search, sort, reverse, constraints), limit)
+
+    def _published_segment(self, view: View) -> PublishedSegment:
+        while True:  # until all the parts are of one snapshot
+            meta, rules = self._snapshots.table(view, "rules")
+            item_counts = self.item_counts(None, *view)
+            last_meta, itemsets = self._snapshots.table(view, "itemsets")
+            if last_meta["id"] == meta["id"]:
+                return PublishedSegment(meta, rules, itemsets, item_counts)
 
     def overview(
         self,
@@ -176,8 +240,8 @@ class Client:
 
         Raises NoSnapshotError if they are not frequent together.
         """
-        antecedent, consequent = sides_of(antecedent, consequent)
         meta, itemsets = self._snapshots.table(_view(window, segment), "itemsets")
+        antecedent, consequent = self._sides(antecedent, consequent, meta)
         return rule_from_itemsets(meta, itemsets, antecedent, consequent)
 
     def measured_rule(
@@ -188,8 +252,8 @@ class Client:
         segment: str | None = None,
     ) -> Record | None:
         """Give a published rule with its measures, as JSON holds it, or None if it is not among the rules."""
-        antecedent, consequent = sides_of(antecedent, consequent)
-        rules = self._snapshots.table(_view(window, segment), "rules").table
+        meta, rules = self._snapshots.table(_view(window, segment), "rules")
+        antecedent, consequent = self._sides(antecedent, consequent, meta)
         place = find_row(rules, {"antecedent": antecedent, "consequent": consequent})
         if place is None:
             return None
@@ -205,8 +269,10 @@ class Client:
         return Listing.of_rows(CountedItem, rows, total=len(matches))
 
     def names(self) -> dict[str, str]:
-        """Give the catalogue's name for each item of the longest window that has one."""
-        return self._snapshots.names()
+        """Give the catalogue's name for each item of the longest window that has one, or with --level for each SKU."""
+        names = self._snapshots.names()
+        catalogue = self._catalogues.of(self._snapshots.catalogue_digest())
+        return catalogue.labels | names if catalogue.members else names
 
     def meta(self, window: str | None = None, segment: str | None = None) -> Meta:
         """Describe the current snapshot: its id, bounds, baskets, threshold, settings and time."""
@@ -250,16 +316,40 @@ class Client:
     ) -> SnapshotTable:
         """Read one table of a view, and filter and sort it."""
         refuse_unknown(constraints, _LISTING_SETTINGS)
-        output = build(OutputSettings, {"segment": segment, "sort": sort})
-        meta, table = self._snapshots.table(_view(window, output.segment), kind)
-        filtered = table.where(build(Constraints, constraints), search)
-        return SnapshotTable(meta, filtered.sorted_by(output.sort, reverse))
+        view = _view(window, build(OutputSettings, {"segment": segment}).segment)
+        return self._narrowed(self._snapshots.table(view, kind), search, sort, reverse, constraints)
+
+    def _narrowed(
+        self, whole: SnapshotTable, search: str, sort: str | None, reverse: bool, keywords: ConstraintKeywords
+    ) -> SnapshotTable:
+        meta, table = whole
+        refuse_unknown(keywords, _LISTING_SETTINGS)
+        constraints = build(Constraints, keywords)
+        has_patterns = any(constraints.patterns().values())
+        catalogue = self._catalogues.of(meta.get("catalogue")) if has_patterns else NO_CATALOGUE
+        filtered = table.where(constraints, catalogue, search)
+        unmatched = UnmatchedPatterns(constraints.patterns(), catalogue)
+        if has_patterns and unmatched.notes([*table.items, *(() if table.labels is None else table.labels)]):
+            all_items = self._snapshots.item_index(View()).items
+            filtered = replace(filtered, notes=[*unmatched.notes(all_items), *filtered.notes])
+        return SnapshotTable(meta, filtered.sorted_by(build(OutputSettings, {"sort": sort}).sort, reverse))
+
+    def _sides(self, antecedent: Iterable[Any], consequent: Iterable[Any], meta: Meta) -> tuple[list[str], list[str]]:
+        """A rule's sides as they are mined. A caller may give a SKU for its category, or a name for its SKU."""
+        catalogue = self._catalogues.of(meta.get("catalogue"))
+        return sides_of(
+            *([catalogue.items_for(item)[0] for item in to_names(side)] for side in (antecedent, consequent))
+        )
 
 
 def _first_rows(selected: SnapshotTable, limit: int | None) -> Listing[Any]:
     listing = selected.table.listing()
     listing.meta = selected.meta
     return listing[: build(OutputSettings, {"limit": limit}).limit]
+
+
+def _period_of(meta: Meta) -> Period:
+    return Period(start=meta["start"], end=meta["end"], baskets=meta["baskets"])
 
 
 def _itemset_kind(find: str | None) -> TableKind:

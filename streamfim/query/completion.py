@@ -13,6 +13,7 @@ class ItemIndex:
         self._counts = counts
         self._labels = labels
         best_sellers_first = sorted(counts, key=lambda item: (-counts[item], item))
+        self.items = best_sellers_first
         # Each of an item's two names has a line of its own, so that "\n" marks where one begins and ends.
         self._texts = {item: f"\n{item}\n{labels.get(item, item)}\n".casefold() for item in best_sellers_first}
 

@@ -1,71 +1,93 @@
-"""Reading the stored partners of some items, and recommending for a cart from them."""
+"""Reading the stored partners of some items, together with what the shop cannot sell."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple, cast
 
-import msgspec
-
-from streamfim.core.errors import InputError
-from streamfim.core.text import to_names
-from streamfim.formats.item_rules import item_field
-from streamfim.formats.meta import decode_meta
-from streamfim.formats.snapshot import BEST_SELLERS_FIELD, META, View
+from streamfim.formats.meta import PartnersMeta, decode_meta
+from streamfim.formats.snapshot import META, View
+from streamfim.query.catalogues import CatalogueReader
 from streamfim.query.snapshots import possible_stored_views
-from streamfim.results.recommendations import BestSeller, Partner, recommend
-from streamfim.results.row_types import Recommendation
+from streamfim.results.shelf import Shelf, Wanted
 from streamfim.store.stream import Stream
 
-MAX_CART_ITEMS = 1_000
-_decode_partners = msgspec.json.Decoder(list[Partner]).decode
-_decode_best_sellers = msgspec.json.Decoder(list[BestSeller]).decode
+_FEW_UNAVAILABLE = 100  # so many are read with each answer
+_UNAVAILABLE_TRUSTED_S = 0.5  # and more only this often
 
 
-class StoredPartners(NamedTuple):
-    """The partners of some items and the best sellers, still as the JSON that is stored."""
-
-    version: tuple[bytes | None, ...]  # equal for two reads of the same snapshots
-    best_sellers: bytes
-    of_item: dict[str, bytes]
-
-    def recommend(self, cart: Sequence[str], limit: int, exclude: Collection[str]) -> list[Recommendation]:
-        """Recommend what goes with a cart, the best first. Every item of the cart must be among those read."""
-        partners = [_decode_partners(self.of_item[item]) for item in cart]
-        return recommend(cart, partners, lambda: _decode_best_sellers(self.best_sellers), limit, exclude)
+class _Unavailable(NamedTuple):
+    items: set[str]
+    trusted_until: float
 
 
-def cart_of(items: Iterable[Any], limit: int) -> list[str]:
-    """Turn a caller's items into distinct names. Raises InputError for too many of them, or a negative limit."""
-    cart = to_names(items)
-    if len(cart) > MAX_CART_ITEMS or limit < 0:
-        raise InputError(f"a cart holds at most {MAX_CART_ITEMS:,} items, and the limit is not negative")
-    return cart
+class PartnerReader:
+    """Reads shelves of one stream. It is safe to share between threads."""
+
+    def __init__(self, stream: Stream, catalogues: CatalogueReader) -> None:
+        self._stream = stream
+        self._catalogues = catalogues
+        self._many_unavailable: dict[str | None, _Unavailable] = {}  # by segment
+
+    def read(self, view: View, wanted: Collection[Wanted]) -> Shelf | None:
+        """Read what is wanted in one round trip, or return None if no partners are published for the window.
+
+        A catalogue that is new to this reader is read first, which takes two more.
+        """
+        shelf = self._read_with(Shelf(self._catalogues.latest), view, wanted)
+        if shelf and shelf.version:
+            return shelf
+        return shelf and self._read_with(shelf, view, wanted, is_last_try=True)
+
+    def _read_with(
+        self, shelf: Shelf, view: View, wanted: Collection[Wanted], is_last_try: bool = False
+    ) -> Shelf | None:
+        """Read the fields that the shelf's catalogue calls for. If that is the wrong one, return only the right one."""
+        groups = [possible_stored_views(view)] * bool(view.segment) + [possible_stored_views(View(view.window))]
+        keys = [self._stream.keys.view("partners", stored_view) for group in groups for stored_view in group]
+        fields = [META, *shelf.fields_for(wanted)]
+        replies, unavailable = self._fetch(keys, fields, view.segment)
+
+        size = len(groups[0])
+        found = [_of_window(replies[first : first + size], view.window) for first in range(0, len(replies), size)]
+        stored_meta = next((reply[0] for reply in reversed(found) if reply), None)
+        if stored_meta is None:
+            return None
+        meta = _decoded(stored_meta)
+        catalogue = self._catalogues.of(meta.get("catalogue"))
+        if catalogue is not shelf.catalogue and not is_last_try:
+            return Shelf(catalogue)
+        shelf = replace(
+            shelf,
+            history_weight=meta.get("history_weight", 0.0),
+            variety=meta.get("variety") if shelf.catalogue.column_named(meta.get("variety") or "") else None,
+            unavailable=unavailable,
+            version=tuple(reply[0] for reply in replies),
+        )
+        return shelf.stocked([dict(zip(fields, reply, strict=False)).get for reply in found], wanted)
+
+    def _fetch(
+        self, keys: list[str], fields: list[str], segment: str | None
+    ) -> tuple[list[list[bytes | None]], set[str]]:
+        store = self._stream.store
+        now = time.monotonic()
+        known = self._many_unavailable.get(segment)
+        if known and now < known.trusted_until:
+            return store.get_each(keys, fields), known.items
+        sets = list(map(self._stream.keys.unavailable, {None, segment}))
+        replies, unavailable = store.get_with_members(keys, fields, sets)
+        if len(unavailable) > _FEW_UNAVAILABLE:
+            trusted = {name: one for name, one in self._many_unavailable.items() if now < one.trusted_until}
+            self._many_unavailable = trusted | {segment: _Unavailable(unavailable, now + _UNAVAILABLE_TRUSTED_S)}
+        return replies, unavailable
 
 
-def read_partners(stream: Stream, view: View, items: Collection[str]) -> StoredPartners | None:
-    """Read the items' partners in one round trip. Returns None if no partners are published for the window.
-
-    What a segment lacks, whether one item or its whole snapshot, is taken from all segments together.
-    """
-    views = possible_stored_views(View(view.window))
-    if view.segment:
-        views = possible_stored_views(view) + views
-    keys = [stream.keys.view("partners", stored_view) for stored_view in views]
-    fields = [META, BEST_SELLERS_FIELD, *map(item_field, items)]
-    replies = stream.store.get_each(keys, fields)  # for each view, the values of the fields
-    if view.window:
-        replies = [reply for reply in replies if _is_of_window(reply[0], view.window)]
-    if not any(reply[0] for reply in replies):
-        return None
-    metas, best_sellers, *partners = zip(*replies, strict=True)  # for each field, its values in the views
-    of_item = dict(zip(items, map(_first_stored, partners), strict=True))
-    return StoredPartners(metas, _first_stored(best_sellers), of_item)
+def _of_window(replies: Sequence[list[bytes | None]], window: str | None) -> list[bytes | None]:
+    """The first reply that is a snapshot of this window, or else no values."""
+    return next((reply for reply in replies if reply[0] and window in (None, _decoded(reply[0])["window"])), [])
 
 
-def _is_of_window(stored_meta: bytes | None, window: str) -> bool:
-    if not stored_meta:
-        return False
-    return decode_meta(stored_meta)["window"] == window
-
-
-def _first_stored(values: Iterable[bytes | None]) -> bytes:
-    return next(filter(None, values), b"[]")
+@lru_cache(maxsize=1_024)
+def _decoded(stored_meta: bytes) -> PartnersMeta:
+    return cast(PartnersMeta, decode_meta(stored_meta))

@@ -94,6 +94,11 @@ class SnapshotReader:
         stored = self._read_field(View(), NAMES_FIELD)
         return msgspec.json.decode(stored or b"{}", type=dict[str, str])
 
+    def catalogue_digest(self) -> str | None:
+        """Read the digest of the catalogue in force. There is none before the first snapshot."""
+        stored = self._read_field(View(), META)
+        return decode_meta(stored).get("catalogue") if stored else None
+
     def published(self, kind: SnapshotKind) -> list[Mapping[str, Any]]:
         """Read what the stream's list of views says of each snapshot of one kind: its window, segment and sizes."""
         return [entry.facts for entry in self._stream.views().values() if entry.kind == kind]

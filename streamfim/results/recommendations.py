@@ -1,7 +1,8 @@
 """Ranking the partners of a cart's items into one list of recommendations."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from math import sqrt
+from typing import NamedTuple
 
 import msgspec
 
@@ -28,46 +29,59 @@ class BestSeller(msgspec.Struct, omit_defaults=True, gc=False):
     name: str | None = None  # in the catalogue
 
 
-def recommend(
-    cart: Sequence[str],
-    partners: Sequence[Sequence[Partner]],
-    best_sellers: Callable[[], Iterable[BestSeller]],
-    limit: int,
-    exclude: Collection[str] = (),
-) -> list[Recommendation]:
-    """Rank at most `limit` items that go with a cart, the best first. `partners` has a list for each item of the cart.
+class CartItem(NamedTuple):
+    """What a caller has put into the cart, and its partners."""
 
-    An item's score is the root of the sum of its squared scores as a partner of the cart's items; ties go by name.
-    Best sellers fill what is left, with a score of 0 and no `because`. They are fetched only if they are needed.
+    given: str
+    partners: Sequence[Partner]
+    is_of_category: bool = False  # the partners are, since it has none of its own
+    is_overall: bool = False  # they are the whole shop's, although a segment was asked for
+
+
+def ranked(cart: Sequence[CartItem], bonuses: Mapping[str, float]) -> Iterator[Recommendation]:
+    """Yield the items that go with a cart, the best first; ties go by name.
+
+    An item's score is the root of the sum of its squared scores as a partner of the cart's items, plus its bonus.
     """
-    unwanted = {*cart, *exclude}
-    chosen = _best_partners(partners, unwanted, limit)
-    _add_reasons(chosen, cart, partners)
-    if len(chosen) < limit:
-        for seller in best_sellers():
-            if seller.item not in chosen and seller.item not in unwanted:
-                chosen[seller.item] = Recommendation(item=seller.item, score=0.0, name=seller.name)
+    squares = dict.fromkeys(bonuses, 0.0)
+    partners_of = [{partner.item: partner for partner in entry.partners} for entry in cart]
+    for entry in cart:
+        for partner in entry.partners:
+            squares[partner.item] = squares.get(partner.item, 0.0) + partner.score * partner.score
+    scores = dict(zip(squares, map(sqrt, squares.values()), strict=True))
+    for item, bonus in bonuses.items():
+        scores[item] += bonus
+
+    for item in sorted(sorted(scores), key=scores.__getitem__, reverse=True):
+        found = Recommendation(item=item, score=scores[item])
+        places = [place for place, partners in enumerate(partners_of) if item in partners]
+        if places:
+            found.because = [cart[place].given for place in places]
+            found.name = partners_of[places[0]][item].name
+            if all(cart[place].is_of_category for place in places):
+                found.basis = "category"
+            if all(cart[place].is_overall for place in places):
+                found.scope = "all segments"
+        if item in bonuses:
+            found.basis = "history"
+        yield found
+
+
+def first_allowed(
+    candidates: Iterable[Recommendation],
+    limit: int,
+    is_unwanted: Callable[[str], bool],
+    kind_of: Callable[[str], str],
+    taken_kinds: set[str],
+) -> list[Recommendation]:
+    """Choose up to `limit` different items, each of a kind that is not yet taken. The kind "" is never taken."""
+    chosen: dict[str, Recommendation] = {}
+    for candidate in candidates if limit else ():
+        item = candidate.item
+        kind = kind_of(item)
+        if item not in chosen and not (kind and kind in taken_kinds) and not is_unwanted(item):
+            chosen[item] = candidate
+            taken_kinds.add(kind)
             if len(chosen) == limit:
                 break
     return list(chosen.values())
-
-
-def _best_partners(partners: Sequence[Sequence[Partner]], unwanted: set[str], limit: int) -> dict[str, Recommendation]:
-    """By item, the best first."""
-    squares: dict[str, float] = {}
-    for item_partners in partners:
-        for partner in item_partners:
-            squares[partner.item] = squares.get(partner.item, 0.0) + partner.score * partner.score
-    by_name = sorted(squares.keys() - unwanted)
-    ranked = sorted(by_name, key=squares.__getitem__, reverse=True)
-    return {item: Recommendation(item=item, score=sqrt(squares[item])) for item in ranked[:limit]}
-
-
-def _add_reasons(chosen: dict[str, Recommendation], cart: Sequence[str], partners: Sequence[Sequence[Partner]]) -> None:
-    """Give each recommendation the cart's items that it is a partner of, and its name in the catalogue."""
-    for cart_item, item_partners in zip(cart, partners, strict=True):
-        for partner in item_partners:
-            if partner.item in chosen:
-                recommendation = chosen[partner.item]
-                recommendation.because = [*(recommendation.because or ()), cart_item]
-                recommendation.name = partner.name

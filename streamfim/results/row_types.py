@@ -39,6 +39,7 @@ class Rule(_TwoSides, kw_only=True):
     """An association rule: baskets that hold the antecedent tend to hold the consequent too.
 
     `count` baskets hold both sides, out of `baskets` in all. Each other measure that was chosen is a further field.
+    So are `customers`, where they are known, and `value`, where the catalogue has prices.
     """
 
     noun = "rule"
@@ -60,12 +61,18 @@ class Change(_TwoSides, kw_only=True):
     """A rule that differs between the recent period and the one before it by more than chance explains.
 
     The fields that begin with `before_` are those of the earlier period. A measure has no value in a period where
-    it is undefined. Each other measure that was chosen is two further fields, one for each period.
+    it is undefined. Each other measure that was chosen is two further fields, one for each period. Between two
+    segments, the one that the other is held against takes the place of the earlier period.
     """
 
     noun = "change"
 
     change: Literal["new", "stronger", "weaker", "gone"]
+    moved: Annotated[
+        Literal["antecedent sales", "consequent sales", "pairing"] | None,
+        Meta(description="Whether one side's own sales account for the change, or what it is bought with."),
+    ] = None
+    tested: Annotated[Literal["support", "confidence"] | None, Meta(description="The figure that differs.")] = None
     count: int
     support: float
     confidence: float | None
@@ -75,6 +82,14 @@ class Change(_TwoSides, kw_only=True):
     before_confidence: float | None
     before_lift: float | None
     p_value: float
+    antecedent_count: int | None = None
+    consequent_count: int | None = None
+    before_antecedent_count: int | None = None
+    before_consequent_count: int | None = None
+    precision: Annotated[
+        Literal["exact", "at most"] | None,
+        Meta(description="Only between published segments: whether the lower count is known, or only its limit."),
+    ] = None
 
     if TYPE_CHECKING:
 
@@ -107,6 +122,13 @@ class Recommendation(Row, kw_only=True):
     score: float
     because: Annotated[list[str] | None, Meta(description="The cart's items that it goes with.")] = None
     name: CatalogueName = None
+    basis: Annotated[
+        Literal["category", "history"] | None,
+        Meta(description="It goes with the category of an item without partners, or with what the shopper has bought."),
+    ] = None
+    scope: Annotated[
+        Literal["all segments"] | None, Meta(description="It comes from the whole shop, and not from the segment.")
+    ] = None
 
 
 class NamedRecommendation(Recommendation, kw_only=True):
@@ -123,6 +145,15 @@ class CountedItem(Row, kw_only=True):
     item: str
     name: CatalogueName = None
     count: int
+
+
+class UnavailableItem(Row, kw_only=True):
+    """An item that the shop cannot sell just now."""
+
+    noun = "unavailable item"
+
+    item: str
+    name: CatalogueName = None
 
 
 class Segment(Row, kw_only=True):
@@ -156,6 +187,10 @@ class MethodScore(Row, kw_only=True):
     hit_rate: float
     coverage: float
     items_with_partners: float | None
+    window: str
+    standard_error: float  # of the hit rate
+    commonest_item: str
+    commonest_share: float  # of all lists
 
 
 class PluginSummary(Row, kw_only=True):
@@ -183,6 +218,7 @@ _ROW_TYPES = (
 
 # A field has the same type in every row that has it.
 _FIELD_TYPES = {field: kind for row_type in _ROW_TYPES for field, kind in declared_types(row_type).items()}
+_FIELD_TYPES["customers"] = int
 TEXT_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is str)
 LIST_FIELDS = frozenset(field for field, kind in _FIELD_TYPES.items() if kind is list)
 

@@ -7,13 +7,20 @@ from typing import Generic, Self
 import numpy as np
 
 from streamfim.config.settings import Constraints
+from streamfim.core.catalogue import Catalogue
 from streamfim.core.errors import InputError
+from streamfim.core.patterns import ItemPatterns
 from streamfim.core.rows import Array, Rows
-from streamfim.core.text import counted, name_matcher
+from streamfim.core.text import counted
 from streamfim.results.columns import Column, NameLists
 from streamfim.results.listing import Listing
 from streamfim.results.row import RowT
 from streamfim.results.row_types import NAME_FIELDS, TEXT_FIELDS
+
+_HOW_TO_GET = {
+    "value": "rules get it from a --catalogue with prices",
+    "customers": "rules get it from --customer-field",
+}
 
 
 @dataclass(frozen=True)
@@ -48,22 +55,22 @@ class Table(Generic[RowT]):
         columns = {name: values[which] for name, values in self.columns.items()}
         return replace(self, sides=sides, columns=columns)
 
-    def where(self, constraints: Constraints, search: str = "") -> Self:
+    def where(self, constraints: Constraints, catalogue: Catalogue, search: str = "") -> Self:
         """Keep the rows that meet the constraints, and in which each word of `search` is part of some item.
 
         If a filter leaves no row, a note names it. Raises InputError for a minimum of a measure that rules lack.
         """
         table = self
-        for flag, side, matches, must_match in constraints.sides():
+        for flag, side, patterns, must_match in constraints.sides():
             if side in self.sides:
-                matching = table._count_matching(matches, [side])
+                matching = table._count_fitting(ItemPatterns(patterns, catalogue), [side])
                 wanted = table.sides[side].lengths if must_match else 0
                 table = table._filter(matching == wanted, flag)
         if constraints.item:
-            matching = table._count_matching(name_matcher(constraints.item), self.sides)
+            matching = table._count_fitting(ItemPatterns(constraints.item, catalogue), self.sides)
             table = table._filter(matching > 0, "--item")
         for word in search.casefold().split():
-            matching = table._count_matching(_containing(word), self.sides)
+            matching = table._count_matching(_containing(word), _containing(word), self.sides)
             table = table._filter(matching > 0, "the search")
         for measure, least in constraints.min_measure:
             # Itemsets pass over a minimum that is meant for the rules of the same result.
@@ -98,14 +105,20 @@ class Table(Generic[RowT]):
     def _measure(self, name: str) -> Array:
         if name not in self.columns or name in TEXT_FIELDS:
             known = ", ".join(column for column in self.columns if column not in TEXT_FIELDS)
-            raise InputError(f"these {self.noun}s have no {name!r}, only {known}; --measures adds to rules")
+            advice = _HOW_TO_GET.get(name, "--measures adds to rules")
+            raise InputError(f"these {self.noun}s have no {name!r}, only {known}; {advice}")
         return self.columns[name]
 
-    def _count_matching(self, matches: Callable[[str], bool], sides: Collection[str]) -> Array:
+    def _count_fitting(self, patterns: ItemPatterns, sides: Collection[str]) -> Array:
+        return self._count_matching(patterns, patterns.fits, sides)
+
+    def _count_matching(
+        self, by_item: Callable[[str], bool], by_name: Callable[[str], bool], sides: Collection[str]
+    ) -> Array:
         """For each row, how many of its items on these sides match, by their own name or the catalogue's."""
-        is_match = np.fromiter(map(matches, self.items), bool)
+        is_match = np.fromiter(map(by_item, self.items), bool)
         if self.labels is not None:
-            is_match |= np.fromiter(map(matches, self.labels), bool)
+            is_match |= np.fromiter(map(by_name, self.labels), bool)
         by_side = [self.sides[side].sums(is_match[self.sides[side].flat()]) for side in sides]
         counts: Array = np.sum(by_side, axis=0)
         return counts

@@ -20,6 +20,8 @@ _PARTITION_FIELD_PREFIX = "partition:"
 _DROPPED_FIELD_PREFIX = "dropped:"
 _LOSS_FIELD_PREFIX = "lost:"
 
+CUSTOMER_KEY_FIELD = "key"  # of the record of customers, whose other fields say who has been forgotten
+
 REVOKED_GENERATION = b"revoked"  # what the generation field holds during a reset
 
 
@@ -81,6 +83,12 @@ class Keys:
         self.views = f"{self._prefix}:views"
         self.miner = f"{self._prefix}:miner"
         self.workers = f"{self._prefix}:workers"
+        self.catalogue = f"{self._prefix}:catalogue"
+        self.customers = f"{self._prefix}:customers"
+
+    def unavailable(self, segment: str | None) -> str:
+        """Return the key of the shop's own set of the items that it cannot sell, anywhere or in one segment."""
+        return f"{self._prefix}:unavailable" + (f":segment:{segment}" if segment else "")
 
     def partition(self, generation: str, partition: str) -> str:
         """Return a partition's key. Each has a hash tag of its own, so that partitions spread over a cluster."""

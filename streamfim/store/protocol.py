@@ -1,4 +1,4 @@
-"""What streamfim asks of a store: records, sets of scores, a lease, and an atomic swap of snapshots.
+"""What streamfim asks of a store: records, sets, sets of scores, a lease, and an atomic swap of snapshots.
 
 A record is a set of named fields of bytes under one key. A set of scores gives each of its members an integer.
 tests/store/test_contract.py holds every store to this protocol.
@@ -85,6 +85,14 @@ class Store(Protocol):
 
     def get_each(self, keys: Sequence[str], fields: Sequence[str]) -> list[list[bytes | None]]:
         """Return what `get` gives for each of several keys, in one round trip."""
+
+    def get_with_members(
+        self, keys: Sequence[str], fields: Sequence[str], sets: Sequence[str]
+    ) -> tuple[list[list[bytes | None]], set[str]]:
+        """Return what `get_each` does, and in the same round trip the members of some sets together."""
+
+    def change_members(self, key: str, add: Sequence[str], remove: Sequence[str]) -> None:
+        """Add members to a set, and then remove others."""
 
     def get_all(self, key: str) -> dict[str, bytes]:
         """Return a whole record, which is empty if the key does not exist."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from streamfim.formats.state import VERSION
 from streamfim.store.keys import (
+    CUSTOMER_KEY_FIELD,
     FORMER_GENERATION_FIELD,
     GENERATION_FIELD,
     REVOKED_GENERATION,
@@ -57,6 +58,10 @@ def _delete_contents(store: Store, keys: Keys, manifest: Mapping[str, bytes]) ->
     store.delete(keys.views)
     store.delete(keys.miner)
     store.delete(keys.workers)
+    store.delete(keys.catalogue)
+    # Who has been forgotten stays so, since the sources are about to be read again.
+    if store.get_all(keys.customers).keys() == {CUSTOMER_KEY_FIELD}:
+        store.delete(keys.customers)
 
 
 def _delete_manifest(store: Store, keys: Keys, manifest: Mapping[str, bytes]) -> None:

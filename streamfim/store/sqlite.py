@@ -10,6 +10,7 @@ from streamfim.store.sqlite_file import SqliteFile
 
 _PUT_FIELD = "INSERT OR REPLACE INTO records VALUES (?, ?, ?)"
 _DROP_FIELD = "DELETE FROM records WHERE key = ? AND field = ?"
+_FIELD_NAMES = "SELECT field FROM records WHERE key = ?"
 _PUT_SCORE = "INSERT OR REPLACE INTO scores VALUES (?, ?, ?)"
 _DROP_SCORE = "DELETE FROM scores WHERE key = ? AND member = ?"
 _NO_LIMIT = -1
@@ -40,6 +41,20 @@ class SqliteStore:
         with self._file.transaction() as db:
             return [[_read_field(db, key, field) for field in fields] for key in keys]
 
+    def get_with_members(
+        self, keys: Sequence[str], fields: Sequence[str], sets: Sequence[str]
+    ) -> tuple[list[list[bytes | None]], set[str]]:
+        """Read fields and sets. A set is a record whose fields are its members."""
+        with self._file.transaction() as db:
+            members = {name for key in sets for (name,) in db.execute(_FIELD_NAMES, [key])}
+            return [[_read_field(db, key, field) for field in fields] for key in keys], members
+
+    def change_members(self, key: str, add: Sequence[str], remove: Sequence[str]) -> None:
+        """Change a set."""
+        with self._file.write_transaction() as db:
+            db.executemany(_PUT_FIELD, [(key, member, b"") for member in add])
+            db.executemany(_DROP_FIELD, [(key, member) for member in remove])
+
     def get_all(self, key: str) -> dict[str, bytes]:
         """Read a whole record."""
         with self._file.transaction() as db:
@@ -48,7 +63,7 @@ class SqliteStore:
     def get_with_names(self, key: str, fields: Sequence[str]) -> tuple[list[str], list[bytes | None]]:
         """Read the names of all of a record's fields, and the values of some."""
         with self._file.transaction() as db:
-            names = [name for (name,) in db.execute("SELECT field FROM records WHERE key = ?", [key])]
+            names = [name for (name,) in db.execute(_FIELD_NAMES, [key])]
             values = [_read_field(db, key, field) for field in fields]
             return names, values
 

@@ -11,7 +11,9 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from streamfim.core.catalogue import NO_CATALOGUE, Catalogue
 from streamfim.core.errors import DamageError, NewerFormatError, UnavailableError
+from streamfim.formats.catalogue import StoredCatalogue, decode_catalogue, encode_catalogue
 from streamfim.formats.loss import Loss
 from streamfim.formats.snapshot import Snapshot
 from streamfim.formats.state import VERSION, Heartbeat, Origin, Report, ViewEntry
@@ -181,6 +183,20 @@ class Stream:
         """Delete a published snapshot. Raises FencedError without the lease."""
         if not self._snapshot_writer.withdraw(entry, lease):
             raise FencedError
+
+    def catalogue(self) -> tuple[str, Catalogue]:
+        """Read the miner's catalogue, with its digest. Without one, that is ""."""
+        digest, table = self.store.get(self.keys.catalogue, StoredCatalogue._fields)
+        return (digest.decode(), decode_catalogue(table)) if digest and table else ("", NO_CATALOGUE)
+
+    def write_catalogue(self, catalogue: Catalogue, lease: Lease, always: bool) -> None:
+        """Store the catalogue or its absence, if it is new or `always`. Raises FencedError without the lease."""
+        stored = encode_catalogue(catalogue)
+        [digest] = self.store.get(self.keys.catalogue, ["digest"])
+        if (digest or b"") != stored.digest or (always and catalogue):
+            change = CompareAndSet(put=stored._asdict() if catalogue else {}, drop=stored._fields, lease=lease)
+            if not self.store.compare_and_set(self.keys.catalogue, change):
+                raise FencedError
 
     # What the workers say of themselves
 

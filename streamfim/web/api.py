@@ -56,8 +56,8 @@ def itemsets(request: Request, query: Annotated[parameters.ItemsetsQuery, Query(
 
 @router.get("/changes", responses=_OR_A_FILE)
 def changes(request: Request, query: Annotated[parameters.ChangesQuery, Query()]) -> Response:
-    """The rules that differ between the shortest window and the part of the longest before it, the surest first."""
-    if unchanged := _unchanged(request):
+    """The rules that differ between the shortest window and the period before it, or between two segments."""
+    if not query.against and (unchanged := _unchanged(request)):
         return unchanged
     listing = _client(request).changes(**query.client_keywords())
     return page_or_file(request, query, listing, partial(schemas.ChangePage, compared=listing.meta["compared"]))
@@ -67,7 +67,7 @@ def changes(request: Request, query: Annotated[parameters.ChangesQuery, Query()]
 def recommend(request: Request, query: Annotated[parameters.CartQuery, Query()]) -> Response:
     """What goes with a cart, the best first. Best sellers fill what is left."""
     # `Site` gives this address to the quicker `Recommender`. This route describes it, and tests compare the two.
-    recommendations = _client(request).recommend(query.item, query.limit, query.exclude, query.window, query.segment)
+    recommendations = _client(request).recommend(query.item, **query.model_dump(exclude={"item"}))
     return _json(request, schemas.Recommendations(recommendations))
 
 

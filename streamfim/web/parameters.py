@@ -88,7 +88,11 @@ class ItemsetsQuery(PagingQuery, FilterQuery, ViewQuery):
 
 
 class ChangesQuery(PagingQuery, RuleFilterQuery):
-    """The parameters of /changes, which has only one view."""
+    """The parameters of /changes."""
+
+    segment: str | None = Field(None, description="With `against`: compare these two segments, and not two periods.")
+    against: str | None = Field(None, description="The segment that takes the place of the earlier period.")
+    window: str | None = Field(None, description="The window in which segments are compared. Default: the longest.")
 
 
 class OverviewQuery(RuleFilterQuery, ViewQuery):
@@ -115,5 +119,7 @@ class CartQuery(ViewQuery):
     """The parameters of /recommend."""
 
     item: list[str] = Field([], description="An item in the cart. An empty cart gets the best sellers.")
-    exclude: list[str] = Field([], description="Never recommend this item.")
+    exclude: list[str] = Field([], description="Never recommend the items that fit this pattern.")
+    history: list[str] = Field([], description="An item that the shopper has bought before, once for each order.")
+    variety: str | None = Field(None, description="At most one item for each value of this column of the catalogue.")
     limit: int = Field(DEFAULT_LIMIT, ge=0, le=MAX_LIMIT, description="The most items to recommend.")

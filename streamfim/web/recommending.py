@@ -17,16 +17,15 @@ import msgspec
 
 from streamfim.config.options import refuse_unknown
 from streamfim.core.errors import InputError
-from streamfim.core.text import to_names
 from streamfim.formats.snapshot import View
 from streamfim.query.client import Client
-from streamfim.query.partners import MAX_CART_ITEMS, StoredPartners, cart_of
+from streamfim.results.shelf import MAX_CART_ITEMS, Request, Shelf, Wanted
 from streamfim.web.replies import Reply, Scope, tagged_by_content
 from streamfim.web.schemas import Recommendations
 
 DEFAULT_LIMIT = 10
 MAX_LIMIT = 1_000
-_PARAMETERS = frozenset({"item", "exclude", "limit", "window", "segment"})
+_PARAMETERS = frozenset({"item", "exclude", "history", "variety", "limit", "window", "segment"})
 _MAX_QUERY_FIELDS = 3 * MAX_CART_ITEMS
 _MAX_ITEMS_ON_LOOP = 50  # a larger cart is too much arithmetic for the event loop
 _CHECK_AFTER_S = 0.1  # then the snapshot is checked in the background
@@ -46,26 +45,26 @@ class Recommender:
         self._pool = ThreadPoolExecutor(4, "recommend")  # its own, so that no download keeps a cart waiting
 
     async def reply(self, scope: Scope) -> Reply:
-        """Answer one request. Raises InputError for a bad query, and whatever `Client.partners` raises."""
+        """Answer one request. Raises InputError for a bad query, and whatever `Client.shelf` raises."""
         query = _parse_query(scope["query_string"])
         limit = _parse_limit(_last_value(query, "limit"))
-        cart = cart_of(query.get("item", ()), limit)
-        exclude = to_names(query.get("exclude", ()))
+        cart, exclude, history = (query.get(name, ()) for name in ("item", "exclude", "history"))
+        request = Request.of(cart, limit, exclude, history, _last_value(query, "variety"))
+        wanted = request.wanted()
         cache = self._cache_of(View(_last_value(query, "window"), _last_value(query, "segment")))
-        partners = cache.get(cart)
-        if partners is None:
-            partners = await cache.read(cart)
-        if len(cart) > _MAX_ITEMS_ON_LOOP:
-            recommendations = await asyncio.to_thread(partners.recommend, cart, limit, exclude)
+        shelf = cache.get(wanted) or await cache.read(wanted)
+        # With levels, a pattern is held against the whole catalogue.
+        if len(cart) + len(exclude) > _MAX_ITEMS_ON_LOOP or (exclude and shelf.catalogue.roles.levels):
+            recommendations = await asyncio.to_thread(shelf.recommend, request)
         else:
-            recommendations = partners.recommend(cart, limit, exclude)
+            recommendations = shelf.recommend(request)
         return tagged_by_content(scope, msgspec.json.encode(Recommendations(recommendations)))
 
     def _cache_of(self, view: View) -> "_PartnerCache":
         if view not in self._caches:
             if len(self._caches) >= _MAX_CACHED_VIEWS:
                 self._caches.clear()
-            read_partners = partial(self._client.partners, window=view.window, segment=view.segment)
+            read_partners = partial(self._client.shelf, window=view.window, segment=view.segment)
             self._caches[view] = _PartnerCache(read_partners, self._pool, self._clear_if_full)
         return self._caches[view]
 
@@ -77,8 +76,8 @@ class Recommender:
 class _Waiter(NamedTuple):
     """A cart that waits for the next read of the store."""
 
-    cart: Collection[str]
-    answer: asyncio.Future[StoredPartners]  # is done early if the request is cancelled
+    cart: Collection[Wanted]
+    answer: asyncio.Future[Shelf]  # is done early if the request is cancelled
 
 
 class _PartnerCache:
@@ -90,37 +89,37 @@ class _PartnerCache:
 
     def __init__(
         self,
-        read_partners: Callable[[Collection[str]], StoredPartners],
+        read_partners: Callable[[Collection[Wanted]], Shelf],
         pool: ThreadPoolExecutor,
         on_growth: Callable[[], None],
     ) -> None:
         self._read_partners = read_partners
         self._pool = pool
         self._on_growth = on_growth
-        self._partners: StoredPartners | None = None
+        self._partners: Shelf | None = None
         self._checked_at = 0.0  # when the last read began
-        self._to_refill: list[str] = []  # the first to have been asked for, and so the likeliest, come first
+        self._to_refill: list[Wanted] = []  # the first to have been asked for, and so the likeliest, come first
         self._waiters: list[_Waiter] = []
         self._reader: asyncio.Task[None] | None = None
 
     @property
     def size(self) -> int:
         """The number of items whose partners are cached."""
-        return len(self._partners.of_item) if self._partners else 0
+        return len(self._partners.entries) if self._partners else 0
 
-    def get(self, cart: Collection[str]) -> StoredPartners | None:
+    def get(self, cart: Collection[Wanted]) -> Shelf | None:
         """Give the cached partners, or None if they lack one of the cart's items or may be out of date."""
         age = time.monotonic() - self._checked_at
         partners = self._partners
-        if partners is None or age > _TRUST_FOR_S or not all(item in partners.of_item for item in cart):
+        if partners is None or age > _TRUST_FOR_S or not all(item in partners.entries for item in cart):
             return None
         if age > _CHECK_AFTER_S:
-            self._start_reader()  # a read of no items tells whether the snapshot has been replaced
+            self._start_reader()  # a read of no items brings the stock, and tells of a new snapshot
         return partners
 
-    async def read(self, cart: Collection[str]) -> StoredPartners:
+    async def read(self, cart: Collection[Wanted]) -> Shelf:
         """Wait for the next read of the store, which takes in the items of every waiting cart."""
-        answer: asyncio.Future[StoredPartners] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Shelf] = asyncio.get_running_loop().create_future()
         self._waiters.append(_Waiter(cart, answer))
         self._start_reader()
         return await answer
@@ -159,13 +158,14 @@ class _PartnerCache:
         self._waiters = []
         return waiters
 
-    def _remember(self, partners: StoredPartners, checked_at: float) -> None:
+    def _remember(self, partners: Shelf, checked_at: float) -> None:
         """Add what was read to the cache, or replace the cache if the snapshot is a new one."""
         size_before = self.size
         if self._partners and self._partners.version == partners.version:
-            self._partners.of_item.update(partners.of_item)
+            self._partners.entries.update(partners.entries)
+            self._partners.unavailable = partners.unavailable
         else:
-            self._to_refill = list(self._partners.of_item) if self._partners else []
+            self._to_refill = list(self._partners.entries) if self._partners else []
             self._partners = partners
         self._checked_at = checked_at
         if self.size // _GROWTH_STEP != size_before // _GROWTH_STEP:

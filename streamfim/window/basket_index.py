@@ -14,11 +14,12 @@ from streamfim.core.rows import Array, Rows
 from streamfim.formats.encoded_events import UNDATED
 from streamfim.mining.baskets import Baskets, add_counts, count_items
 from streamfim.mining.jit import kernel
+from streamfim.mining.shards.view import BasketFacts
 from streamfim.window.arena import RowPlaces, as_one_row, packed
 from streamfim.window.baskets import FLAG_COMBINATIONS, HAS_BASKET, UNITED, OrderBaskets, baskets_of
 from streamfim.window.bounds import Reach, TimeRange
 from streamfim.window.census import Census
-from streamfim.window.columns import padded
+from streamfim.window.columns import LogColumn, padded
 from streamfim.window.delta import BasketDelta, SegmentedRows, Slide
 from streamfim.window.event_log import EVENTS_AT_ONCE, EventLog, distinct_events, renumbered
 from streamfim.window.orders import group_orders
@@ -54,6 +55,8 @@ class BasketIndex:
         self._slide = Slide(0)
         self._changes = 0  # rises whenever the baskets or their items' numbers change
         self._flags = log.columns.add(np.uint8)  # by slot
+        self._customers = log.columns.add(np.uint64)
+        self._days = log.columns.add(np.int32)
         self._united = log.add_row_column()
         self._by_segment = SegmentIndex(log.columns)
         self._flag_counts = np.zeros(FLAG_COMBINATIONS, np.int64)
@@ -115,9 +118,11 @@ class BasketIndex:
         return removed
 
     def _fill_slots(self, baskets: OrderBaskets) -> SegmentedRows:
-        slots, segments, flags, united = baskets
+        slots, segments, flags, united, customers, days = baskets
         has_basket = flags & HAS_BASKET > 0
         self._flags[slots] = flags
+        self._customers[slots] = customers
+        self._days[slots] = days
         self._united.put(slots[flags & UNITED > 0], united)
         self._by_segment.add(slots[has_basket], segments[has_basket])
         self._flag_counts += np.bincount(flags, minlength=FLAG_COMBINATIONS)
@@ -134,7 +139,7 @@ class BasketIndex:
             ends = np.cumsum(counts).tolist()
             present = (np.flatnonzero(counts[1:]) + 1).tolist()
             spans = {names[number]: slice(ends[number - 1], ends[number]) for number in present}
-        return SegmentedRows(packed(self._rows_in([slots], len(slots))), spans)
+        return SegmentedRows(packed(self._rows_in([slots], len(slots))), spans, self._customers[slots])
 
     def _record(self, delta: BasketDelta) -> None:
         """Bring the counts up to a step, and add it to the slide."""
@@ -175,14 +180,29 @@ class BasketIndex:
     def _kept_counts(self, segment: str) -> Array:
         return padded(self._segment_item_counts[segment], len(self._item_counts))
 
+    def facts(self, segment: str | None = None) -> BasketFacts:
+        """What else is known of the rows that `baskets` gives. It must be read before the window next changes."""
+        return BasketFacts(
+            customers=partial(self._column_of, self._customers, segment, self._changes),
+            days=partial(self._column_of, self._days, segment, self._changes),
+        )
+
+    def _column_of(self, column: LogColumn, segment: str | None, changes: int) -> Array:
+        values = np.empty(self.size if segment is None else self.size_of(segment), column.values.dtype)
+        size = 0
+        for slots in self._slots(segment, changes):
+            size = _copy_of_baskets(slots, self._flags.values, column.values, values, size)
+        return values
+
     def _lend_rows(self, segment: str | None, changes: int) -> Rows:
+        rows = self._rows_in(self._slots(segment, changes), self.size if segment is None else self.size_of(segment))
+        return Rows(rows.starts, rows.ends, self._log.arena.lend())
+
+    def _slots(self, segment: str | None, changes: int) -> Iterable[Array]:
+        """Batches of slots among which are those of the segment's baskets, as they were after so many changes."""
         if changes != self._changes:
             raise RuntimeError("the window has moved since these baskets were taken")
-        if segment is None:
-            rows = self._rows_in(self._log.by_arrival(), self.size)
-        else:
-            rows = self._rows_in([self._by_segment.slots_of(self._number(segment))], self.size_of(segment))
-        return Rows(rows.starts, rows.ends, self._log.arena.lend())
+        return self._log.by_arrival() if segment is None else [self._by_segment.slots_of(self._number(segment))]
 
     def _rows_in(self, batches: Iterable[Array], baskets: int) -> Rows:
         """The baskets in some batches of slots, which hold so many, where they lie in the arena."""
@@ -206,6 +226,16 @@ class BasketIndex:
 
     def _number(self, segment: str) -> int:
         return self._log.segment_numbering.numbers.get(segment, 0)
+
+
+@kernel
+def _copy_of_baskets(slots: Array, flags: Array, column: Array, values: Array, size: int) -> int:
+    """Append the value of each slot that has a basket, after the first `size`. Returns the new size."""
+    for slot in slots:
+        if flags[slot] & HAS_BASKET:
+            values[size] = column[slot]
+            size += 1
+    return size
 
 
 @kernel

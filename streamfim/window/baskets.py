@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array, Rows
+from streamfim.core.times import DAY_MS
 from streamfim.window.event_log import EventLog
 from streamfim.window.grouping import unite
 from streamfim.window.orders import Orders
@@ -17,7 +18,8 @@ HAD_IGNORED_ITEMS = 4
 TOO_LARGE = 8
 JOINED_LATE = 16
 GROWN_LATE = 32
-FLAG_COMBINATIONS = 64
+HAS_CUSTOMER = 64
+FLAG_COMBINATIONS = 128
 
 
 class OrderBaskets(NamedTuple):
@@ -27,6 +29,8 @@ class OrderBaskets(NamedTuple):
     segments: Array
     flags: Array
     united: Rows
+    customers: Array  # hashed; of an order's events that name different ones, any one counts
+    days: Array  # of each order's earliest purchase, counted from 1970 in UTC
 
 
 def baskets_of(log: EventLog, orders: Orders) -> OrderBaskets:
@@ -51,4 +55,7 @@ def baskets_of(log: EventLog, orders: Orders) -> OrderBaskets:
     is_united &= has_basket
     flags |= has_basket * np.uint8(HAS_BASKET) | is_united * np.uint8(UNITED)
     united = rows.take(is_united) if is_united.any() else Rows.from_lists([])  # no view may keep the arena from growing
-    return OrderBaskets(orders.events[orders.starts], orders.segments, flags, united)
+    customers = np.maximum.reduceat(log.customers[orders.events], orders.starts)
+    flags[has_basket & (customers > 0)] |= HAS_CUSTOMER
+    days = np.minimum.reduceat(log.times[orders.events], orders.starts) // DAY_MS
+    return OrderBaskets(orders.events[orders.starts], orders.segments, flags, united, customers, days)

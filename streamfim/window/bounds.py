@@ -42,11 +42,14 @@ class WindowClock:
     """Gives the bounds of the windows, which end with the pane that holds the present.
 
     A *period* is a window, known by its size, or BEFORE. That is there only with `compare` and several sizes.
+    A `lookback` beyond the longest window is one more period, for the partners.
     """
 
-    def __init__(self, settings: WindowSettings, zone: tzinfo, compare: bool = False) -> None:
+    def __init__(self, settings: WindowSettings, zone: tzinfo, compare: bool = False, lookback: int = 0) -> None:
         self.sizes = settings.sizes  # longest first
-        self.periods = [*self.sizes, BEFORE] if compare and len(self.sizes) > 1 else self.sizes
+        self.lookback = max(lookback, self.sizes[0])
+        self._lengths = sorted({self.lookback, *self.sizes}, reverse=True)
+        self.periods = [*self._lengths, BEFORE] if compare and len(self.sizes) > 1 else self._lengths
         self._now = -FOREVER  # the wall clock, kept from going back
         self._slide = settings.slide_ms
         self._from, self._to = settings.limits(zone)
@@ -79,7 +82,7 @@ class WindowClock:
         """The times that count in each period. An event in the future does not, even if it is in the last pane."""
         horizon = self.horizon()
         reaches = {}
-        for size in self.sizes:
+        for size in self._lengths:
             start, end = self.bounds(size) or TimeRange(horizon, horizon)
             end = max(start, min(end, horizon))
             reaches[size] = Reach(start, end, versions_until=end, retractions_until=max(end, horizon))
@@ -122,7 +125,7 @@ class WindowClock:
     def useful_times(self) -> TimeRange:
         """The times of the events that are in a window now, or may be later. The start never goes back."""
         earliest_present = self.events.trusted_time if self._follows_events else self.present()
-        start = self._from if earliest_present is None else self.bounds_at(earliest_present, self.sizes[0]).start
+        start = self._from if earliest_present is None else self.bounds_at(earliest_present, self.lookback).start
         return TimeRange(start, FOREVER if self._to is None else self._to)
 
     def expiry(self, retention: int) -> int | None:

@@ -7,7 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfim.core.rows import Array
-from streamfim.window.baskets import FLAG_COMBINATIONS, GROWN_LATE, HAD_IGNORED_ITEMS, JOINED_LATE, TOO_LARGE
+from streamfim.window.baskets import (
+    FLAG_COMBINATIONS,
+    GROWN_LATE,
+    HAD_IGNORED_ITEMS,
+    HAS_CUSTOMER,
+    JOINED_LATE,
+    TOO_LARGE,
+)
 from streamfim.window.reused_ids import refuse_reuse, reuse_warnings
 from streamfim.window.warnings import WindowWarning
 
@@ -42,6 +49,10 @@ class Census(NamedTuple):
     def size_of(self, segment: str | None) -> int:
         """The number of baskets of one segment, or with None of all."""
         return self.size if segment is None else self.segment_sizes.get(segment, 0)
+
+    def has_customers(self) -> bool:
+        """Whether any basket's customer is known."""
+        return self._count_flag(HAS_CUSTOMER) > 0
 
     def left_out(self) -> LeftOut:
         """What --ignore-item and --max-basket-size have done."""

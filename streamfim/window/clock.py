@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from streamfim.core.rows import Array
-from streamfim.core.times import FOREVER
+from streamfim.core.times import DAY_MS, FOREVER
 from streamfim.formats.encoded_events import PURCHASE, EncodedEvents
 from streamfim.window.buckets import buckets_of
 
@@ -18,7 +18,6 @@ TRUSTED_RANK = 1_000  # deletion follows this newest order, so that wrong dates 
 HANDFUL = 20  # the most orders that can wait beyond a gap
 _WELL_FILLED = 50  # the fewest orders in a window that keeps them waiting
 _OUTNUMBERED = 5  # and how many it must have for each of them
-_DAY_MS = 86_400_000
 _NO_KEY = 0
 _ORDER = np.dtype([("time", np.int64), ("key", np.uint64), ("offset", np.int64), ("source", object)])
 
@@ -63,7 +62,7 @@ class EventClock:
     def __init__(self, windows: Sequence[int]) -> None:
         self.time: int | None = None
         self.waiting: ClockGap | None = None  # the orders beyond it do not move the clock yet
-        self.least_mend = min(_DAY_MS, max(windows) // 2)  # a date that is mended by less leaves the clock as it is
+        self.least_mend = min(DAY_MS, max(windows) // 2)  # a date that is mended by less leaves the clock as it is
         self._windows = windows
         self._mended: Mapping[int, int] = {}
         self._dated = np.zeros(0, _ORDER)  # `_newest` with its dates mended
@@ -112,7 +111,7 @@ class EventClock:
         metadata = events.metadata
         id_hashes = metadata.ids[:, 0]
         # An id that comes again on another day is another order, or ids that start again daily would stop deletion.
-        keys = np.where(id_hashes, id_hashes + (metadata.times // _DAY_MS).astype(np.uint64), _NO_KEY)
+        keys = np.where(id_hashes, id_hashes + (metadata.times // DAY_MS).astype(np.uint64), _NO_KEY)
         arrivals = _Arrivals(metadata.times, keys, events.offsets, source)
         self._note(arrivals.take(metadata.kinds == PURCHASE), now)
 
@@ -226,7 +225,7 @@ class EventClock:
 
 
 def _id_hashes(times: Array, keys: Array) -> Array:
-    return np.where(keys, keys - (times // _DAY_MS).astype(np.uint64), _NO_KEY)
+    return np.where(keys, keys - (times // DAY_MS).astype(np.uint64), _NO_KEY)
 
 
 def _newest_orders(times: Array, keys: Array) -> Array:

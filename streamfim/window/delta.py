@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from streamfim.core.rows import Rows
+from streamfim.core.rows import Array, Rows
 
 _NO_ROWS = slice(0)
 
@@ -14,10 +14,15 @@ class SegmentedRows(NamedTuple):
 
     rows: Rows
     spans: Mapping[str, slice]  # the rows of each segment that has some
+    customers: Array
 
     def of(self, segment: str | None) -> Rows:
         """The rows of one segment, or with None all of them."""
         return self.rows if segment is None else self.rows.take(self.spans.get(segment, _NO_ROWS))
+
+    def customers_of(self, segment: str | None) -> Array:
+        """The customers of those rows."""
+        return self.customers if segment is None else self.customers[self.spans.get(segment, _NO_ROWS)]
 
 
 class BasketDelta(NamedTuple):

@@ -49,6 +49,7 @@ class EventLog:
         self.segments = self.columns.add(np.int32)
         self.versions = self.columns.add(np.int64)
         self.lines = self.columns.add(np.uint64)
+        self.customers = self.columns.add(np.uint64)
         self.sources = SourceTable(self.columns)
         self.rows = self.add_row_column()
 
@@ -72,6 +73,7 @@ class EventLog:
         self.segments[positions] = self.segment_numbering.hold(events.segment_names, metadata.segments)
         self.versions[positions] = metadata.versions
         self.lines[positions] = metadata.lines
+        self.customers[positions] = metadata.customers
         self.sources.add(positions, source)
         self.has_versions |= bool(metadata.versions.any())
 

@@ -27,8 +27,10 @@ class WindowSet:
     which events are forgotten. `slide` takes the bounds from the caller, who may know of other shards.
     """
 
-    def __init__(self, settings: WindowSettings, zone: tzinfo, item_mapper: ItemMapper, compare: bool = False) -> None:
-        self.clock = WindowClock(settings, zone, compare)
+    def __init__(
+        self, settings: WindowSettings, zone: tzinfo, item_mapper: ItemMapper, compare: bool = False, lookback: int = 0
+    ) -> None:
+        self.clock = WindowClock(settings, zone, compare, lookback)
         self._log = EventLog(item_mapper)
         self.by_period = {period: BasketIndex(self._log) for period in self.clock.periods}
         # Since the windows last moved.

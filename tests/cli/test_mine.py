@@ -128,7 +128,8 @@ def test_evaluate_beats_best_sellers_where_items_come_in_pairs():
     assert (partners["method"], partners["carts"], partners["hit_rate"]) == ("partners", 40, 1)
     assert sellers["hit_rate"] < 0.6
     assert "Tested on 2 days" in done.stderr
-    assert call("evaluate -", input=as_lines(events)).lines[0] == "method carts hit_rate coverage items_with_partners"
+    heading = "method carts hit_rate coverage with partners window ± commonest in lists"
+    assert call("evaluate -", input=as_lines(events)).lines[0] == heading
 
 
 def test_an_unexpected_end_of_file_is_named_and_not_taken_for_ctrl_d(monkeypatch):

@@ -72,7 +72,7 @@ def test_changes_are_the_same_from_the_store_and_from_the_file():
     }  # fmt: skip
     assert call("changes orders.jsonl --output jsonl", *FLAGS).rows == rows
     assert sides(call("changes orders.jsonl --consequent C --output jsonl", *FLAGS).rows) == {"T>C"}
-    assert call("changes").lines[0] == "antecedent consequent change count was support confidence was lift p_value"
+    assert call("changes").lines[0] == "antecedent consequent change moved tested now was count was p_value"
     assert call("changes", columns=60).lines[0] == "antecedent consequent change count was confidence was"
 
 
@@ -80,7 +80,7 @@ def test_changes_up_to_an_earlier_day():
     done = call("changes orders.jsonl --to 2026-02-22", *FLAGS)
     assert done.lines == ["0 changes."]
     assert "126 baskets from 2026-02-15T00:00:00Z up to 2026-02-22T00:00:00Z, against 252" in done.stderr
-    assert "none has changed by more than chance" in done.stderr
+    assert "none differs by more than chance" in done.stderr
 
 
 def test_recommend():

@@ -7,9 +7,10 @@ import pytest
 from scipy import stats
 
 import streamfim
-from streamfim.mining.statistics import binomial_tail, discoveries, hypergeometric_tail
+from streamfim.mining.statistics import binomial_tail
 from streamfim.plugins import Counts
 from streamfim.plugins.registry import load_registry
+from streamfim.results.statistics import discoveries, hypergeometric_tail
 from streamfim.testing import check_measure
 from tests.support.shorthand import arrows, baskets
 

@@ -132,8 +132,12 @@ def test_recommendations_give_reasons_honour_exclusions_and_end_with_best_seller
     assert {one.item: one.because for one in found} == {"x": ["a", "b"], "y": ["b"], "q": ["a"], "n": None}
     assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
     assert [one.item for one in client.recommend("a", limit=1, segment="FR")] == ["q"]
-    assert client.recommend("b", limit=2, segment="FR") == client.recommend("b", limit=2)
-    assert client.recommend("a", segment="nowhere") == client.recommend("a")
+
+    def marked(recommendations):
+        return [msgspec.structs.replace(one, scope="all segments") for one in recommendations]
+
+    assert client.recommend("b", limit=2, segment="FR") == marked(client.recommend("b", limit=2))
+    assert client.recommend("a", segment="nowhere") == marked(client.recommend("a"))
 
 
 def test_a_cart_is_one_round_trip(redis_server, publish):
@@ -142,7 +146,7 @@ def test_a_cart_is_one_round_trip(redis_server, publish):
     redis_server.client.config_resetstat()
     assert client.recommend(["gin", "pasta", "tea"])[0].item == "tonic water"
     calls = {name: stat["calls"] for name, stat in redis_server.client.info("commandstats").items()}
-    assert calls == {"cmdstat_config|resetstat": 1, "cmdstat_hmget": 1}
+    assert calls == {"cmdstat_config|resetstat": 1, "cmdstat_hmget": 1, "cmdstat_smembers": 1}
 
 
 def test_the_documented_node_look_up_agrees_with_client(redis_server, publish, tmp_path):
@@ -150,20 +154,32 @@ def test_the_documented_node_look_up_agrees_with_client(redis_server, publish, t
     client = publish(redis_server.url, Shop().events(3_000, 1000 * T0, 1000 * (T0 + DAY), summer=True))
     chance = random.Random(0)
     items = [*client.item_counts(), "unknown"]
-    carts = [[chance.sample(items, chance.randint(1, 5)), chance.sample(items, 3)] for _ in range(40)]
-    # The one method of node-redis that the page uses, answered by the real server.
+    segments = [None, "nowhere", *(row.segment for row in client.segments())]
+    carts = [
+        [chance.sample(items, chance.randint(1, 5)), 10, chance.sample(items, 3), chance.choice(segments)]
+        for _ in range(40)
+    ]
+    client.unavailable(add=items[1:4])
+    client.unavailable(segments[2], add=items[4:9])
+    # The two methods of node-redis that the page uses, answered by the real server.
     harness = f"""
         import {{ execFileSync }} from "node:child_process";
-        const ask = (...words) => execFileSync("redis-cli", ["-2", "--json", "-p", "{redis_server.port}", ...words]);
-        const redis = {{ hmGet: async (key, fields) => JSON.parse(ask("HMGET", key, ...fields)) }};
+        const ask = (...words) =>
+          JSON.parse(execFileSync("redis-cli", ["-2", "--json", "-p", "{redis_server.port}", ...words]));
+        const redis = {{
+          hmGet: async (key, fields) => ask("HMGET", key, ...fields),
+          sMembers: async (key) => ask("SMEMBERS", key),
+        }};
         const answers = [];
-        for (const [cart, exclude] of {json.dumps(carts)}) answers.push(await recommend(redis, cart, 10, exclude));
+        for (const request of {json.dumps(carts)}) answers.push(await recommend(redis, ...request));
         console.log(JSON.stringify(answers));
     """
     (tmp_path / "look-up.mjs").write_text(code_blocks("docs/querying.md", "js")[0] + harness)
     answers = json.loads(subprocess.run(["node", tmp_path / "look-up.mjs"], capture_output=True, check=True).stdout)
-    expected = [client.recommend(cart, 10, exclude) for cart, exclude in carts]
-    assert answers == msgspec.to_builtins(expected)
+    expected = [client.recommend(cart, limit, exclude, segment=segment) for cart, limit, exclude, segment in carts]
+    assert answers == msgspec.to_builtins(
+        [[msgspec.structs.replace(row, scope=None) for row in rows] for rows in expected]
+    )
 
 
 def test_changes_are_published_with_two_windows(store, publish):

@@ -12,7 +12,7 @@ from streamfim.kafka.clusters import options_for
 from streamfim.kafka.kafka_python.errors import translate_bootstrap_errors, translate_errors
 from streamfim.kafka.kafka_python.options import parse_options
 from streamfim.kafka.options import CheckedOptions
-from streamfim.kafka.protocol import Address
+from streamfim.kafka.protocol import TopicAddress
 from tests.service.running import running, sales, to_end, topic_at, written
 from tests.support.identity_provider import CLIENT_ID, CLIENT_SECRET, IdentityProvider
 from tests.support.processes import run
@@ -170,7 +170,7 @@ def test_a_setting_that_a_mechanism_misses_is_no_outage():
     failures = deque([errors.KafkaConfigurationError("Is AWS_DEFAULT_REGION set?")])
     with (
         pytest.raises(InputError, match="AWS_DEFAULT_REGION"),
-        translate_errors(Address("a", "orders"), CheckedOptions({}, None)),
-        translate_bootstrap_errors(Address("a", "orders"), CheckedOptions({}, None), failures),
+        translate_errors(TopicAddress("a", "orders"), CheckedOptions({}, None)),
+        translate_bootstrap_errors(TopicAddress("a", "orders"), CheckedOptions({}, None), failures),
     ):
         raise errors.KafkaTimeoutError

@@ -18,7 +18,7 @@ def hours_of_orders(first, count, orders_an_hour=150):
     for hour in range(first, first + count):
         start = START_MS + hour * HOUR_MS
         orders = Shop(hour).events(orders_an_hour, start, start + HOUR_MS, summer=hour >= 24)
-        events += [order | {"version": 1} for order in orders]
+        events += [order | {"version": 1, "customer": f"c{place % 97}"} for place, order in enumerate(orders)]
         events += [{"time": order["time"], "items": order["items"]} for order in orders[::15]]
         earlier = Shop(hour - 1).events(orders_an_hour, start - HOUR_MS, start, summer=False)
         events += [order | {"version": 2} for order in earlier[::9]]
@@ -29,8 +29,8 @@ def hours_of_orders(first, count, orders_an_hour=150):
 def all_features(folder):
     """The service's settings, with the defaults that the tests' workers otherwise replace."""
     catalogue = folder / "catalogue.csv"
-    rows = [f"{product},{product.title()},aisle {number % 9}" for number, product in enumerate(PRODUCTS)]
-    catalogue.write_text("\n".join(["sku,name,aisle", *rows]))
+    rows = [f"{product},{product.title()},aisle {number % 9},{number}.5" for number, product in enumerate(PRODUCTS)]
+    catalogue.write_text("\n".join(["sku,name,aisle,price", *rows]))
     plugin = folder / "gap.py"
     plugin.write_text(
         "from streamfim.plugins import Measure, hookimpl\n"
@@ -51,6 +51,9 @@ def all_features(folder):
         "catalogue": catalogue,
         "level": ["sku", "aisle"],
         "ignore_item": [PRODUCTS[3]],
+        "never_recommend": ["aisle=aisle 2"],
+        "variety": "aisle",
+        "retention": "33h",
         "plugin": [plugin],
         "measures": ["gap"],
     }

@@ -27,7 +27,7 @@ class Crew:
         self._wishes.append((leave, join))
 
     def _open_windows(self, config, lease, context, _):
-        settings = config.shard_settings(compare=True)
+        settings = config.shard_settings(compare=True, retention=context.settings.retention or 0)
         members = LocalMembers(self.shards)
         gather = members.gather
 

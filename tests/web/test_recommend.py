@@ -10,7 +10,7 @@ import pytest
 
 from streamfim import Client
 from streamfim.cli.demo.shop import PRODUCTS
-from streamfim.query.partners import StoredPartners
+from streamfim.results.shelf import Entry, Shelf
 from streamfim.web.api import create_api
 from streamfim.web.recommending import Recommender
 from tests.web.shop import FORMULA, append, http
@@ -60,10 +60,10 @@ class VersionedPartners:
         self.version = "old"
         self.reads = []
 
-    def partners(self, items, window, segment):
+    def shelf(self, items, window, segment):
         self.reads.append(set(items))
         partner = json.dumps([{"item": self.version, "score": 1, "count": 1, "lift": 1}]).encode()
-        return StoredPartners((self.version,), b"[]", dict.fromkeys(items, partner))
+        return Shelf(version=(self.version,), entries={item: Entry([item], [partner]) for item in items})
 
 
 def test_the_items_that_were_cached_are_read_from_a_new_snapshot_along_with_others():

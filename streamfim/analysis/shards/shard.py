@@ -29,6 +29,7 @@ class ShardSettings(NamedTuple):
     zone: tzinfo
     item_mapper: ItemMapper
     compare: bool
+    lookback: int = 0  # of the partners, in milliseconds; it is a period of its own if it is beyond the windows
 
 
 class ViewKey(NamedTuple):
@@ -111,7 +112,9 @@ class Shard:
             if slide.changes[segment]:
                 for delta in slide.deltas or ():
                     memory.update(delta.added.of(segment), delta.removed.of(segment))
-            if slide.deltas is None or memory.follower is None:
+                    memory.note(1, delta.added.of(segment), delta.added.customers_of(segment))
+                    memory.note(-1, delta.removed.of(segment), delta.removed.customers_of(segment))
+            if slide.deltas is None or (memory.follower is None and memory.journal is None):
                 del self._memories[ViewKey(period, segment)]
 
     def number_items(self, first: int, common_numbers: Array, catalogue_size: int) -> None:
@@ -129,9 +132,10 @@ class Shard:
     def view(self, key: ViewKey) -> ShardView:
         """This shard's part of a view."""
         if self._last_view is None or self._last_view[0] != key:
-            baskets = self.windows.by_period[key.period].baskets(key.segment)
+            window = self.windows.by_period[key.period]
+            baskets = window.baskets(key.segment)
             memory = self._memories.setdefault(key, ViewMemory())
             memory.changes_left = len(baskets)
             share = Fraction(int(np.count_nonzero(self.held)), BUCKETS)
-            self._last_view = (key, ShardView(baskets, self._numbers, share, memory))
+            self._last_view = (key, ShardView(baskets, self._numbers, share, memory, window.facts(key.segment)))
         return self._last_view[1]

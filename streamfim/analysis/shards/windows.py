@@ -46,12 +46,12 @@ class ShardedWindows(Generic[ShardT]):
     """
 
     def __init__(self, settings: ShardSettings, members: Members[ShardT]) -> None:
-        self.clock = WindowClock(settings.windows, settings.zone, settings.compare)
+        self.clock = WindowClock(settings.windows, settings.zone, settings.compare, settings.lookback)
         self.censuses: dict[int, Census] = {}  # by period, as of the last slide
         self.shards: ShardGroup[ShardT] = LocalGroup([])
         self._members = members
         self._placement: dict[str, Array] = {}
-        self._names: list[str] = []  # by common number; it only grows, and is replaced when the numbers change
+        self.names: list[str] = []  # by common number; it only grows, and is replaced when the numbers change
         self._numbers: dict[str, int] = {}
         self._is_unsure = False  # whether a shard may have changed without a report
 
@@ -95,7 +95,7 @@ class ShardedWindows(Generic[ShardT]):
         self._number_items(reports, was_unsure)
         periods = self.clock.periods
         self.censuses = {period: Census.total([report.censuses[period] for report in reports]) for period in periods}
-        if self.longest.size > MAX_WINDOW_BASKETS:
+        if self.censuses[self.clock.lookback].size > MAX_WINDOW_BASKETS:
             raise InputError(f"a window holds at most {MAX_WINDOW_BASKETS:,} baskets; shorten it, or split the stream")
         self._is_unsure = False
 
@@ -110,7 +110,8 @@ class ShardedWindows(Generic[ShardT]):
         """The baskets of one segment of a period, or with None all of them. They are valid until the next change."""
         views = self.shards.within(Shard.view, ViewKey(period, segment))
         item_counts = summed(views.ask(ShardView.item_counts))
-        return ShardedBaskets(views, self._names, item_counts, self.censuses[period].size_of(segment))
+        census = self.censuses[period]
+        return ShardedBaskets(views, self.names, item_counts, census.size_of(segment), census.has_customers())
 
     def warnings(self) -> list[WindowWarning]:
         """What is suspicious about the events' ids and times."""
@@ -124,12 +125,12 @@ class ShardedWindows(Generic[ShardT]):
 
     def _number_items(self, reports: Sequence[SlideReport], has_new_shards: bool) -> None:
         """Give the shards' new items their common numbers."""
-        has_forgotten_items = bool(self._names) and any(not report.numbered for report in reports)
+        has_forgotten_items = bool(self.names) and any(not report.numbered for report in reports)
         if not has_new_shards and not has_forgotten_items and not any(report.new_names for report in reports):
             return
         new_numbers = []
         for report in reports:
-            self._names += [name for name in report.new_names if name not in self._numbers]
+            self.names += [name for name in report.new_names if name not in self._numbers]
             new_numbers.append(numbered(report.new_names, self._numbers))
         firsts = [report.numbered for report in reports]
         self._send_numbers(firsts, new_numbers)
@@ -139,14 +140,14 @@ class ShardedWindows(Generic[ShardT]):
     def _forget_unused_items(self) -> None:
         old_numbers = self.shards.ask(Shard.common_numbers)
         used = np.fromiter(dict.fromkeys(np.concatenate(old_numbers).tolist()), np.int32)
-        if len(self._names) > _MOST_NAMES_A_USED_ONE * len(used):
-            new_numbers = ranks_of(used, len(self._names))
-            self._names = [self._names[item] for item in used.tolist()]
-            self._numbers = {name: number for number, name in enumerate(self._names)}
+        if len(self.names) > _MOST_NAMES_A_USED_ONE * len(used):
+            new_numbers = ranks_of(used, len(self.names))
+            self.names = [self.names[item] for item in used.tolist()]
+            self._numbers = {name: number for number, name in enumerate(self.names)}
             self._send_numbers([0] * len(old_numbers), [new_numbers[numbers] for numbers in old_numbers])
 
     def _send_numbers(self, firsts: list[int], numbers: list[Array]) -> None:
-        catalogue_sizes = [len(self._names)] * len(firsts)
+        catalogue_sizes = [len(self.names)] * len(firsts)
         self.shards.ask_each(Shard.number_items, list(zip(firsts, numbers, catalogue_sizes, strict=True)))
 
 

@@ -1,4 +1,4 @@
-"""The commands for whoever looks after a stream: `plugins`, `retire` and `reset`."""
+"""The commands for whoever looks after a stream: `plugins`, `retire`, `forget` and `reset`."""
 
 import sys
 from contextlib import closing
@@ -10,6 +10,7 @@ from streamfim.cli.output import say, write_listing
 from streamfim.config.options import RawSettings, build
 from streamfim.config.settings import PluginSettings, StoreSettings
 from streamfim.core.errors import InputError
+from streamfim.core.text import counted, to_names
 from streamfim.results.listing import Listing
 from streamfim.results.row_types import PluginSummary
 
@@ -41,6 +42,27 @@ def retire(raw: RawSettings, retired: str) -> None:
     with closing(open_store(settings.store)) as store:
         source = retire_source(Stream(store, settings.stream), retired)
     say(f"Retired {source}. Its events stay until the window has passed them.")
+
+
+@command(StoreSettings)
+@click.option("--customer", "customers", metavar="ID", multiple=True, help="A customer. May be repeated.")
+@click.option("--id", "ids", metavar="ID", multiple=True, help="An order, in every segment. May be repeated.")
+def forget(raw: RawSettings, customers: tuple[str, ...], ids: tuple[str, ...]) -> None:
+    """Take a customer's or an order's events out of the store, and keep them out."""
+    if not customers and not ids:
+        raise InputError("give --customer ID or --id ID")
+    from streamfim.ingest import forgetting
+    from streamfim.store import open_store
+    from streamfim.store.stream import Stream
+
+    settings = build(StoreSettings, raw)
+    with closing(open_store(settings.store)) as store:
+        events = forgetting.forget(Stream(store, settings.stream), to_names(customers), to_names(ids))
+    say(f"Removed {counted(events, 'stored event')}. Any that are read from now on are skipped.")
+    if events:
+        say("The rules and partners follow at the miner's next refresh.")
+    elif customers:
+        say("Events that were stored without their customer can be found only by --id.")
 
 
 @command(StoreSettings)

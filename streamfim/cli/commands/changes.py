@@ -1,20 +1,17 @@
 """The `changes` command: how the rules of a recent period differ from those of the period before."""
 
-from collections.abc import Sequence
-
 import click
 
 from streamfim.cli.options import command, existing_files, refuse_flags_that_need_a_file
 from streamfim.cli.output import say, write_listing
-from streamfim.cli.published import ROW_SELECTION, incomplete_notes, open_client, query_keywords
+from streamfim.cli.published import incomplete_notes, open_client, query_keywords
 from streamfim.config.fields import Fields
-from streamfim.config.options import RawSettings, build
+from streamfim.config.options import RawSettings
 from streamfim.config.settings import (
-    SERVICE_DEFAULTS,
+    CHANGES_DEFAULTS,
     BasketSettings,
     Constraints,
     MiningSettings,
-    OutputSettings,
     PluginSettings,
     StoreSettings,
     WindowSettings,
@@ -35,39 +32,35 @@ from streamfim.results.listing import Listing
     BasketSettings,
     Fields,
     PluginSettings,
-    defaults=SERVICE_DEFAULTS | {"window": "7d,30d"},
+    defaults=CHANGES_DEFAULTS,
 )
 @click.argument("files", metavar="[FILE...]", nargs=-1, callback=existing_files)
-def changes(raw: RawSettings, files: tuple[str, ...]) -> None:
+@click.option("--against", metavar="NAME", help="Compare --segment with this segment, in the longest window.")
+def changes(raw: RawSettings, files: tuple[str, ...], against: str | None) -> None:
     """List the rules that are new, stronger, weaker or gone.
 
     The shortest window is compared with the part of the longest window that lies before it. With FILE, both are
     mined from the file; without it, the worker's published comparison is read. The settings under Windows, Mining,
     Baskets and Input apply only to a file.
     """
-    listing = _changes_in_files(files, raw) if files else _published_changes(raw)
-    write_listing(listing, raw)
+    if files:
+        from streamfim.cli import offline
+
+        write_listing(offline.changes_of(files, raw, against), raw)
+    else:
+        write_listing(_published_changes(raw, against), raw)
 
 
-def _changes_in_files(files: Sequence[str], raw: RawSettings) -> Listing:
-    """Find all the changes first and select among them afterwards, as happens with published changes."""
-    from streamfim.analysis.config import MiningConfig
-    from streamfim.cli import offline
-
-    config = MiningConfig({name: value for name, value in raw.items() if name not in ROW_SELECTION})
-    all_changes = offline.changes_of(files, config)
-    output = build(OutputSettings, raw)
-    selected = all_changes.where(build(Constraints, raw)).sorted_by(output.sort)
-    return selected.listing()[: output.limit]
-
-
-def _published_changes(raw: RawSettings) -> Listing:
-    """Read the changes from the store, and say which periods they compare."""
+def _published_changes(raw: RawSettings, against: str | None) -> Listing:
+    """Read the changes from the store, and say what they compare."""
     refuse_flags_that_need_a_file(WindowSettings, MiningSettings, BasketSettings, Fields)
     with open_client(raw) as client:
-        listing = client.changes(**query_keywords(raw))
+        listing = client.changes(against=against, **query_keywords(raw))
     recent = listing.meta["compared"]["recent"]
     before = listing.meta["compared"]["before"]
-    say(f"{counted(recent['baskets'], 'basket')} since {recent['start']}, against {before['baskets']:,} before.")
+    if against:
+        say(f"{counted(recent['baskets'], 'basket')} of {raw['segment']}, against {before['baskets']:,} of {against}.")
+    else:
+        say(f"{counted(recent['baskets'], 'basket')} since {recent['start']}, against {before['baskets']:,} before.")
     say(*incomplete_notes(listing.meta))
     return listing

@@ -14,6 +14,7 @@ from streamfim.config.settings import (
     BasketSettings,
     ClusterSettings,
     Constraints,
+    ListSettings,
     MiningSettings,
     OutputSettings,
     PluginSettings,
@@ -30,7 +31,15 @@ _files_argument = click.argument("files", metavar="FILE...", nargs=-1, required=
 
 
 @command(
-    MiningSettings, OutputSettings, Constraints, BasketSettings, WindowSettings, Fields, ClusterSettings, PluginSettings
+    MiningSettings,
+    OutputSettings,
+    Constraints,
+    ListSettings,
+    BasketSettings,
+    WindowSettings,
+    Fields,
+    ClusterSettings,
+    PluginSettings,
 )
 @_files_argument
 @click.option("--explain", is_flag=True, help="Show the algorithm's work on a small file, step by step.")
@@ -61,12 +70,20 @@ def mine(raw: RawSettings, files: tuple[str, ...], explain: bool) -> None:
     "window",
     "from_",
     "to",
+    "retention",
+    ListSettings,
+    "consequent",
+    "not_consequent",
     BasketSettings,
     Fields,
     "output",
     PluginSettings,
     defaults=SERVICE_DEFAULTS,
-    help_texts={"from_": "The first test day.", "to": "Test no day after this."},
+    help_texts={
+        "from_": "The first test day.",
+        "to": "Test no day after this.",
+        "window": "A window to try. May be repeated. Default: 30d.",
+    },
 )
 @_files_argument
 def evaluate(raw: RawSettings, files: tuple[str, ...]) -> None:
@@ -77,4 +94,4 @@ def evaluate(raw: RawSettings, files: tuple[str, ...]) -> None:
 
     config = MiningConfig(raw)
     events = offline.events_of(files, config)
-    write_listing(evaluate.evaluate(events, config), raw)
+    write_listing(evaluate.evaluate(events, config, raw.get("retention")), raw)

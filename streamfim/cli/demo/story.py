@@ -15,14 +15,13 @@ import msgspec
 
 from streamfim.cli.demo.shop import Shop
 from streamfim.cli.output import say
-from streamfim.core.times import now_ms
+from streamfim.core.times import DAY_MS, now_ms
 from streamfim.results.listing import show
 
 if TYPE_CHECKING:
     from streamfim.query.client import Client
     from streamfim.worker.lifecycle import Worker
 
-_DAY_MS = 86_400_000
 _ORDERS_PER_DAY = 1_500
 _HISTORY_DAYS = 14
 _STORY_DAYS = 6
@@ -47,7 +46,7 @@ class Story:
         self._orders_file = orders_file
         self._shop = Shop()
         self._orders_written = 0
-        self._next_day = now_ms() // _DAY_MS - _HISTORY_DAYS - _STORY_DAYS  # in days since 1970
+        self._next_day = now_ms() // DAY_MS - _HISTORY_DAYS - _STORY_DAYS  # in days since 1970
         self._reported_rules: set[str] = set()
 
     def play(self, seconds: float) -> None:
@@ -88,8 +87,8 @@ class Story:
         print(f"\nFor a cart of {' and '.join(cart)}, the shop would suggest: {', '.join(items)}.", flush=True)
 
     def _append_orders(self, days: int, summer: bool) -> None:
-        start_ms = self._next_day * _DAY_MS
-        end_ms = start_ms + days * _DAY_MS
+        start_ms = self._next_day * DAY_MS
+        end_ms = start_ms + days * DAY_MS
         orders = self._shop.events(days * _ORDERS_PER_DAY, start_ms, end_ms, summer)
         with self._orders_file.open("ab") as file:
             file.write(msgspec.json.Encoder().encode_lines(orders))

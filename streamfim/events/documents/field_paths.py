@@ -27,6 +27,7 @@ class FieldPaths:
         self.ids = _single_value_paths("--id-field", fields.id_field or ["id"])
         self.times = _single_value_paths("--time-field", fields.time_field or ["time"])
         self.segment = _optional_path("--segment-field", fields.segment_field or "segment")
+        self.customer = _optional_path("--customer-field", fields.customer_field or "customer")
         self.version = _optional_path("--version-field", fields.version_field)
         self.line = _optional_path("--line-field", fields.line_field)
         self.delete = _optional_path("--preset", preset.delete_field)
@@ -67,7 +68,9 @@ class FieldPaths:
 
     def _value_paths(self) -> list[FieldPath]:
         """Return the paths that the flags give, other than that of the items."""
-        optional_paths = filter(None, [self.segment, self.version, self.line, self.delete, self.quantity])
+        optional_paths = filter(
+            None, [self.segment, self.customer, self.version, self.line, self.delete, self.quantity]
+        )
         filtered_paths = [field_filter.path for field_filter in self.line_filters]
         return [*self.ids, *self.times, *optional_paths, *filtered_paths, *self.conditions.paths, CANCEL_PATH]
 

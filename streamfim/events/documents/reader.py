@@ -114,13 +114,14 @@ class DocumentReader:
             in_doubt &= ~order_lines.may_lack_items()
             rejections.reject(in_doubt & lacks_path(documents, paths.items), items_missing(self._fields.items_field))
 
-        # 4. Its items and its time.
+        # 4. Its items, its time and its customer.
         names, rows = self._read_items(order_lines, cancels, rejections)
         own_times = self._read_times(documents.without_defaults(), rejections)
         undated = own_times == NO_TIME
         times = np.where(undated, times, own_times)
 
-        events = Events(names, rows, offsets, times, ids, segments, cancels, versions, lines, undated)
+        customers = self._read_customers(documents.without_defaults())
+        events = Events(names, rows, offsets, times, ids, segments, cancels, versions, lines, undated, customers)
         return rejections.batch(events, end)
 
     def _read_ids(self, documents: Nodes, plain_cancels: Array, rejections: Rejections) -> list[str]:
@@ -143,6 +144,13 @@ class DocumentReader:
         if self._preset.cancels_are_final:
             versions[cancels] = NO_VERSION
         return versions
+
+    def _read_customers(self, documents: Nodes) -> list[str] | None:
+        """A value that names nobody, such as an object, is no customer. It must not cost the purchase."""
+        values = follow(documents, self.paths.customer).values()
+        if values.count(None) == len(values):
+            return None
+        return read_names(values, Rejections(np.arange(len(values))))
 
     def _may_delete(self, ids: list[str], versions: Array | None) -> Array:
         """Return a mask of the documents that are deletes if they hold no purchase."""

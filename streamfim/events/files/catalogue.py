@@ -1,6 +1,7 @@
 """Reads the catalogue: the table that says which category, brand or other level each item belongs to."""
 
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import ExitStack
 from itertools import compress
 from pathlib import Path
@@ -28,17 +29,21 @@ def read_catalogue(path: Path, fields: Fields) -> dict[str, list[str]]:
     with naming_file_in_errors(str(path)), ExitStack() as stack:
         source = ByteSource(path, path.name, None, stack)
         table = _open_table(source, fields.encoding)
-        header = table.header
-        _refuse_repeated_names(header)
-        named_columns = _named_columns(header)
-        sku_column = _find_sku_column(header, named_columns)
+        return catalogue_columns(table.header, table.blocks)
 
-        columns: dict[int, list[str]] = {index: [] for index in (sku_column, *named_columns)}
-        for block in table.blocks:
-            _refuse_malformed_rows(block, len(header))
-            for index, names in columns.items():
-                column = block.column(index)
-                names.extend(column.cells(map(cell_name, column.values)).tolist())
+
+def catalogue_columns(header: list[str], blocks: Iterable[Block]) -> dict[str, list[str]]:
+    """Do as `read_catalogue` does, for any table."""
+    _refuse_repeated_names(header)
+    named_columns = _named_columns(header)
+    sku_column = _find_sku_column(header, named_columns)
+
+    columns: dict[int, list[str]] = {index: [] for index in (sku_column, *named_columns)}
+    for block in blocks:
+        _refuse_malformed_rows(block, len(header))
+        for index, names in columns.items():
+            column = block.column(index)
+            names.extend(column.cells(map(cell_name, column.values)).tolist())
     skus = columns[sku_column]
     return {header[index]: list(compress(names, skus)) for index, names in columns.items()}
 

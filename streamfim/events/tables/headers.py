@@ -17,6 +17,7 @@ def _compounds(nouns: Sequence[str], suffixes: Sequence[str]) -> list[str]:
 
 
 _ORDER_NOUNS = ["order", "invoice", "transaction", "basket", "receipt", "bill", "ticket", "cart", "trans", "txn"]
+_CUSTOMER_NOUNS = ["customer", "member", "user", "client", "household", "shopper", "buyer", "cust"]
 _ID_SUFFIXES = ["id", "no", "number", "num", "nr", ""]
 
 # Each list runs from the surest name to the least sure. The names are written as `folded` gives them, and are
@@ -53,7 +54,11 @@ _KNOWN_NAMES: dict[Role, list[str]] = {
         *_compounds(["order", "invoice", "transaction", "purchase", "event"], ["time"]),
         *["time", "uhrzeit", "heure", "hora", "时间"],
     ],
-    "customer": _compounds(["customer", "member", "user", "client"], _ID_SUFFIXES),
+    "customer": [
+        *_compounds(_CUSTOMER_NOUNS, ["id", "key", "no", "number", "num", "nr", "code", "email"]),
+        *["kundennummer", "kundennr", "idcliente", "idclient", "客户编号", "会员号", "email"],
+        *_compounds(_CUSTOMER_NOUNS, ["", "name"]),
+    ],
 }
 _ROW_NUMBER_NAMES = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
 _POSITION_NAMES = set(_compounds(["item"], _ID_SUFFIXES))
@@ -85,6 +90,11 @@ def recognise_columns(header: Sequence[str], excluded: Iterable[int] = ()) -> Re
 def is_row_number_name(name: str) -> bool:
     """Tell whether this is a usual name for a column that numbers the rows. A blank name is one."""
     return name in ("", "#") or folded(name) in _ROW_NUMBER_NAMES
+
+
+def may_name_a_kind_of_customer(name: str) -> bool:
+    """Tell whether a known name for a customer may as well head values such as "Member" and "Normal"."""
+    return folded(name) in _CUSTOMER_NOUNS
 
 
 def may_number_lines(name: str) -> bool:

@@ -17,6 +17,7 @@ from streamfim.events.tables.headers import (
     RecognisedColumns,
     are_numbered_names,
     is_row_number_name,
+    may_name_a_kind_of_customer,
     may_number_lines,
     quote_names,
     recognise_columns,
@@ -32,6 +33,7 @@ ASK_LAYOUT = (
 
 _MIN_SAMPLE_ROWS = 20
 _SAMPLE_CELLS = 50_000
+_FEWEST_CUSTOMERS = 8  # whose names have no digits
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d|0\.\d+$")  # 8:26, or a spreadsheet's fraction of a day
 
 
@@ -173,6 +175,16 @@ def _assign_id_quantity_and_time(
             roles.ids = [recognised["customer"], *roles.times]  # what one customer bought at one time
     if roles.layout != "table":
         roles.not_items.update(recognised.values())
+        if not fields.customer_field and "customer" in recognised:
+            _assign_customer(roles, recognised["customer"], sample)
+
+
+def _assign_customer(roles: ColumnRoles, column: int, sample: Sample) -> None:
+    """Take the column, unless it may hold only a few kinds of customer, or its cells are the baskets' ids."""
+    values = set(filled_cells(sample, column))
+    are_people = len(values) >= _FEWEST_CUSTOMERS or most(re.search(r"\d\d|\w\d|@", value) for value in values)
+    if roles.ids != [column] and (are_people or not may_name_a_kind_of_customer(roles.header[column])):
+        roles.customer = column
 
 
 def _time_columns(recognised: RecognisedColumns, sample: Sample) -> list[int]:

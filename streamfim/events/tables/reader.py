@@ -39,7 +39,7 @@ from streamfim.events.tables.cells import (
 )
 from streamfim.events.tables.items import ItemReader, ReadItems, RowItems
 from streamfim.events.tables.roles import ColumnRoles, Flag
-from streamfim.events.values import cell_name
+from streamfim.events.values import cell_name, cell_text
 
 ReadTimeout = Callable[[], AbstractContextManager[None]]
 
@@ -131,8 +131,9 @@ class TableReader:
         segments = _read_names(block, self._roles.segment, cell_name, rejections) or [""] * block.size
         versions = self._read_versions(block, rejections)
         lines = _read_names(block, self._roles.line, cell_key, rejections)
+        customers = _read_names(block, self._roles.customer, cell_text, rejections)
 
-        events = Events(names, baskets, offsets, times, ids, segments, cancels, versions, lines)
+        events = Events(names, baskets, offsets, times, ids, segments, cancels, versions, lines, customers=customers)
         return rejections.batch(events, end)
 
     def _drop_rows_that_are_not_data(self, block: Block, rejections: Rejections) -> None:

@@ -30,6 +30,7 @@ class ColumnRoles:
     ids: list[int] = field(default_factory=list)  # several are joined into one id
     times: list[int] = field(default_factory=list)  # an instant, or a date and then a time of day
     segment: int | None = None
+    customer: int | None = None
     quantity: int | None = None
     version: int | None = None
     line: int | None = None
@@ -48,7 +49,7 @@ class ColumnRoles:
     def assigned(self) -> set[int]:
         """The columns that have a role, or that are left out."""
         columns = {*self.ids, *self.times, *self.where, *self.corrections, *self.ignored, *self.not_items}
-        columns.update(index for index in (self.item, self.segment, self.quantity) if index is not None)
+        columns.update(index for index in (self.item, self.segment, self.customer, self.quantity) if index is not None)
         return columns
 
     @property
@@ -72,6 +73,7 @@ class ColumnRoles:
             "--quantity-field": [self.quantity],
             "--time-field": self.times,
             "--segment-field": [self.segment],
+            "--customer-field": [self.customer],
             "--version-field": [self.version],
             "--line-field": [self.line],
             "--ignore-column": self.ignored,
@@ -119,6 +121,7 @@ def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
         ids=find_each("--id-field", fields.id_field),
         times=find_each("--time-field", fields.time_field),
         segment=find_one("--segment-field", fields.segment_field),
+        customer=find_one("--customer-field", fields.customer_field),
         quantity=find_one("--quantity-field", fields.quantity_field),
         version=find_one("--version-field", fields.version_field),
         line=find_one("--line-field", fields.line_field),
@@ -136,6 +139,7 @@ def columns_named_by_flags(fields: Fields) -> list[str]:
         fields.items_field,
         *fields.time_field,
         fields.segment_field,
+        fields.customer_field,
         fields.quantity_field,
         fields.version_field,
         fields.line_field,

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from pathlib import Path
 
 from streamfim.analysis.config import MiningConfig
 from streamfim.core.errors import InputError
@@ -31,7 +32,10 @@ class FileIngester:
         self.component = component
         self._config = config
         self._context = context
-        self._listing = FileListing(sources, context.stream.store.address, config.item_mapper.settings.catalogue)
+        catalogue = config.item_mapper.settings.catalogue
+        self._listing = FileListing(
+            sources, context.stream.store.address, catalogue if isinstance(catalogue, Path) else None
+        )
         self._watcher = FileWatcher(self._listing, context.clock)
         self._known = KnownFiles(context.stream)
         self._unreadable: dict[FollowedFile, UnreadableError] = {}

@@ -17,6 +17,7 @@ from streamfim.core.events import NO_TIME
 from streamfim.core.rows import Array
 from streamfim.events.files import Input
 from streamfim.formats.encoded_events import CANCEL, DELETE, EncodedEvents
+from streamfim.ingest.customers import CustomerRecord
 from streamfim.store.partition import Partition
 from streamfim.store.stream import FencedError
 
@@ -77,8 +78,8 @@ class Survey(NamedTuple):
     last_whole_row: int
 
     @classmethod
-    def of(cls, opened: Input) -> Self:
-        """Read a file to its end."""
+    def of(cls, opened: Input, customers: CustomerRecord) -> Self:
+        """Read a file to its end. What has been forgotten is left out, as it is in the store."""
         rejected = 0
         last_row = 0
 
@@ -87,7 +88,7 @@ class Survey(NamedTuple):
             for batch in opened.batches():
                 rejected += len(batch.rejected)
                 last_row = batch.end - 1
-                yield EncodedEvents.of_events(batch.events)
+                yield EncodedEvents.of_events(customers.without_forgotten(batch).events)
 
         events = Fingerprints.of(encoded_batches())
         return cls(events, rejected, last_row - 1 if opened.last_row_open else last_row)

@@ -11,6 +11,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.text import counted
 from streamfim.events.files import Input
 from streamfim.formats.state import Origin
+from streamfim.ingest.customers import CustomerRecord
 from streamfim.ingest.files.hashed_file import HEAD_BYTES, HashedFile, unpacked
 from streamfim.ingest.files.identity import Match, find_match, has_left, originals_of
 from streamfim.ingest.files.known import Content, KnownFiles
@@ -285,7 +286,7 @@ class Placer:
 
     def _survey(self, file: HashedFile, label: str) -> Survey:
         with open_rows(file, label, self._config, is_later=True) as opened, as_unreadable():
-            survey = Survey.of(opened)
+            survey = Survey.of(opened, CustomerRecord(self._context.stream))
         file.check_intact()
         return survey
 

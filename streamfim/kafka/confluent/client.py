@@ -15,7 +15,7 @@ from streamfim.kafka import refusals
 from streamfim.kafka.confluent.consumer import ConfluentConsumer
 from streamfim.kafka.confluent.errors import Failures, producer_error, translate_errors
 from streamfim.kafka.confluent.options import FIXED_CONFIG, Config, parse_options
-from streamfim.kafka.protocol import TIMEOUT_MS, Address, Admin, Consumer, Producer, TopicMetadata
+from streamfim.kafka.protocol import TIMEOUT_MS, Admin, Consumer, Producer, TopicAddress, TopicMetadata
 
 _COMMON_TUNING: Config = {
     "client.id": "streamfim",
@@ -49,9 +49,9 @@ _TURN_S = 0.05
 
 
 class ConfluentClient:
-    """The `Client` that is librdkafka. Building it raises InputError for a wrong login."""
+    """The `KafkaLibrary` that is librdkafka. Building it raises InputError for a wrong login."""
 
-    def __init__(self, address: Address, options: Mapping[str, str]) -> None:
+    def __init__(self, address: TopicAddress, options: Mapping[str, str]) -> None:
         self._address = address
         self._checked, self._config = parse_options(options)
 
@@ -97,7 +97,7 @@ class ConfluentClient:
 
 
 class _Admin:
-    def __init__(self, client: AdminClient, address: Address, failures: Failures) -> None:
+    def __init__(self, client: AdminClient, address: TopicAddress, failures: Failures) -> None:
         self._client = client
         self._address = address
         self._failures = failures
@@ -148,7 +148,7 @@ class _Admin:
 
 
 class _Producer:
-    def __init__(self, client: confluent_kafka.Producer, address: Address, failures: Failures) -> None:
+    def __init__(self, client: confluent_kafka.Producer, address: TopicAddress, failures: Failures) -> None:
         self._client = client
         self._address = address
         self._failures = failures

@@ -10,7 +10,7 @@ from confluent_kafka import KafkaError, KafkaException
 from streamfim.core.errors import InputError, StreamfimError
 from streamfim.kafka import refusals
 from streamfim.kafka.options import CheckedOptions
-from streamfim.kafka.protocol import Address
+from streamfim.kafka.protocol import TopicAddress
 
 _KEPT_FAILURES = 50
 _DENIALS = (
@@ -59,7 +59,7 @@ class Failures:
 
 
 @contextmanager
-def translate_errors(address: Address, options: CheckedOptions) -> Iterator[None]:
+def translate_errors(address: TopicAddress, options: CheckedOptions) -> Iterator[None]:
     """Raise what a client raises within the block as an InputError or a KafkaUnavailableError."""
     try:
         yield
@@ -67,7 +67,7 @@ def translate_errors(address: Address, options: CheckedOptions) -> Iterator[None
         raise _translated(exception.args[0], address, options) from None
 
 
-def producer_error(address: Address, error: KafkaError, key: bytes | None, size: int) -> Exception:
+def producer_error(address: TopicAddress, error: KafkaError, key: bytes | None, size: int) -> Exception:
     """Explain a producer's error if the record itself is the cause, and else return it as an exception."""
     if error.code() in (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE):
         return refusals.record_refused(address, refusals.TOO_LARGE, key, size)
@@ -77,7 +77,7 @@ def producer_error(address: Address, error: KafkaError, key: bytes | None, size:
     return exception
 
 
-def _translated(error: KafkaError, address: Address, options: CheckedOptions) -> StreamfimError:
+def _translated(error: KafkaError, address: TopicAddress, options: CheckedOptions) -> StreamfimError:
     reason = options.without_secrets(_reason(error))
     if _is_refused_login(error):
         return refusals.login_refused(address, reason, options.texts.get("sasl_mechanism"))

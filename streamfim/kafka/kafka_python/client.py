@@ -12,7 +12,7 @@ from streamfim.kafka.kafka_python.connections import Failures, await_first_broke
 from streamfim.kafka.kafka_python.consumer import PythonConsumer
 from streamfim.kafka.kafka_python.errors import producer_error, translate_bootstrap_errors, translate_errors
 from streamfim.kafka.kafka_python.options import FIXED_OPTIONS, ClientOptions, parse_options
-from streamfim.kafka.protocol import TIMEOUT_MS, Address, Admin, Producer, TopicMetadata
+from streamfim.kafka.protocol import TIMEOUT_MS, Admin, Producer, TopicAddress, TopicMetadata
 
 CONSUMER_TUNING = {
     "max_poll_records": 20_000,
@@ -38,9 +38,9 @@ _KEPT_FAILURES = 50  # of connections, to explain a time-out
 
 
 class PythonClient:
-    """The `Client` that is kafka-python. Building it raises InputError for a wrong option."""
+    """The `KafkaLibrary` that is kafka-python. Building it raises InputError for a wrong option."""
 
-    def __init__(self, address: Address, options: Mapping[str, str]) -> None:
+    def __init__(self, address: TopicAddress, options: Mapping[str, str]) -> None:
         self._address = address
         self._checked, self.options = parse_options(options)
 
@@ -122,7 +122,7 @@ class _Unconfirmed(NamedTuple):
 
 
 class _Producer:
-    def __init__(self, client: KafkaProducer, address: Address) -> None:
+    def __init__(self, client: KafkaProducer, address: TopicAddress) -> None:
         self._client = client
         self._address = address
         self._unconfirmed: list[_Unconfirmed] = []

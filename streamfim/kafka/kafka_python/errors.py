@@ -9,11 +9,11 @@ from streamfim.core.errors import InputError, StreamfimError
 from streamfim.kafka import refusals
 from streamfim.kafka.kafka_python.connections import LOGIN_REFUSALS, Failures
 from streamfim.kafka.options import CheckedOptions
-from streamfim.kafka.protocol import Address
+from streamfim.kafka.protocol import TopicAddress
 
 
 @contextmanager
-def translate_errors(address: Address, options: CheckedOptions) -> Iterator[None]:
+def translate_errors(address: TopicAddress, options: CheckedOptions) -> Iterator[None]:
     """Raise what a client raises within the block as an InputError or a KafkaUnavailableError."""
     try:
         yield
@@ -33,7 +33,7 @@ def translate_errors(address: Address, options: CheckedOptions) -> Iterator[None
 
 
 @contextmanager
-def translate_bootstrap_errors(address: Address, options: CheckedOptions, failures: Failures) -> Iterator[None]:
+def translate_bootstrap_errors(address: TopicAddress, options: CheckedOptions, failures: Failures) -> Iterator[None]:
     """Explain the failures that only a client's constructor has: a bad option, and a time-out without a cause."""
     try:
         yield
@@ -47,7 +47,7 @@ def translate_bootstrap_errors(address: Address, options: CheckedOptions, failur
         raise _explain_time_out(address, [_describe(cause, options) for cause in causes]) from None
 
 
-def producer_error(address: Address, error: Exception, key: bytes | None, size: int) -> Exception:
+def producer_error(address: TopicAddress, error: Exception, key: bytes | None, size: int) -> Exception:
     """Explain a producer's error if the record itself is the cause, and else return it as it is."""
     if isinstance(error, errors.MessageSizeTooLargeError | errors.RecordListTooLargeError):
         return refusals.record_refused(address, refusals.TOO_LARGE, key, size)
@@ -56,7 +56,7 @@ def producer_error(address: Address, error: Exception, key: bytes | None, size: 
     return error
 
 
-def _explain_time_out(address: Address, causes: list[str]) -> StreamfimError:
+def _explain_time_out(address: TopicAddress, causes: list[str]) -> StreamfimError:
     if any("CERTIFICATE_VERIFY_FAILED" in cause for cause in causes):
         return refusals.certificate_not_trusted(address)
     if any("socket disconnected" in cause for cause in causes):

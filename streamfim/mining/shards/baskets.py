@@ -10,23 +10,31 @@ from streamfim.core.budget import Budget
 from streamfim.core.rows import Array, Itemsets, Rows
 from streamfim.mining.baskets import Baskets, items_by_rank
 from streamfim.mining.shards.group import LocalGroup, ShardGroup
-from streamfim.mining.shards.view import ItemNumbers, ShardView
+from streamfim.mining.shards.view import BasketFacts, ItemNumbers, ShardView
 from streamfim.mining.strata import joined_tables
 
 
 class ShardedBaskets:
     """Baskets in one or more shards. Item numbers are the common ones. It is valid until the window moves."""
 
-    def __init__(self, shards: ShardGroup[ShardView], names: Sequence[str], item_counts: Array, size: int) -> None:
+    def __init__(
+        self,
+        shards: ShardGroup[ShardView],
+        names: Sequence[str],
+        item_counts: Array,
+        size: int,
+        has_customers: bool = False,
+    ) -> None:
+        self.has_customers = has_customers  # whether any basket of the whole period has one
         self.shards = shards
         self.names = names  # by item number
         self.item_counts = item_counts
         self._size = size
 
     @classmethod
-    def of(cls, baskets: Baskets) -> Self:
+    def of(cls, baskets: Baskets, facts: BasketFacts | None = None) -> Self:
         """Take baskets in this process as the only shard."""
-        view = ShardView(baskets, ItemNumbers(None, len(baskets.item_counts)))
+        view = ShardView(baskets, ItemNumbers(None, len(baskets.item_counts)), facts=facts)
         return cls(LocalGroup([view]), baskets.names, baskets.item_counts, len(baskets))
 
     def __len__(self) -> int:
@@ -52,7 +60,8 @@ class ShardedBaskets:
 
     def copy(self) -> "ShardedBaskets":
         """Return baskets that stay as they are when their window moves."""
-        return ShardedBaskets(self.shards.keep(ShardView.copy), self.names, self.item_counts, self._size)
+        copies = self.shards.keep(ShardView.copy)
+        return ShardedBaskets(copies, self.names, self.item_counts, self._size, self.has_customers)
 
 
 def summed(counts: Iterable[Array]) -> Array:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,6 +21,12 @@ class ItemNumbers(NamedTuple):
     common: Array | None  # by the shard's own number; None if the two are the same
     catalogue_size: int  # of the common numbers
 
+    def extended(self, more: int) -> "ItemNumbers":
+        """The numbers of so many more items, which come last in both numberings."""
+        size = self.catalogue_size + more
+        common = None if self.common is None else np.append(self.common, np.arange(self.catalogue_size, size))
+        return ItemNumbers(common, size)
+
     def by_own(self, by_common: Array) -> Array:
         """Rearrange an array that has an element for each common number."""
         return by_common if self.common is None else by_common[self.common]
@@ -31,6 +38,22 @@ class ItemNumbers(NamedTuple):
         values = np.full((self.catalogue_size, *by_own.shape[1:]), absent, by_own.dtype)
         values[self.common] = by_own
         return values
+
+
+class BasketFacts(NamedTuple):
+    """What is known of each of a view's rows besides its items. Few steps need it, so it is found when asked for."""
+
+    customers: Callable[[], Array]  # hashed, or zero for none
+    days: Callable[[], Array]  # counted from 1970
+
+
+class Journal:
+    """The baskets that have come and gone since one reader, who knows its `token`, last looked."""
+
+    def __init__(self, token: int, room: int) -> None:
+        self.token = token
+        self.room = room  # with more baskets than this, starting again is cheaper
+        self.entries: list[tuple[int, Rows, Array]] = []  # 1 for added or -1 for removed, the rows, their customers
 
 
 class Follower(Protocol):
@@ -46,6 +69,15 @@ class ViewMemory:
     def __init__(self) -> None:
         self.follower: Follower | None = None
         self.changes_left = 0  # the baskets that the view had when it was last asked
+        self.journal: Journal | None = None
+
+    def note(self, sign: int, rows: Rows, customers: Array) -> None:
+        """Write a change into the journal, if one is kept. A full one is dropped."""
+        if self.journal is not None and rows.size:
+            self.journal.entries.append((sign, rows, customers))
+            self.journal.room -= rows.size
+            if self.journal.room < 0:
+                self.journal = None
 
     def update(self, added: Rows, removed: Rows) -> None:
         """Pass a change on to the follower. One that fails is dropped, since the next starts from the baskets."""
@@ -68,6 +100,7 @@ class ShardView:
     numbers: ItemNumbers
     share: Fraction = Fraction(1)  # of all orders, on average; the shares of all shards add up to 1
     memory: ViewMemory = field(default_factory=ViewMemory)
+    facts: BasketFacts | None = None  # None for baskets that are no orders
 
     def least_of(self, count: int) -> int:
         """An itemset that is in `count` of all baskets is, in some shard, in at least as many as this gives there."""
@@ -104,4 +137,5 @@ class ShardView:
 
     def copy(self) -> "ShardView":
         """A view that stays as it is when the window moves."""
-        return ShardView(self.baskets.copy(), self.numbers, self.share)
+        facts = self.facts and BasketFacts(*(partial(np.asarray, find()) for find in self.facts))
+        return ShardView(self.baskets.copy(), self.numbers, self.share, facts=facts)

@@ -55,14 +55,38 @@ class RedisStore:
         """Read the same fields of several hashes, in a pipeline."""
         if len(keys) == 1:
             return [self.get(keys[0], fields)]
+        return self.get_with_members(keys, fields, ())[0]
+
+    def get_with_members(
+        self, keys: Sequence[str], fields: Sequence[str], sets: Sequence[str]
+    ) -> tuple[list[list[bytes | None]], set[str]]:
+        """Read fields of hashes and the members of sets, in a pipeline."""
 
         def read(client: Any) -> Any:
             pipeline = client.pipeline(transaction=False)
             for key in keys:
                 pipeline.hmget(key, fields)
-            return pipeline.execute()
+            for key in sets:
+                pipeline.smembers(key)
+            replies = pipeline.execute(raise_on_error=False)
+            for place, reply in enumerate(replies):
+                if isinstance(reply, Exception):
+                    is_denied_set = place >= len(keys) and isinstance(reply, exceptions.NoPermissionError)
+                    if not is_denied_set or _is_there(client, sets[place - len(keys)]):
+                        raise reply
+                    replies[place] = ()
+            return replies
 
-        return list(self._call(read))
+        replies = self._call(read)
+        members = {member.decode(errors="replace") for reply in replies[len(keys) :] for member in reply}
+        return replies[: len(keys)], members
+
+    def change_members(self, key: str, add: Sequence[str], remove: Sequence[str]) -> None:
+        """Change a set."""
+        if add:
+            self._call(lambda client: client.sadd(key, *add))
+        if remove:
+            self._call(lambda client: client.srem(key, *remove))
 
     def get_all(self, key: str) -> dict[str, bytes]:
         """Read a whole hash."""
@@ -173,6 +197,15 @@ class RedisStore:
             return pipeline.execute()
 
         return list(self._call(run))
+
+
+def _is_there(client: Any, set_key: str) -> bool:
+    """Tell whether a set exists, as a user who may only read hashes. A shop that keeps none needs no more rights."""
+    try:
+        client.hget(set_key, "")
+    except exceptions.ResponseError:  # it is of the wrong type
+        return True
+    return False
 
 
 def _info_of_primaries(client: Any, section: str | None = None) -> list[dict[str, Any]]:
