@@ -21,7 +21,7 @@ from streamfim.mining.pair_sums import basket_weights
 _WINDOW = "30d"
 _EASE_ITEMS = 4_000
 _EASE_CHOICES = list(product((False, True), (10, 50, 250)))  # whether large baskets weigh less, and the penalty
-HEADINGS = ["Data", "Retention", "Carts", "Hit rate at 10", "EASE", "Ratio", "With history", "Ratio to EASE"]
+HEADINGS = ["Data and retention", "Carts", "Hit rate at 10", "EASE", "Ratio", "With history", "Ratio to EASE"]
 HEADINGS += ["Best sellers' hit rate", "Commonest"]
 
 
@@ -51,8 +51,7 @@ def _row(shop: Shop, retention: str) -> list[str]:
     best_choice = _EASE_CHOICES[int(_ease_hit_rates(shop, retention, summer, _EASE_CHOICES).argmax())]
     [ease] = _ease_hit_rates(shop, retention, autumn, [best_choice])
     return [
-        shop.title,
-        retention,
+        f"{shop.title}, {retention}",
         f"{partners.carts:,}",
         f"**{partners.hit_rate:.3f}**",
         f"{ease:.3f}",

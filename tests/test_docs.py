@@ -105,7 +105,7 @@ def benchmark_table(name):
 
 def test_the_readmes_figures_are_those_of_the_pages_where_they_stand():
     scratch = benchmark_table("scratch")
-    quality = benchmark_table("quality")["September to December"]
+    quality = benchmark_table("quality")["Online Retail, 30d"]
     faults = only_match(r"\*\*([\d,]+) faults in", text_of("docs/operations.md"))
     refresh = benchmark_table("refresh")["1,000,000 baskets, 10,000 new"]
     measured = [
