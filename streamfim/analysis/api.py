@@ -27,6 +27,7 @@ from streamfim.events.frames import frame_batches, is_frame
 from streamfim.events.ids.fingerprints import fingerprints_of
 from streamfim.events.ids.review import IdGuard
 from streamfim.events.ids.runaway import score_ids
+from streamfim.events.tables.heuristics import looks_like_one_hot_lists
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.mining.baskets import Baskets
 from streamfim.mining.shards.baskets import ShardedBaskets
@@ -34,6 +35,7 @@ from streamfim.results.listing import Listing
 from streamfim.results.row_types import Change, MethodScore
 
 _KEYWORDS = {option.name for group in GROUPS for option in options_of(group)} - {"output"}
+_LISTS_LOOKED_AT = 20
 
 
 def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Unpack[MineKeywords]) -> Result:
@@ -43,6 +45,10 @@ def mine(baskets: Any, *, columns: Sequence[str] | None = None, **settings: Unpa
     Raises InputError, and from the result's `itemsets` and `rules` also BudgetError.
     """
     config = _config_of(settings)
+    if isinstance(baskets, list) and looks_like_one_hot_lists(baskets[:_LISTS_LOOKED_AT]):
+        if columns is None:
+            raise InputError("the lists seem one-hot; name their items with columns=, or give a NumPy array")
+        baskets = np.array(baskets)
     if columns is not None and isinstance(baskets, np.ndarray) and baskets.dtype.kind in "iuf":
         baskets = baskets > 0  # quantities
     if columns is not None and not is_frame(baskets):
@@ -127,7 +133,7 @@ def _events_of(
         timed = batch.with_times(now)
         tally.add(timed)
         yield guard.admit(timed)
-    tally.refuse_if_all_rejected()
+    tally.refuse_if_nothing_read()
     notes += tally.notes() + guard.notes()
 
 

@@ -8,6 +8,7 @@ import click
 from streamfim.cli.commands.admin import forget, plugins, reset, retire
 from streamfim.cli.commands.changes import changes
 from streamfim.cli.commands.explain import explain
+from streamfim.cli.commands.inspect import inspect
 from streamfim.cli.commands.mine import evaluate, mine
 from streamfim.cli.commands.query import itemsets, rejected, rules, segments
 from streamfim.cli.commands.recommend import recommend, unavailable
@@ -37,6 +38,7 @@ class _OrderedGroup(click.Group):
     cls=_OrderedGroup,
     commands=[
         demo,
+        inspect,
         mine,
         run,
         send,
@@ -56,7 +58,7 @@ class _OrderedGroup(click.Group):
         reset,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
-    epilog="To begin, try `streamfim demo`, or `streamfim mine orders.csv`. Each command has a --help.",
+    epilog="To begin, try `streamfim demo`, or `streamfim inspect orders.csv`. Each command has a --help.",
 )
 @click.version_option(package_name="streamfim")
 def streamfim() -> None:

@@ -19,9 +19,10 @@ def read_batches(
     """Read the files one after the other, each once. "-" is standard input.
 
     An event without a time gets the present one. With `needs_times`, a file that has no times at all is pointed out.
-    Raises InputError for a file that cannot be read, or whose rows are all rejected.
+    Raises InputError for a file that cannot be read or whose rows are all rejected, and if no row gives an event.
     """
     started_ms = now_ms()
+    of_all_files = RowTally()
     for file in dict.fromkeys(files):
         is_stdin = file == "-"
         name = "standard input" if is_stdin else file
@@ -37,11 +38,13 @@ def read_batches(
                     has_times |= bool((batch.events.times != NO_TIME).any())
                     timed_batch = batch.with_times(now_ms() if is_stdin else started_ms)
                     tally.add(timed_batch)
+                    of_all_files.add(timed_batch)
                     show_progress(opened.progress())
                     yield timed_batch
         with naming_file_in_errors(name):
-            tally.refuse_if_all_rejected()
+            tally.refuse_if_all_rejected(opened.advice)
         for note in tally.notes():
             say(f"{name}: {note}")
         if needs_times and tally.accepted and not has_times:
             say(f"{name}: No row has a time, so all count as bought now; --time-field names the column.")
+    of_all_files.refuse_if_nothing_read()

@@ -40,8 +40,9 @@ class Fields(SettingsGroup):
         "FIELD=VALUE", "Read only the records with this value.", parsers.assignment, repeated=True
     )
     ignore_column: tuple[str, ...] = setting("COLUMN", "A column of a table that holds no items.", repeated=True)
+    fill_down: bool = switch("A line of a table without an id or a time has those of the line above.")
     layout: str | None = choice_setting("baskets|lines|onehot|table", "What a row of the file is.")
-    format: str | None = choice_setting("csv|fimi|basket|jsonl|json|parquet|xlsx", "The kind of file.")
+    format: str | None = choice_setting("csv|fimi|basket|jsonl|json|parquet|xlsx|arff", "The kind of file.")
     delimiter: str | None = setting("CHAR", "What separates the cells of a row.", parsers.separator)
     item_separator: str | None = setting(
         "CHAR", "What separates the items in one cell.", parsers.word_or(NONE, parsers.separator)

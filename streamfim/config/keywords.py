@@ -51,8 +51,9 @@ class FieldKeywords(TypedDict, total=False):
     cancel_where: Mapping[str, object] | OneOrMany[str]
     where: Mapping[str, object] | OneOrMany[str]
     ignore_column: OneOrMany[str]
+    fill_down: bool | None
     layout: Literal["baskets", "lines", "onehot", "table"] | None
-    format: Literal["csv", "fimi", "basket", "jsonl", "json", "parquet", "xlsx"] | None
+    format: Literal["csv", "fimi", "basket", "jsonl", "json", "parquet", "xlsx", "arff"] | None
     delimiter: str | None
     item_separator: str | None
     header: bool | Literal["yes", "no"] | None

@@ -249,7 +249,13 @@ class RowTally:
         """Return one line for the log: how many events the source added, and what it left out."""
         return " ".join([f"{source}: added {counted(self.accepted, 'event')}.", *self.notes()])
 
-    def refuse_if_all_rejected(self) -> None:
-        """Raise InputError if rows were rejected and none was accepted, which points to wrong field flags."""
-        if self.rejected and not self.accepted:
-            raise InputError(" ".join(["no row could be read.", *self.notes(), "Check the field flags"]))
+    def refuse_if_all_rejected(self, advice: str = "") -> None:
+        """Raise InputError if rows were rejected and none was accepted."""
+        if self.rejected:
+            self.refuse_if_nothing_read(advice)
+
+    def refuse_if_nothing_read(self, advice: str = "") -> None:
+        """Raise InputError if there were rows, and none gave an event. `advice` names flags that would help."""
+        if self._left_out and not self.accepted:
+            way_on = advice[:1].upper() + advice[1:] or "`streamfim inspect` shows how it is read"
+            raise InputError(" ".join(["no row could be read.", *self.notes(), way_on]))

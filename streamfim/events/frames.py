@@ -18,6 +18,7 @@ from streamfim.core.events import NO_TIME, Batch, Events
 from streamfim.core.rows import Rows
 from streamfim.core.text import to_name
 from streamfim.events.columns import BATCH_ROWS, Block, Column, ColumnBlock, as_float32
+from streamfim.events.last_check import LineColumns, checked_lines
 from streamfim.events.nested.leaves import schema_leaves
 from streamfim.events.rejections import NO_ITEM, Rejections
 from streamfim.events.tables.headers import matching_columns, recognise_columns
@@ -75,9 +76,11 @@ def frame_batches(data: Any, fields: Fields, columns: Sequence[str] | None = Non
     if not table.blocks:
         return iter([])
     sample = sample_rows(table.blocks[0], len(table.header))
-    reader = TableReader(infer_roles(table.header, sample, fields), fields)
-    blocks = reader.resolve_date_order(iter(table.blocks))
-    return map(reader.read, blocks)
+    roles = infer_roles(table.header, sample, fields)
+    reader = TableReader(roles, fields)
+    batches = map(reader.read, reader.resolve_date_order(iter(table.blocks)))
+    lines = LineColumns.of(roles)
+    return checked_lines(batches, lines, fields) if lines else batches
 
 
 def frame_table(frame: Any) -> FrameTable:

@@ -20,6 +20,8 @@ from streamfim.formats.tally import SkipReason
 Value = TypeVar("Value")
 
 NO_ITEM = "no item"
+LINE_WITHOUT_ITEM = "no item in this order line"
+ID_MISSING = "the id is missing"
 NOT_UTF8 = "not UTF-8 text"
 NOT_WANTED = "does not match --where"
 NOT_A_PURCHASE = "the quantity is zero or negative"
@@ -32,6 +34,7 @@ FORGOTTEN = "its customer or order has been forgotten"
 SKIP_REASON_NAMES: dict[str, SkipReason] = {
     NOT_WANTED: "where",
     NO_ITEM: "no_items",
+    LINE_WITHOUT_ITEM: "no_items",
     NOT_A_PURCHASE: "quantity",
     TOMBSTONE: "tombstone",
     REPEATED_HEADER: "heading",

@@ -43,6 +43,10 @@ BOOLEAN_STYLES = [
 ]
 _BOOLEANS = {word: word in style.true_words for style in BOOLEAN_STYLES for word in style.words}
 
+LIST_BRACKETS = ("[]", "{}")
+# As WooCommerce lists an order: "2× Tea, 1× Mug, blue".
+COUNT_BEFORE_ITEM = re.compile(r"(?:^|[,;|]\s*)(-?\d+) ?[×xX]\s+")
+
 # Only the sign matters, so it makes no difference which mark is the decimal one.
 _QUANTITY = re.compile(
     r"(?P<prefix>[-(+]?) ?"  # a sign, or the bracket that accountants put around a negative number
@@ -90,10 +94,17 @@ def cell_items(value: object, separator: str | None) -> list[str]:
     return [name for name in map(cell_name, parts) if name]
 
 
+def counted_items(value: object) -> list[str]:
+    """Return the items of a cell in which each follows its quantity. One of zero or less is left out."""
+    uncounted, *parts = COUNT_BEFORE_ITEM.split(cell_text(value))
+    bought = [name for quantity, name in zip(parts[::2], parts[1::2], strict=True) if int(quantity) > 0]
+    return [name for name in map(to_name, [uncounted, *bought]) if name]
+
+
 def _split_items(text: str, separator: str) -> Iterable[object]:
-    if text.startswith("[") and text.endswith("]"):  # how a frame's list column is saved
+    if text[:1] + text[-1:] in LIST_BRACKETS:  # how a frame's list column is saved, or an array of PostgreSQL
         try:
-            return list(ast.literal_eval(text))
+            return list(ast.literal_eval(f"[{text[1:-1]}]"))
         except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
             text = text[1:-1]
     try:

@@ -123,7 +123,7 @@ def test_the_way_text_is_cut_into_pieces_and_parsed_changes_nothing(monkeypatch)
     cells = ["a", "é", " b", "", '"c,d"', '"e""f"', 'g"h', '"i" j', ' "k"', '"l\nm"', "n,o", "\0"]
 
     def result(text):
-        outcome = read(text, layout="lines", delimiter=",")
+        outcome = read(text, layout="lines", delimiter=",", id_field="order")
         return outcome.offsets, outcome.items, outcome.ids, outcome.rejected, outcome.skipped
 
     for seed in range(ROUNDS // 3):

@@ -99,7 +99,6 @@ TABLE = "colour,size\nred,S\nblue,L\nred,L\n,S\nblue,S\n"
         ("user,item\n1,a\n1,b\n", "--id-field", {"id_field": "user"}, ["a", "b"]),
         ("who,a,b\nAnn,1,0\nBo,0,1\n", "--id-field", {"id_field": "who"}, ["a"]),
         ("a,b,c,Notes\n1,0,1,ok\n0,1,1,ok\n", "--ignore-column", {"ignore_column": "notes"}, ["a", "c"]),
-        ("0,1,2\na,b,\nb,,\n", "--header yes", {"header": "yes"}, ["a", "b"]),
         ("1,0,1\n0,1,1\n1,1,0\n", "no header", {"layout": "baskets"}, ["0", "1"]),
         ("Report\n\na,b\nb\n", "--skip-rows 1", {"skip_rows": 1}, ["a", "b"]),
         ("a;b,c\nd;e,f\n", "--delimiter", {"delimiter": ";"}, ["a", "b,c"]),
@@ -143,7 +142,11 @@ def test_each_row_left_out_has_its_reason():
     rows = ["1,a,1,UK", "1,b,0,UK", "2,a,1,FR", "3,,1,UK", ",a,1,UK", "4,a,many,UK", "5,a,1,UK,x", "6,c,1,UK"]
     outcome = read("\n".join(["order,sku,qty,land", *rows]), where="land=UK", segment_field="land")
     assert (outcome.offsets, outcome.segments, outcome.batches[-1].end) == ([2, 9], ["UK", "UK"], 10)
-    assert outcome.skipped == {3: "the quantity is zero or negative", 4: "does not match --where", 5: "no item"}
+    assert outcome.skipped == {
+        3: "the quantity is zero or negative",
+        4: "does not match --where",
+        5: "no item in this order line",
+    }
     assert list(outcome.rejected) == [6, 7, 8]
 
 

@@ -153,7 +153,7 @@ def test_some_files_can_only_be_read_from_their_start(tmp_path):
     (tmp_path / "short.csv").write_text("order,sku\n1,tea\n")
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(text.encode()))
     (tmp_path / "a.json").write_text(json.dumps([[sku] for sku in skus], indent=1) + "\n")
-    pq.write_table(pa.table({"order": skus, "sku": skus}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"order": skus[:3_000] * 2, "sku": skus}), tmp_path / "a.parquet")
     for path in tmp_path.iterdir():
         assert read_from(path).point is None, path
     for encoding in ("utf-16", "iso2022_jp"):

@@ -5,7 +5,7 @@ import re
 from streamfim.core.errors import InputError
 from streamfim.events.files.errors import AmbiguousTableError
 from streamfim.events.files.source import ASK_ENCODING, HEAD_BYTES
-from streamfim.events.tables.heuristics import most
+from streamfim.events.tables.heuristics import most, mostly_lists
 
 _FORMAT_BY_MAGIC = {
     b"PAR1\x15": "parquet",
@@ -28,6 +28,25 @@ _JSON_LINE_START = re.compile(rb'\s*(\{\s*["}]|\[\s*("|\]|\d+\s*,|\d+\]\s*[\r\n]
 _JSON_ARRAY_ON_LATER_LINE = re.compile(rb'[\r\n]\[\s*[\r\n]\s*[\[{]\s*"')
 _JSON_OBJECT_ON_LATER_LINE = re.compile(rb'[\r\n] *\{ *"[^"\r\n]*" *:')
 
+_ARFF_START = re.compile(rb"(\s*%[^\r\n]*[\r\n])*\s*@relation\b", re.IGNORECASE)
+_COMMENTS = rb"(\s*[#%@][^\r\n]*[\r\n])*\s*"
+# What would otherwise be read as items, or be rejected line by line.
+_OTHER_KINDS = {
+    re.compile(_COMMENTS + rb"\d[\d ]*:[\d.]+:[\d. ]+\s*($|[\r\n])"): (
+        "a utility file of SPMF, whose lines are items:total:utilities; keep only the part before the first colon"
+    ),
+    re.compile(_COMMENTS + rb"[\d<> ]+ -1[-\d<> ]* -2\s*($|[\r\n])"): (
+        "a sequence file of SPMF, in which -1 ends a basket and -2 a sequence; put each basket on a line of its own"
+    ),
+    re.compile(
+        rb"\s*(\[\s*)?\{\s*'[^'\r\n]*'\s*:"
+    ): "Python's dicts as print writes them, not JSON; write them with json.dumps",
+    re.compile(rb"Obj\x01"): "an Avro container file; save it as Parquet or JSON, or send its records to a topic",
+    re.compile(rb"\s*<(\?xml|!DOCTYPE|html)", re.IGNORECASE): "XML or a web page; save the orders as CSV, xlsx or JSON",
+    re.compile(rb"%PDF-"): "a PDF; save the orders as CSV, xlsx or JSON",
+    re.compile(rb"SQLite format 3"): "an SQLite database; export the orders as CSV",
+}
+
 _DELIMITERS = "\t,;|"  # in the order of preference
 _DELIMITER_SAMPLE_LINES = 300
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\r\n])"?[\r\n]')  # a first line that Excel obeys
@@ -47,8 +66,13 @@ def detect_binary_format(head: bytes) -> str | None:
 def detect_text_format(head: bytes, suffix: str) -> str:
     """Return the format of a text: JSON by its content, else what the suffix says, else "csv".
 
-    Raises InputError if it looks like UTF-16 or binary data.
+    Raises InputError if it looks like UTF-16, binary data, or a kind of file that is not read.
     """
+    for pattern, kind in _OTHER_KINDS.items():
+        if pattern.match(head[:HEAD_BYTES]) and not re.match(rb"\d\d:\d\d:\d\d\s", head):
+            raise InputError(f"it is {kind}")
+    if _ARFF_START.match(head[:HEAD_BYTES]):
+        return "arff"
     start = head[:200]
     has_many_nulls = start.count(b"\0") > len(start) // 4
     if has_many_nulls or head.startswith(_UTF16_BYTE_ORDER_MARKS):
@@ -74,6 +98,8 @@ def detect_delimiter(head: bytes, suffix: str) -> str:
         return declared[1]
 
     lines = _first_lines_without_quotes(text, suffix)
+    if mostly_lists(map(str.strip, lines)) and "\t" not in text:  # each line is one cell
+        return "\t"
     line_counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
     highest_count = max(line_counts.values())
     commonest = [delimiter for delimiter, count in line_counts.items() if count and count == highest_count]

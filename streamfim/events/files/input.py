@@ -1,6 +1,5 @@
 """Opens a file or a pipe of orders as batches of events, and says which flags it is read with."""
 
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -15,17 +14,19 @@ from streamfim.core.text import printable
 from streamfim.events.columns import Block
 from streamfim.events.files.delimited import orange_items
 from streamfim.events.files.errors import naming_file_in_errors
+from streamfim.events.files.json_layout import JsonLayout
 from streamfim.events.files.opening import FileTable, open_contents
 from streamfim.events.files.records import checked_for_misspelt_fields
 from streamfim.events.files.resuming import ResumePoint
 from streamfim.events.files.source import REWRITTEN, ByteSource
 from streamfim.events.files.table_start import find_table_start
+from streamfim.events.last_check import LineColumns, checked_lines
+from streamfim.events.tables.headers import recognise_columns
 from streamfim.events.tables.heuristics import TextRow, filled_rows, looks_one_hot
 from streamfim.events.tables.inference import infer_roles
 from streamfim.events.tables.reader import TableReader
-from streamfim.events.tables.roles import Flag
+from streamfim.events.tables.roles import ColumnRoles, Flag, as_command_line
 
-_WHITE_SPACE_NAMES = {"\t": "tab", " ": "space"}
 _ONE_HOT_CHECK_ROWS = 20
 _LINE_FORMATS = ("csv", "fimi", "basket", "jsonl")
 _DATE_ORDER_FLAG = "--date-order"
@@ -35,6 +36,7 @@ class Input:
     """One open file or pipe, whose events can be read once. `open_input` makes it.
 
     `description` is a line for the user, with the flags that the input is read with, whether given or detected.
+    `advice` names flags that fit it, if those that were given lead to no items.
 
     `resume_point` is where a later read can go on once the file has grown. It is known when the batches are exhausted,
     and lies before a last row that may be half written. It stays None for an input that can only be read from its
@@ -50,6 +52,7 @@ class Input:
         resume: ResumePoint | None,
     ) -> None:
         self.resume_point: ResumePoint | None = None
+        self.advice = ""
         self._source = source
         self._name = name
         self._table: FileTable | None = None
@@ -66,22 +69,31 @@ class Input:
             raise InputError(REWRITTEN)
 
         flags = [Flag("--format", contents.format)]
+        is_whole = (
+            source.size is not None and not resume
+        )  # what a pipe or an append brings may be too little to judge by
         if isinstance(contents, FileTable):
             self._table = contents
-            table_events = _read_table(contents, source, fields)
-            self._batches = table_events.batches
-            self._table_reader = table_events.reader
-            flags += [*contents.flags, *table_events.reader.flags()]
+            self._batches, self._table_reader, roles = _read_table(contents, source, fields)
+            self._can_resume &= not roles.fills_down
+            flags += [*contents.flags, *self._table_reader.flags()]
+            lines = LineColumns.of(roles)
         else:
+            layout = contents.layout or JsonLayout(fields, [])
+            self.advice = layout.advice
             self._batches = contents.read(decoder)
-            if source.size is not None and not resume:  # what a pipe or an append brings may be too little to judge by
+            if is_whole:
                 self._batches = checked_for_misspelt_fields(self._batches, fields)
-            flags.append(Flag("--decoder", fields.decoder))
+            flags += [Flag("--decoder", fields.decoder), *layout.flags]
             if fields.preset:
                 flags.append(Flag("--preset", fields.preset))
+            found = layout.fields
+            lines = LineColumns(list(found.id_field), found.items_field or "items") if layout.holds_lines else None
+        if lines and not source.is_live and not resume:
+            self._batches = checked_lines(self._batches, lines, fields)
         if fields.encoding:
             flags.append(Flag("--encoding", fields.encoding))
-        self.description = printable(f"{name}: read with {_as_command_line(flags)}")
+        self.description = printable(f"{name}: read with {as_command_line(flags)}")
 
     def batches(self) -> Iterator[Batch]:
         """Yield the events in batches, blocking while a pipe is quiet.
@@ -152,6 +164,7 @@ class _TableEvents(NamedTuple):
 
     batches: Iterator[Batch]
     reader: TableReader
+    roles: ColumnRoles
 
 
 def _read_table(table: FileTable, source: ByteSource, fields: Fields) -> _TableEvents:
@@ -160,6 +173,10 @@ def _read_table(table: FileTable, source: ByteSource, fields: Fields) -> _TableE
         fields = replace(fields, layout=fields.layout or "baskets", item_separator=NONE)
     if not table.header and not table.sample and not source.is_live:
         fields = Fields()  # an empty file lacks the columns that the flags name, and that is no fault
+    if table.format == "arff" and not fields.layout and not fields.items_field:
+        is_one_hot = looks_one_hot(table.header, table.sample)
+        has_lines = recognise_columns(table.header).keys() >= {"order", "item"}
+        fields = fields if is_one_hot or has_lines else replace(fields, layout="table")
     roles = infer_roles(table.header, table.sample, fields)
     read_items = orange_items if table.format == "basket" else None
     reader = TableReader(roles, fields, read_items)
@@ -171,7 +188,7 @@ def _read_table(table: FileTable, source: ByteSource, fields: Fields) -> _TableE
     blocks = reader.resolve_date_order(blocks, source.timeout)
     first_blocks = list(islice(blocks, 1))  # taken now, because its dates may add `--date-order` to the flags
     batches = map(reader.read, chain(first_blocks, blocks))
-    return _TableEvents(batches, reader)
+    return _TableEvents(batches, reader, roles)
 
 
 def _refuse_missed_one_hot_header(first_row: TextRow, blocks: Iterator[Block]) -> Iterator[Block]:
@@ -183,11 +200,3 @@ def _refuse_missed_one_hot_header(first_row: TextRow, blocks: Iterator[Block]) -
         if position == 1 and looks_one_hot(first_row, filled_rows(block.head(_ONE_HOT_CHECK_ROWS))):
             raise InputError("the first line, read as a basket, heads a one-hot table; give --layout onehot")
         yield block
-
-
-def _as_command_line(flags: list[Flag]) -> str:
-    words = []
-    for flag in flags:
-        value = _WHITE_SPACE_NAMES.get(flag.value, flag.value)
-        words += [flag.name, shlex.quote(value)]
-    return " ".join(words)

@@ -3,18 +3,20 @@
 Only the start of the file is parsed here: enough to take the title and the header off a table, and to sample its rows.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
 from streamfim.config.fields import Fields
-from streamfim.core.events import Batch, Decode, DroppedRecord, Records
-from streamfim.events.columns import Block, RowBlock
+from streamfim.core.events import Batch, Decode, DroppedRecord
+from streamfim.events.columns import BATCH_ROWS, Block, RowBlock
 from streamfim.events.files.delimited import DelimitedParser
 from streamfim.events.files.detection import detect_binary_format, detect_delimiter, detect_text_format
+from streamfim.events.files.json_layout import JsonLayout, json_layout, sample_of
 from streamfim.events.files.parquet import ParquetReader
-from streamfim.events.files.records import array_records, line_records
+from streamfim.events.files.records import array_payloads, batched_records, line_records, unwrapped_line
 from streamfim.events.files.resuming import ResumePoint
 from streamfim.events.files.source import ByteSource, Utf8Text, read_whole
 from streamfim.events.files.table_start import TableStart
@@ -27,6 +29,7 @@ Build = Callable[[Fields], Decode]
 FindTableStart = Callable[[Sample, Fields], TableStart]
 
 _DELIMITER_BY_FORMAT = {"basket": ",", "fimi": " "}
+_WRAPPER_START = re.compile(rb"\s*\{[^\[]*\[\s*[\[{]")
 
 
 @dataclass
@@ -53,6 +56,7 @@ class FileRecords(NamedTuple):
     format: str
     read: Callable[[Build], Iterator[Batch]]  # is given the decoder, which only records of bytes need
     row_count: int | None = None  # where it is known beforehand
+    layout: JsonLayout | None = None
 
 
 def open_contents(
@@ -78,18 +82,46 @@ def open_contents(
 
     text = source.text(fields.encoding)
     format = format or detect_text_format(text.head, source.suffix)
-    if format == "json":
-        return _to_decode(format, array_records(read_whole(text.pieces), fields), fields)
-    if format == "jsonl" and resume:
-        lines = source.whole_lines_from(resume.byte, fields.encoding)
-        return _to_decode(format, line_records(lines, fields, resume.offset), fields)
-    if format == "jsonl":
-        return _to_decode(format, line_records(source.whole_lines(text.pieces), fields), fields)
+    if format == "arff":
+        return _open_arff(read_whole(text.pieces))
+    if format in ("json", "jsonl"):
+        return _open_records(source, text, format, fields, resume)
     return _open_delimited(source, text, format, fields, find_start, resume)
 
 
-def _to_decode(format: str, records: Iterator[Records], fields: Fields) -> FileRecords:
-    return FileRecords(format, lambda build: map(build(fields), records))
+def _open_records(
+    source: ByteSource, text: Utf8Text, format: str, fields: Fields, resume: ResumePoint | None
+) -> FileRecords:
+    pieces = text.pieces
+    first_lines = text.head.strip().splitlines()
+    payloads = array_payloads(read_whole(pieces)) if format == "json" else None
+    may_wrap = len(first_lines) == 1 and not fields.format and fields.decoder == "json" and not resume
+    if payloads is None and may_wrap and not source.is_live and _WRAPPER_START.match(text.head):
+        whole = read_whole(pieces)
+        pieces = iter([whole])
+        payloads = unwrapped_line(whole)
+
+    layout = JsonLayout(fields, [])
+    if fields.decoder == "json":
+        layout = json_layout(sample_of(first_lines if payloads is None else payloads), fields)
+    fields = layout.fields
+    if payloads is not None:
+        format = "json"
+        records = batched_records(payloads, 1, fields)
+    elif resume:
+        records = line_records(source.whole_lines_from(resume.byte, fields.encoding), fields, resume.offset)
+    else:
+        records = line_records(source.whole_lines(pieces), fields)
+    return FileRecords(format, lambda build: map(build(fields), records), layout=layout)
+
+
+def _open_arff(content: bytes) -> FileTable:
+    from streamfim.events.files.weka import read_arff
+
+    header, rows = read_arff(content)
+    blocks = [RowBlock(start + 1, rows[start : start + BATCH_ROWS]) for start in range(0, len(rows), BATCH_ROWS)]
+    sample = sample_rows(blocks[0], len(header)) if blocks else ()
+    return FileTable("arff", iter(blocks), header=header, sample=sample, row_count=len(rows))
 
 
 def _open_parquet(source: ByteSource, fields: Fields) -> FileTable | FileRecords:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import msgspec
@@ -12,6 +13,7 @@ from streamfim.core.errors import InputError
 from streamfim.core.events import NO_TIME, Batch, Records
 from streamfim.events.columns import BATCH_ROWS
 from streamfim.events.field_check import absent_fields, named_fields
+from streamfim.events.files.json_layout import wrapped_list
 
 _MSGSPEC_POSITION = re.compile(r" \(byte (\d+)\)")
 _OPENING_BRACKET = ord("[")
@@ -22,12 +24,12 @@ def line_records(pieces: Iterable[bytes], fields: Fields, first_line: int = 1) -
     """Yield a record for each line that is not blank, from pieces of whole lines. Its offset is its line number."""
     for piece in pieces:
         lines = piece.splitlines()
-        yield from _batched_records(lines, first_line, fields)
+        yield from batched_records(lines, first_line, fields)
         first_line += len(lines)
 
 
-def array_records(text: bytes, fields: Fields) -> Iterator[Records]:
-    """Return a record for each element of a JSON array, numbered from 1. A JSON object is a single record.
+def array_payloads(text: bytes) -> list[bytes]:
+    """Return the elements of a JSON array, or of the array that an object wraps. Any other object is a single record.
 
     Raises InputError at once if the text is neither.
     """
@@ -39,8 +41,19 @@ def array_records(text: bytes, fields: Fields) -> Iterator[Records]:
             f"it is neither one JSON array nor one record a line ({cause}); "
             "give --format jsonl if only some lines are broken"
         ) from None
-    payloads = list(map(bytes, document)) if isinstance(document, list) else [text]
-    return _batched_records(payloads, 1, fields)
+    if isinstance(document, list):
+        return list(map(bytes, document))
+    wrapped = wrapped_list(document)
+    return [text] if wrapped is None else array_payloads(bytes(wrapped))
+
+
+def unwrapped_line(text: bytes) -> list[bytes] | None:
+    """Return the records if a text is one line, whose object wraps them. Otherwise return None."""
+    with suppress(InputError):
+        payloads = array_payloads(text)
+        if payloads != [text] and text.lstrip().startswith(b"{"):
+            return payloads
+    return None
 
 
 def _with_line_number(message: str, text: bytes) -> str:
@@ -53,7 +66,7 @@ def _with_line_number(message: str, text: bytes) -> str:
     return _MSGSPEC_POSITION.sub(line_of, message)
 
 
-def _batched_records(payloads: Sequence[bytes], first_offset: int, fields: Fields) -> Iterator[Records]:
+def batched_records(payloads: Sequence[bytes], first_offset: int, fields: Fields) -> Iterator[Records]:
     """Number the payloads, drop the blank ones, and yield the rest in batches."""
     accepts_bare_lists = fields.decoder == "json" and fields.items_field is None
     for start in range(0, len(payloads), BATCH_ROWS):

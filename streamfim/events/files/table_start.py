@@ -79,7 +79,13 @@ def _find_header(rows: Sample, candidates: list[int], fields: Fields) -> int | N
         for index in (first, first + 1):
             if index in candidates and heuristics.looks_one_hot(rows[index], _rows_below(rows, index)):
                 return index
-    return candidates[0] if fields.header == "yes" else None
+    if fields.header == "yes":
+        return candidates[0]
+    rows_below = _rows_below(rows, first)
+    heads_columns = (
+        width_of(rows[first]) > 1 and len(rows_below) > 1 and heuristics.heads_numbers(rows[first], rows_below)
+    )
+    return first if heads_columns and fields.layout != "baskets" else None
 
 
 def _find_header_by_names(rows: Sample, candidates: list[int], names_in_flags: list[str]) -> int | None:
@@ -120,10 +126,12 @@ def _is_one_word_header(row: TextRow, rows_below: Sample) -> bool:
     if len(words) != 1 or occurs_in(words, rows_below):
         return False
     is_known_word = "item" in recognise_columns(words) or folded(words[0]) in _BASKET_WORDS
-    # Above rows that are all of one other width, the word may be the title of a table.
-    widths = set(map(width_of, rows_below))
-    may_be_title = len(widths) == 1 and widths != {width_of(row)}
-    return is_known_word and not may_be_title
+    is_title = bool(rows_below) and _may_be_header(rows_below[0], rows_below[1:])
+    return is_known_word and not is_title
+
+
+def _may_be_header(row: TextRow, rows_below: Sample) -> bool:
+    return heuristics.heads_numbers(row, rows_below) or heuristics.looks_like_header(row, rows_below)
 
 
 def first_full_row(rows: Sample, candidates: list[int]) -> int:
@@ -162,11 +170,18 @@ def _blank_rows_between(rows: Sample, start: int, end: int) -> list[int]:
 def _refuse_possible_header(row: TextRow, rows_below: Sample) -> None:
     """Raise InputError if the row that is about to be read as the first basket has some signs of a header."""
     names = [name for name in row if name]
+    if heuristics.has_each_name_in_its_column(row, rows_below):
+        raise InputError(
+            f"the first row ({quote_names(names)}) may only name the columns, or be a basket; "
+            "give --header yes --layout baskets, or else --header no"
+        )
     if occurs_in(names, rows_below):
         return
     counts_columns = len(names) >= 3 and names[0] == "0" and are_numbered_names(names)
     has_known_name = bool(recognise_columns(row).keys() & {"order", "item", "quantity"})
-    if counts_columns or (has_known_name and rows_below) or heuristics.looks_like_header(row, rows_below):
+    if counts_columns or (has_known_name and rows_below) or _may_be_header(row, rows_below):
+        if len(names) == 1:
+            return  # it is asked about as a title
         raise InputError(
             f"the first row ({quote_names(names)}) may be a header or a basket. {ASK_LAYOUT}; "
             "and give --header yes or --header no"
@@ -198,13 +213,16 @@ def _refuse_possible_title(rows: Sample, filled: list[int]) -> None:
 
 
 def _end_of_rows_set_apart(rows: Sample, filled: list[int]) -> int | None:
-    """Return the index below a few first rows that the only gap sets apart, or below a first line such as `# Sales`."""
+    """Return the index below a few first rows that the only gap sets apart, or below a lone cell unlike the items."""
     first = filled[0]
     blank_rows = _blank_rows_between(rows, first, filled[-1])
     if blank_rows:
         is_one_gap = blank_rows[-1] - blank_rows[0] + 1 == len(blank_rows)
         if is_one_gap and blank_rows[0] - first <= _MAX_TITLE_ROWS:
             return blank_rows[0]
-    if rows[first][0].startswith("# "):
+    words = [cell for cell in rows[first] if cell]
+    rows_below = _rows_below(rows, first)
+    has_known_name = bool(rows_below and recognise_columns(words).keys() & {"order", "item", "quantity"})
+    if words[0].startswith("# ") or (len(words) == 1 and (has_known_name or heuristics.stands_out(words, rows_below))):
         return first + 1
     return None

@@ -13,13 +13,12 @@ from streamfim.core.text import printable
 from streamfim.events.ids.fingerprints import RETRACTION, EventFingerprints, fingerprints_of
 from streamfim.events.ids.missing import find_orphan_lines
 from streamfim.events.ids.runaway import score_ids
-from streamfim.events.rejections import NO_ORDERS_ID
+from streamfim.events.rejections import ID_MISSING, NO_ORDERS_ID
 from streamfim.formats.encoded_events import EncodedEvents
 from streamfim.formats.id_history import IdHistory, MissingIds, RecordCounts, RunawayId
 
 _MISSING_LIMIT = 200  # order lines without ids, in one streak
 _QUIET_PURCHASES = 1_000  # in a row, which end such a streak
-_MISSING_REASON = "the id is missing"
 _NO_COUNTS = RecordCounts()
 
 
@@ -173,7 +172,7 @@ def _counts_after(counts: RecordCounts, batch: Batch, orphans: int) -> RecordCou
 def _rejecting(batch: Batch, is_orphan: Array) -> Batch:
     if not is_orphan.any():
         return batch
-    rejected = [DroppedRecord(offset, _MISSING_REASON) for offset in batch.events.offsets[is_orphan].tolist()]
+    rejected = [DroppedRecord(offset, ID_MISSING) for offset in batch.events.offsets[is_orphan].tolist()]
     return replace_fields(batch, events=batch.events.where(~is_orphan), rejected=sorted(batch.rejected + rejected))
 
 

@@ -35,14 +35,14 @@ def holds_records(leaves: Sequence[Leaf], fields: Fields) -> bool:
     paths = [name for name in columns_named_by_flags(fields) if not matching_columns(name, flat_columns)]
     if any(path in nested_columns or _PATH_SYNTAX.search(path) for path in paths):
         items_path = fields.items_field or "items"
-        if _has_path(leaves, items_path):
+        if has_path(leaves, items_path):
             return True
-        raise InputError(f"--items-field: {items_path!r} leads to no items; {_advice(leaves, fields)}")
+        raise InputError(f"--items-field: {items_path!r} leads to no items; {advice(leaves, fields)}")
 
-    items = _likeliest_items(leaves)
+    items = likeliest_items(leaves)
     if fields.items_field or (items and not items.is_nested):  # the table's reader will check the flag
         return False
-    raise InputError(f"it has nested columns ({quote_names(nested_columns)}); {_advice(leaves, fields)}")
+    raise InputError(f"it has nested columns ({quote_names(nested_columns)}); {advice(leaves, fields)}")
 
 
 def _is_named(column: str, names: Sequence[str]) -> bool:
@@ -54,18 +54,23 @@ def _keys(path: FieldPath) -> list[Keys]:
     return [tuple(step for step in plain if isinstance(step, str)) for plain in alternatives(path)]
 
 
-def _has_path(leaves: Sequence[Leaf], text: str) -> bool:
+def has_path(leaves: Sequence[Leaf], text: str) -> bool:
+    """Tell whether a path for the items leads to some leaf."""
     path = parse_path("--items-field", text)
     return any(leaf.holds(keys) for keys in _keys(path) for leaf in leaves)
 
 
-def _likeliest_items(leaves: Sequence[Leaf]) -> Leaf | None:
+def likeliest_items(leaves: Sequence[Leaf]) -> Leaf | None:
     """Return the leaf with the surest name for an item, or else a plain list. Order lines are flat or in a list."""
     flat = [leaf for leaf in leaves if not leaf.is_nested]
     in_lists = [leaf for leaf in leaves if leaf.is_nested and leaf.is_in_list and not leaf.is_map]
     plain_list = next((leaf for leaf in flat if leaf.is_in_list), None)
     in_structs = [leaf for leaf in leaves if not leaf.is_map]
-    return _recognise("item", [*flat, *in_lists]) or plain_list or _recognise("item", in_structs)
+    by_name = _recognise("item", [*flat, *in_lists]) or plain_list or _recognise("item", in_structs)
+    of_lines = [
+        leaf for leaf in in_lists if len(leaf.keys) > 1 and _recognise("item", [leaf._replace(keys=leaf.keys[-2:-1])])
+    ]
+    return by_name or next((leaf for key in ("name", "title", "id") for leaf in of_lines if leaf.keys[-1] == key), None)
 
 
 def _recognise(role: Role, leaves: Sequence[Leaf]) -> Leaf | None:
@@ -73,13 +78,13 @@ def _recognise(role: Role, leaves: Sequence[Leaf]) -> Leaf | None:
     return None if index is None else leaves[index]
 
 
-def _advice(leaves: Sequence[Leaf], fields: Fields) -> str:
+def advice(leaves: Sequence[Leaf], fields: Fields) -> str:
     """Say which flags would read the file, as far as its names show."""
     for name, preset in PRESETS.items():
         if not fields.items_field and _fits_preset(leaves, preset):
             return f"give --preset {name}"
 
-    items = _likeliest_items(leaves)
+    items = likeliest_items(leaves)
     if items is None:
         nested_paths = [leaf.path for leaf in leaves if leaf.is_nested]
         return f"give --items-field with the path of the items (there are {quote_names(nested_paths)})"
@@ -97,7 +102,7 @@ def _advice(leaves: Sequence[Leaf], fields: Fields) -> str:
 def _fits_preset(leaves: Sequence[Leaf], preset: Preset) -> bool:
     """Tell whether the file has the fields at which a preset finds its items, and by which it selects records."""
     paths = [preset.fields.items_field or "", *dict(preset.fields.where)]
-    return all(_has_path(leaves, path) for path in paths)
+    return all(has_path(leaves, path) for path in paths)
 
 
 def leaves_to_read(leaves: Sequence[Leaf], fields: Fields) -> list[int]:

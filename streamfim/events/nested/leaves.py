@@ -1,12 +1,14 @@
 """Lists the *leaves* of an Arrow schema, such as `items[].item_id`. Parquet stores each as a column of its own."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from operator import eq
 from typing import Any, NamedTuple
 
 Keys = tuple[str, ...]  # a field path without its steps into lists
+_LONGEST_PATH = 200
+_ELEMENTS_LOOKED_AT = 5
 
 
 class Leaf(NamedTuple):
@@ -38,6 +40,31 @@ class Leaf(NamedTuple):
 def schema_leaves(schema: Any) -> list[Leaf]:
     """List the leaves of an Arrow schema, one for each of the file's columns and in their order."""
     return [leaf for field in schema for leaf in _leaves(field.type, Leaf((field.name,), _escaped(field.name)))]
+
+
+def record_leaves(records: Iterable[Any]) -> list[Leaf]:
+    """List the leaves that some decoded JSON records have between them."""
+    objects = (record for record in records if isinstance(record, dict))
+    found = (
+        leaf
+        for record in objects
+        for key, value in record.items()
+        for leaf in _value_leaves(value, Leaf((key,), _escaped(key)))
+    )
+    return list(dict.fromkeys(found))
+
+
+def _value_leaves(value: Any, above: Leaf) -> Iterator[Leaf]:
+    if len(above.path) > _LONGEST_PATH or value is None:
+        return
+    if isinstance(value, dict):
+        for key, child in value.items():
+            yield from _value_leaves(child, Leaf((*above.keys, key), f"{above.path}.{_escaped(key)}"))
+    elif isinstance(value, list):
+        for child in value[:_ELEMENTS_LOOKED_AT]:
+            yield from _value_leaves(child, above._replace(path=f"{above.path}[]"))
+    else:
+        yield above
 
 
 def _leaves(data_type: Any, above: Leaf) -> Iterator[Leaf]:

@@ -50,8 +50,12 @@ def is_among(accepted: set[str], cell: object) -> bool:
 
 
 def is_cancel_mark(accepted: set[str], cell: object) -> bool:
-    """Tell whether a cell meets --cancel-where, given the values that the flag has for the cell's column."""
-    return is_among(accepted, cell) or (_ANY_VALUE in accepted and has_value(cell))
+    """Tell whether a cell meets --cancel-where, given the values that the flag has for the cell's column.
+
+    A value in small letters fits in any letter case.
+    """
+    is_named = is_among(accepted, cell) or cell_text(cell).casefold() in accepted
+    return is_named or (_ANY_VALUE in accepted and has_value(cell))
 
 
 def cell_key(cell: object) -> str:

@@ -2,13 +2,13 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from streamfim.core.errors import InputError
 from streamfim.core.text import folded
 
-Role = Literal["order", "item", "quantity", "date", "time", "customer"]
+Role = Literal["order", "item", "quantity", "date", "time", "customer", "status", "cancelled"]
 RecognisedColumns = dict[Role, int]  # the index of the column, for each role that has one
 
 
@@ -16,7 +16,7 @@ def _compounds(nouns: Sequence[str], suffixes: Sequence[str]) -> list[str]:
     return [noun + suffix for noun in nouns for suffix in suffixes]
 
 
-_ORDER_NOUNS = ["order", "invoice", "transaction", "basket", "receipt", "bill", "ticket", "cart", "trans", "txn"]
+_ORDER_NOUNS = ["order", "invoice", "transaction", "basket", "receipt", "bill", "ticket", "cart", "trans", "txn", "trx"]
 _CUSTOMER_NOUNS = ["customer", "member", "user", "client", "household", "shopper", "buyer", "cust"]
 _ID_SUFFIXES = ["id", "no", "number", "num", "nr", ""]
 
@@ -25,6 +25,7 @@ _ID_SUFFIXES = ["id", "no", "number", "num", "nr", ""]
 _KNOWN_NAMES: dict[Role, list[str]] = {
     "order": [
         *_compounds(_ORDER_NOUNS, _ID_SUFFIXES),
+        "amazonorderid",
         *_compounds(["sale", "session", "visit"], ["id", "no", "number"]),
         "tid",
         *["bestellnummer", "rechnungsnummer", "commande", "pedido", "订单号", "订单编号"],
@@ -34,18 +35,19 @@ _KNOWN_NAMES: dict[Role, list[str]] = {
         *["sku", "stockcode", "lineitemsku", "productsku"],
         *_compounds(["product", "item", "article"], ["id", "code", "no", "number", "name", "description", ""]),
         *["items", "products", "itemlist", "productlist", "itemspurchased", "itemsbought", "skus", "lineitemname"],
+        *["itemtitle", "producttitle"],
         *["barcode", "ean", "upc", "gtin", "asin"],
         *["artikel", "produkt", "produit", "producto", "produto", "商品", "商品名称"],
         "description",
     ],
     "quantity": [
         *["quantity", "qty", "lineitemquantity", "quantityordered", "orderquantity", "quantitysold"],
-        *["units", "unitssold"],
+        *["units", "unitssold", "quantitypurchased", "itemquantity"],
         *["menge", "anzahl", "quantite", "cantidad", "quantidade", "数量"],
     ],
     "date": [
         *_compounds(
-            ["order", "invoice", "transaction", "purchase", "sale", "event"], ["datetime", "timestamp", "date"]
+            ["order", "invoice", "transaction", "purchase", "sale", "event"], ["datetime", "timestamp", "date", "dt"]
         ),
         *["datetime", "timestamp", "date", "createdat", "orderedat", "purchasedat"],
         *["datum", "fecha", "日期"],
@@ -60,6 +62,11 @@ _KNOWN_NAMES: dict[Role, list[str]] = {
         *_compounds(_CUSTOMER_NOUNS, ["", "name"]),
     ],
 }
+# These alone do not show a row to be a header.
+_NAMES_OF_CANCELS: dict[Role, list[str]] = {
+    "status": ["orderstatus", "status", "financialstatus"],
+    "cancelled": _compounds(["cancelled", "canceled"], ["at", "on", "date"]),
+}
 _ROW_NUMBER_NAMES = {"unnamed0", "index", "row", "rownumber", "no", "sno", "srno", "slno", "indexlevel0"}
 _POSITION_NAMES = set(_compounds(["item"], _ID_SUFFIXES))
 _NUMBERED_NAME = re.compile(r"(?:item|items|product|article|column|col|field|v|)(?P<number>\d{1,6})")
@@ -69,22 +76,26 @@ _MAX_QUOTED_NAMES = 12
 _MAX_QUOTED_LENGTH = 40
 
 
-def recognise_columns(header: Sequence[str], excluded: Iterable[int] = ()) -> RecognisedColumns:
-    """Find the column with the surest name for each role, outside the excluded columns.
+def recognise_columns(header: Sequence[str]) -> RecognisedColumns:
+    """Find the column with the surest name for each role. A role for which no column has a known name is left out."""
+    index_by_name = _index_by_name(header, ())
+    found = {
+        role: [index_by_name[name] for name in names if name in index_by_name] for role, names in _KNOWN_NAMES.items()
+    }
+    return {role: indexes[0] for role, indexes in found.items() if indexes}
 
-    Of two columns with one name, the first is taken. A role for which no column has a known name is left out.
-    """
-    candidates = set(range(len(header))).difference(excluded)
-    index_by_name: dict[str, int] = {}
-    for index in sorted(candidates):
-        index_by_name.setdefault(folded(header[index]), index)
 
-    recognised: RecognisedColumns = {}
-    for role, names in _KNOWN_NAMES.items():
-        indexes = [index_by_name[name] for name in names if name in index_by_name]
-        if indexes:
-            recognised[role] = indexes[0]
-    return recognised
+def candidate_columns(header: Sequence[str], role: Role, excluded: Collection[int] = ()) -> list[int]:
+    """List the columns with a known name for a role, the surest first. Of two with one name, the first is taken."""
+    index_by_name = _index_by_name(header, excluded)
+    names = (_KNOWN_NAMES | _NAMES_OF_CANCELS)[role]
+    if role == "order" and "lineitemname" in index_by_name:  # Shopify's export calls an order's number its name
+        names = ["name", *names]
+    return [index_by_name[name] for name in names if name in index_by_name]
+
+
+def _index_by_name(header: Sequence[str], excluded: Collection[int]) -> dict[str, int]:
+    return {folded(header[index]): index for index in reversed(range(len(header))) if index not in excluded}
 
 
 def is_row_number_name(name: str) -> bool:

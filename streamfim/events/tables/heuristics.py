@@ -7,10 +7,11 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, pairwise
+from numbers import Real
 from typing import NamedTuple
 
 from streamfim.events.tables.headers import RecognisedColumns, are_numbered_names, recognise_columns
-from streamfim.events.values import BOOLEAN_STYLES
+from streamfim.events.values import BOOLEAN_STYLES, LIST_BRACKETS
 
 TextRow = Sequence[str]  # a blank cell is ""
 Sample = Sequence[TextRow]
@@ -57,8 +58,8 @@ def is_number_or_date(cell: str) -> bool:
 
 
 def mostly_lists(cells: Iterable[str]) -> bool:
-    """Tell whether most cells are lists in square brackets."""
-    return most(cell.startswith("[") and cell.endswith("]") for cell in cells)
+    """Tell whether most cells are lists in square or curly brackets."""
+    return most(cell[:1] + cell[-1:] in LIST_BRACKETS for cell in cells)
 
 
 def mostly_booleans(cells: Iterable[str]) -> bool:
@@ -93,18 +94,66 @@ def looks_one_hot(header: TextRow, rows: Sample, excluded: Iterable[int] = ()) -
     return most(map(has_repeats, rows))
 
 
-def looks_like_header(row: TextRow, rows_below: Sample) -> bool:
-    """Tell whether a row of unknown words seems to name the columns below it, rather than be the first basket."""
+def looks_like_one_hot_lists(rows: Sequence[object]) -> bool:
+    """Tell whether lists of one length hold only zeros and ones, and so some of them twice."""
+    lists = [row for row in rows if isinstance(row, list | tuple)]
+    if len(lists) < max(2, len(rows)) or len(set(map(len, lists))) > 1 or len(lists[0]) < 3:
+        return False
+    cells = list(chain.from_iterable(lists))
+    return all(isinstance(cell, Real) for cell in cells) and set(cells) == {0, 1}
+
+
+def heads_numbers(row: TextRow, rows_below: Sample) -> bool:
+    """Tell whether a row of words, none of which occurs again, stands above a column of numbers or dates."""
     names = [name for name in row if name]
     if not rows_below or any(map(is_number_or_date, names)) or occurs_in(names, rows_below):
         return False
-    width = width_of(row)
-    if not most(width_of(below) == width for below in rows_below):
+    if not most(width_of(below) <= width_of(row) for below in rows_below):
         return False
+    columns = [filled_cells(rows_below, index) for index, name in enumerate(row) if name]
+    return any(most(map(is_number_or_date, column)) and len(column) == len(rows_below) for column in columns)
+
+
+def looks_like_header(row: TextRow, rows_below: Sample) -> bool:
+    """Tell whether a row of unknown words seems to name the columns below it, rather than be the first basket."""
+    names = [name for name in row if name]
+    if len(names) < 2 or not rows_below or any(map(is_number_or_date, names)) or occurs_in(names, rows_below):
+        return False
+    if not most(width_of(below) == width_of(row) for below in rows_below):
+        return stands_out(names, rows_below)
     columns = [filled_cells(rows_below, index) for index in range(len(row))]
-    if any(most(map(is_number_or_date, column)) for column in columns):
+    return (len(rows_below) >= 4 and any(map(has_repeats, columns))) or stands_out(names, rows_below)
+
+
+def stands_out(words: Sequence[str], rows_below: Sample) -> bool:
+    """Tell whether words that do not occur again are unlike the items below.
+
+    They are written in another way than all of those, or else nearly all of those do occur again.
+    """
+    cells = Counter(cell for row in rows_below for cell in row if cell)
+    if not cells or not cells.keys().isdisjoint(words):
+        return False
+    if len(rows_below) >= 2 and set(map(_style, words)).isdisjoint(map(_style, cells)):
         return True
-    return len(names) > 1 and len(rows_below) >= 4 and any(map(has_repeats, columns))
+    singles = sum(count == 1 for count in cells.values())
+    return len(rows_below) >= 5 and singles <= 0.1 * cells.total() and not any(map(is_number_or_date, words))
+
+
+def _style(cell: str) -> tuple[bool, ...]:
+    return cell.isupper(), cell[0].isupper(), cell[0].isdigit(), cell.count(" ") > 1
+
+
+def has_each_name_in_its_column(row: TextRow, rows_below: Sample) -> bool:
+    """Tell whether each cell below a row is blank or repeats the one in that row, with gaps between them."""
+    repeat_row = all(cell == name for below in rows_below for cell, name in zip(below, row, strict=False) if cell)
+    has_gaps = any("" in below[: width_of(below)] for below in rows_below)
+    return (
+        all(row)
+        and repeat_row
+        and has_gaps
+        and len(rows_below) >= 3
+        and all(len(below) <= len(row) for below in rows_below)
+    )
 
 
 def is_certain_header(row: TextRow, rows_below: Sample) -> bool:
@@ -115,7 +164,8 @@ def is_certain_header(row: TextRow, rows_below: Sample) -> bool:
         known_names = [row[index] for index in recognised.values()]
         other_rows = (below for below in rows_below if below != row)
         return not occurs_in(known_names, other_rows)
-    return _is_numbered_header(row, recognised, rows_below)
+    has_id_of_numbers = "order" in recognised and heads_numbers(row, rows_below)
+    return (has_id_of_numbers and width_of(row) > 1) or _is_numbered_header(row, recognised, rows_below)
 
 
 def _is_numbered_header(row: TextRow, recognised: RecognisedColumns, rows_below: Sample) -> bool:
@@ -128,7 +178,7 @@ def _is_numbered_header(row: TextRow, recognised: RecognisedColumns, rows_below:
         return True
     prefix = names[0].rstrip(_DIGITS)
     prefixes_below = {cell.rstrip(_DIGITS) for below in rows_below for cell in below if cell}
-    return bool(prefix and prefixes_below) and prefix not in prefixes_below
+    return bool(prefixes_below) and prefix not in prefixes_below and (bool(prefix) or names[0] == "0")
 
 
 class _SerialNumber(NamedTuple):

@@ -5,25 +5,27 @@ an InputError names the flag that settles it.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
-from streamfim.core.text import folded
+from streamfim.core.text import NO_VALUE_WORDS, folded
 from streamfim.events.columns import Block
 from streamfim.events.tables import heuristics
 from streamfim.events.tables.cells import has_value, is_cancel_mark
 from streamfim.events.tables.headers import (
-    RecognisedColumns,
     are_numbered_names,
     is_row_number_name,
-    may_name_a_kind_of_customer,
     may_number_lines,
     quote_names,
     recognise_columns,
 )
 from streamfim.events.tables.heuristics import Sample, TextRow, filled_cells, filled_rows, has_repeats, most, width_of
-from streamfim.events.tables.roles import ColumnRoles, roles_from_flags
+from streamfim.events.tables.profile import AMOUNT, DATE, ColumnProfile, Profile
+from streamfim.events.tables.roles import ColumnRoles, Flag, as_command_line, roles_from_flags
+from streamfim.events.values import COUNT_BEFORE_ITEM
 
 SAMPLE_ROWS = 300
 ASK_LAYOUT = (
@@ -33,8 +35,8 @@ ASK_LAYOUT = (
 
 _MIN_SAMPLE_ROWS = 20
 _SAMPLE_CELLS = 50_000
-_FEWEST_CUSTOMERS = 8  # whose names have no digits
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d|0\.\d+$")  # 8:26, or a spreadsheet's fraction of a day
+_PADDING = NO_VALUE_WORDS | {"NA", "?", "-"}
+_CANCELLED = {"cancelled", "canceled", "wc-cancelled", "voided", "failed"}
 
 
 def sample_rows(block: Block, width: int) -> Sample:
@@ -49,32 +51,35 @@ def infer_roles(header: Sequence[str], sample: Sample, fields: Fields) -> Column
 
     Raises InputError, naming the flag that settles it, where the table can be read in several ways.
     """
-    # 1. What the flags and the column names say.
+    # 1. What the flags say, and the columns whose names and values fit a role.
     roles = roles_from_flags(header, fields)
     sample = _without_cancels(roles, sample)
-    recognised = _recognise_other_columns(roles, sample)
+    profile = Profile(header, sample, _ruled_out(roles, sample, fields))
+    if len(header) > 1:  # a table's only column holds its items, whatever its name
+        _assign_named_columns(roles, profile, fields)
+    elif roles.item is None and fields.layout not in ("onehot", "table") and profile.named("item"):
+        roles.item = 0
 
-    # 2. The layout, and the main columns.
-    if fields.layout:
-        roles.layout = fields.layout
-    else:
-        _infer_layout(roles, recognised, sample)
-    _assign_item_column(roles, recognised)
-    _assign_id_quantity_and_time(roles, recognised, sample, fields)
+    # 2. The layout, and the columns that only their values show.
+    _infer_layout(roles, profile, fields)
 
     # 3. Where the items are. The sample may show that what seemed to be order lines are whole baskets.
+    if roles.item is not None:
+        _infer_items_per_row(roles, roles.item, sample, fields)
     if roles.item is None:
         _exclude_index_columns(roles, sample)
-        _refuse_possible_id_column(roles, sample, fields)
-    else:
-        _infer_items_per_row(roles, roles.item, sample, fields)
+        _refuse_possible_id_column(roles, profile, fields)
+    if roles.item is None and roles.layout == "baskets":
+        _exclude_what_is_no_item(roles, profile, fields)
     _assign_item_separator(roles, sample, fields)
 
     # 4. Whether the table has what its layout needs.
     if roles.layout == "onehot":
         _refuse_non_boolean_columns(roles, sample, fields)
-    if roles.layout == "lines" and not roles.ids:
-        raise InputError(f"it is not clear which lines make one basket; give --id-field{_columns_hint(roles)}")
+    if roles.layout == "lines":
+        _group_lines(roles, profile, fields)
+    if roles.item is not None and roles.ids and not fields.cancel_where:
+        _assign_cancels(roles, profile)
     if roles.corrections and not roles.ids and not fields.id_field:
         raise InputError(f"versions, lines and cancels need the order's id; give --id-field{_columns_hint(roles)}")
     return roles
@@ -100,8 +105,8 @@ def _without_cancels(roles: ColumnRoles, sample: Sample) -> Sample:
     return [row for row in sample if not is_cancel(row)] or sample
 
 
-def _recognise_other_columns(roles: ColumnRoles, sample: Sample) -> RecognisedColumns:
-    """Recognise columns by name, apart from those to which the flags give a role that rules the name out.
+def _ruled_out(roles: ColumnRoles, sample: Sample, fields: Fields) -> list[int]:
+    """The columns that get no role by their names, since the flags have given them one that rules that out.
 
     A column may have two roles: the time may be the version too, and the SKU may tell an order's lines apart.
     """
@@ -111,100 +116,175 @@ def _recognise_other_columns(roles: ColumnRoles, sample: Sample) -> RecognisedCo
             name = roles.column_name(index)
             if "order" in recognise_columns([name]) or may_number_lines(name):
                 excluded.append(index)
-    recognised = recognise_columns(roles.header, excluded)
-    if "order" in recognised and heuristics.mostly_lists(filled_cells(sample, recognised["order"])):
-        del recognised["order"]  # a column named `cart` that holds the cart itself, not its number
-    return recognised
+    if fields.layout == "onehot" or _is_one_hot(roles, sample, fields):  # a shop may well sell dates, or tickets
+        excluded += [
+            index for index in recognise_columns(roles.header).values() if heuristics.is_boolean_column(sample, index)
+        ]
+    return excluded
 
 
-def _infer_layout(roles: ColumnRoles, recognised: RecognisedColumns, sample: Sample) -> None:
-    """Set the layout, and also the item column if it is the table's only column of lists."""
-    header = roles.header
-    if roles.item is not None or "item" in recognised:
-        roles.layout = "lines"
-        return
-    if header and heuristics.looks_one_hot(header, sample, roles.corrections):
-        roles.layout = "onehot"
-        return
-
-    roles.layout = "baskets"
-    unknown_columns = [
-        index
-        for index in roles.unassigned
-        if index not in recognised.values() and not is_row_number_name(header[index])
-    ]
-    list_columns = [index for index in unknown_columns if heuristics.mostly_lists(filled_cells(sample, index))]
-    if len(list_columns) == 1:
-        roles.item = list_columns[0]
-        return
-    unknown_names = [header[index] for index in unknown_columns]
-    if sample and len(header) > 1 and not are_numbered_names(unknown_names):
-        raise InputError(f"it is not clear what a row is{_columns_hint(roles)}. {ASK_LAYOUT}")
+def _is_one_hot(roles: ColumnRoles, sample: Sample, fields: Fields) -> bool:
+    has_item_column = roles.item is not None or "item" in recognise_columns(roles.header)
+    may_be = bool(roles.header) and not fields.layout and not has_item_column
+    return may_be and heuristics.looks_one_hot(roles.header, sample, roles.corrections)
 
 
-def _assign_item_column(roles: ColumnRoles, recognised: RecognisedColumns) -> None:
-    """Take the recognised item column, if none is set and the layout can have one."""
-    if roles.layout in ("onehot", "table"):
-        if roles.item is not None:
-            raise InputError(f"--items-field does not go with --layout {roles.layout}")
-        return
-    if roles.item is None:
-        roles.item = recognised.get("item")
-    if roles.layout == "lines" and roles.item is None:
-        raise InputError(f"it is not clear which column holds the item; give --items-field{_columns_hint(roles)}")
-
-
-def _assign_id_quantity_and_time(
-    roles: ColumnRoles, recognised: RecognisedColumns, sample: Sample, fields: Fields
-) -> None:
-    """Take the recognised id, quantity and time columns, for the roles that no flag speaks of."""
-    if len(roles.header) == 1:  # a table's only column holds its items, whatever its name
-        return
-    if roles.layout == "onehot":  # a shop may well sell dates, or tickets
-        recognised = {
-            role: index for role, index in recognised.items() if not heuristics.is_boolean_column(sample, index)
-        }
-    if not fields.quantity_field and roles.item is not None:
-        roles.quantity = recognised.get("quantity")
+def _assign_named_columns(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Take the best column for each role that no flag speaks of."""
+    order = profile[roles.ids[0]] if roles.ids else profile.order_id()
+    if roles.item is None and fields.layout not in ("onehot", "table") and (item := profile.item(order)):
+        roles.item = item.index
+    if not fields.id_field and order:
+        roles.ids = [order.index]
     if not fields.time_field:
-        roles.times = _time_columns(recognised, sample)
-    if not fields.id_field:
-        if "order" in recognised:
-            roles.ids = [recognised["order"]]
-        elif roles.layout == "lines" and "customer" in recognised and roles.times:
-            roles.ids = [recognised["customer"], *roles.times]  # what one customer bought at one time
-    if roles.layout != "table":
-        roles.not_items.update(recognised.values())
-        if not fields.customer_field and "customer" in recognised:
-            _assign_customer(roles, recognised["customer"], sample)
+        roles.times = profile.times()
+    if fields.layout != "table":
+        if not fields.customer_field and (customer := profile.customer()) and roles.ids != [customer.index]:
+            roles.customer = customer.index
+        for role in ("order", "quantity", "date", "time", "customer"):
+            named = profile.named(role)[:1]
+            roles.not_items.update(column.index for column in named if not heuristics.mostly_lists(column.filled))
+    if {"listingid", "saledate"} <= set(map(folded, roles.header)):  # Etsy's exports have the month first
+        roles.date_order = "mdy"
 
 
-def _assign_customer(roles: ColumnRoles, column: int, sample: Sample) -> None:
-    """Take the column, unless it may hold only a few kinds of customer, or its cells are the baskets' ids."""
-    values = set(filled_cells(sample, column))
-    are_people = len(values) >= _FEWEST_CUSTOMERS or most(re.search(r"\d\d|\w\d|@", value) for value in values)
-    if roles.ids != [column] and (are_people or not may_name_a_kind_of_customer(roles.header[column])):
-        roles.customer = column
+def _infer_layout(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Set the layout. Where no name has shown the item column, take the only one that can be it, or else ask."""
+    if fields.layout in ("onehot", "table") and roles.item is not None:
+        raise InputError(f"--items-field does not go with --layout {fields.layout}")
+    if fields.layout:
+        roles.layout = fields.layout
+    elif roles.item is not None:
+        roles.layout = "lines"
+    elif _is_one_hot(roles, profile.sample, fields):
+        roles.layout = "onehot"
+    elif profile.sample and len(roles.header) > 1:
+        unknown = [index for index in roles.unassigned if not is_row_number_name(roles.header[index])]
+        has_lists = any(heuristics.mostly_lists(profile[index].filled) for index in unknown)
+        if has_lists or not are_numbered_names([roles.header[index] for index in unknown]):
+            _choose_item_by_values(roles, profile, fields)
+            roles.layout = "lines"
+    if roles.layout == "lines" and roles.item is None:
+        _choose_item_by_values(roles, profile, fields)
+    if not fields.quantity_field and roles.item is not None and len(roles.header) > 1:
+        roles.quantity = next((column.index for column in profile.named("quantity")), None)
 
 
-def _time_columns(recognised: RecognisedColumns, sample: Sample) -> list[int]:
-    """Choose the columns that give a row's time: none, one, or a date and then a time of day."""
-    date_column = recognised.get("date")
-    time_column = recognised.get("time")
-    if time_column is None:
-        return [] if date_column is None else [date_column]
+def _choose_item_by_values(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Raises InputError, with the likeliest flags, unless just one column can hold the items."""
+    taken = roles.assigned | {index for index, name in enumerate(roles.header) if is_row_number_name(name)}
+    ids = [] if roles.ids or fields.id_field else profile.likely_ids(taken)[:1]
+    items = profile.likely_items(taken | {column.index for column in ids})
+    lists = [column for column in items if heuristics.mostly_lists(column.filled)]
+    has_baskets = bool(items) and (items[0].holds_baskets or bool(roles.ids or ids))
+    if len(lists) != 1 and not (len(items) == 1 and has_baskets):
+        flags = [
+            *(Flag("--id-field", column.name) for column in ids),
+            *(Flag("--items-field", column.name) for column in items[:1]),
+        ]
+        guess = f" It may be {as_command_line(flags)}." if has_baskets else ""
+        raise InputError(f"it is not clear what a row is{_columns_hint(roles)}.{guess} {ASK_LAYOUT}")
+    roles.item = (lists or items)[0].index
+    dates = [column.index for column in profile.others(taken) if column.holds_dates]
+    if len(dates) == 1 and not roles.times and not fields.time_field:
+        roles.times = dates
 
-    cells = filled_cells(sample, time_column)
-    holds_times_of_day = most(map(_TIME_OF_DAY.match, cells))
-    if date_column is not None:
-        if holds_times_of_day or not cells:
-            return [date_column, time_column]
-        return [date_column]
-    # A time of day alone, or a word such as "morning", places nothing in a window.
-    holds_instants = not holds_times_of_day and most(re.search(r"\d", cell) for cell in cells)
-    if holds_instants or not sample:
-        return [time_column]
-    return []
+
+def _group_lines(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Settle which order lines make one basket. Raises InputError if that is not clear."""
+    if not roles.ids and not fields.id_field:
+        customers = profile.named("customer")
+        likely = profile.likely_ids(roles.assigned - {roles.customer, *roles.not_items})
+        if customers and roles.times:
+            roles.ids = [customers[0].index, *roles.times]  # what one customer bought at one time
+        elif len(likely) == 1 and len(profile.others(roles.assigned)) == 1 and likely[0] not in customers:
+            roles.ids = [likely[0].index]
+        elif likely:
+            flag = as_command_line([Flag("--id-field", likely[0].name)])
+            raise InputError(f"it is not clear which lines make one basket; it may be {flag}{_columns_hint(roles)}")
+    if not roles.ids:
+        raise InputError(f"it is not clear which lines make one basket; give --id-field{_columns_hint(roles)}")
+
+    ids = profile[roles.ids[0]]
+    items = profile[roles.item or 0]
+    lines_without_id = sum(bool(item) and not cell for cell, item in zip(ids.cells, items.cells, strict=True))
+    is_on_first_lines = lines_without_id > max(1, 0.1 * len(ids.cells)) and ids.cells[0] and not ids.repeats
+    if is_on_first_lines and not roles.fills_down and not fields.id_field:
+        raise InputError(
+            f"{ids.name!r} seems to be only on the first line of each order; give --fill-down, "
+            f"or else {as_command_line([Flag('--id-field', ids.name)])} to leave the other lines out"
+        )
+    times = profile[roles.times[0]].cells if roles.times else [""] * len(ids.cells)
+    lines = pairwise(zip(ids.cells, times, strict=True))
+    later_times = [time for (above, time_above), (own, time) in lines if own == above and time_above]
+    roles.fills_down |= bool(later_times) and not any(later_times) and roles.version is None
+
+
+def _assign_cancels(roles: ColumnRoles, profile: Profile) -> None:
+    """Take the columns with which a shop's export marks a cancelled order, unless a flag speaks of them."""
+    for column in profile.named("cancelled"):
+        if column.index not in roles.assigned:
+            roles.cancel_where[column.index] = {"*"}
+    for column in profile.named("status")[:1]:
+        if column.index not in roles.assigned:
+            _refuse_cancelled_lines(column, profile[roles.ids[0]])
+            roles.cancel_where[column.index] = set(_CANCELLED)
+
+
+def _refuse_cancelled_lines(status: ColumnProfile, ids: ColumnProfile) -> None:
+    """Raise InputError if an order has lines that are cancelled and lines that are not."""
+    marks = {
+        (order, cell.casefold() in _CANCELLED) for order, cell in zip(ids.cells, status.cells, strict=True) if cell
+    }
+    if len(marks) > len({order for order, _ in marks}):
+        cancelled = [
+            Flag("--cancel-where", f"{status.name}={cell}") for cell in status.values if cell.casefold() in _CANCELLED
+        ]
+        others = [
+            Flag("--where", f"{status.name}={cell}") for cell in status.values if cell.casefold() not in _CANCELLED
+        ]
+        raise InputError(
+            f"{status.name!r} cancels only some lines of an order; give {as_command_line(others)} to leave out just "
+            f"those, or {as_command_line(cancelled)} to cancel the whole order"
+        )
+
+
+def _exclude_what_is_no_item(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Keep dates, amounts and padding from being read as items. Raises InputError for what may be remarks."""
+    columns = profile.others(roles.assigned)
+    measured = [column for column in columns if column.holds_measurements and len(column.filled) > 1]
+    rows = [[cell for index, cell in enumerate(row) if index not in roles.assigned] for row in profile.sample]
+    filled = [list(filter(None, row)) for row in rows]
+    if not most(DATE.fullmatch(cell) or AMOUNT.fullmatch(cell) for row in filled for cell in row):
+        amount_ends_rows = len(rows) > 2 and most(row and AMOUNT.fullmatch(row[-1]) for row in filled)
+        if amount_ends_rows and len(set(map(width_of, rows))) > 1:
+            roles.fillers = AMOUNT  # it has no column of its own
+        else:
+            roles.ignored += [column.index for column in measured if len(column.filled) >= 0.75 * len(rows)]
+    if padding := _padding_of(rows):
+        roles.fillers = re.compile(re.escape(padding))
+
+    if not fields.layout and len(columns) > 2 and columns[-1].index not in roles.ignored:
+        *others, last = columns
+        follows_gap = [
+            not before for before, cell in zip(profile[last.index - 1].cells, last.cells, strict=True) if cell
+        ]
+        columns_by_value = Counter(value for column in others for value in column.values)
+        items_move = any(count > 1 for count in columns_by_value.values())
+        if items_move and most(follows_gap, share=0.5) and columns_by_value.keys().isdisjoint(last.values):
+            raise InputError(
+                f"the last column ({quote_names(list(last.values)[:3])}) may hold remarks; "
+                f"give {as_command_line([Flag('--ignore-column', last.name)])}, or else --layout baskets"
+            )
+
+
+def _padding_of(rows: Sample) -> str | None:
+    """The word for no value that fills up rows of one length, and stands nowhere else."""
+    endings = Counter(row[-1] for row in rows if row and row[-1] in _PADDING)
+    if len(set(map(len, rows))) != 1 or len(endings) != 1 or endings.total() < 2 or len(rows[0]) < 2:
+        return None
+    [word] = endings
+    return None if any(cell == word != after for row in rows for cell, after in pairwise(row)) else word
 
 
 def _exclude_index_columns(roles: ColumnRoles, sample: Sample) -> None:
@@ -215,9 +295,22 @@ def _exclude_index_columns(roles: ColumnRoles, sample: Sample) -> None:
         roles.not_items.update(index for index, name in enumerate(roles.header) if not name)
 
 
-def _refuse_possible_id_column(roles: ColumnRoles, sample: Sample, fields: Fields) -> None:
-    """Raise InputError if the first column is about to be read as items, but looks like ids."""
-    if fields.id_field or roles.ids or 0 in roles.assigned:
+def _refuse_possible_id_column(roles: ColumnRoles, profile: Profile, fields: Fields) -> None:
+    """Raise InputError if a column is about to be read as items, but looks like ids."""
+    if fields.id_field or roles.ids:
+        return
+    sample = profile.sample
+    if not roles.header and not fields.layout and len(set(map(width_of, sample))) == 1:
+        columns = profile.others(roles.assigned)
+        words = [column for column in columns if not column.holds_whole_numbers and not column.holds_measurements]
+        ids = [column for column in profile.likely_ids(roles.assigned) if words != [column]]
+        items = [column for column in words if column not in ids[:1]]
+        if ids and len(items) == 1 and len(columns) > 2:
+            raise InputError(
+                f"the rows seem to be order lines; give --id-field {ids[0].name} --items-field {items[0].name}, "
+                "or else --layout baskets"
+            )
+    if 0 in roles.assigned:
         return
     cells = filled_cells(sample, 0)
     if roles.header:
@@ -227,7 +320,7 @@ def _refuse_possible_id_column(roles: ColumnRoles, sample: Sample, fields: Field
     if may_hold_ids and heuristics.first_column_looks_like_ids(sample):
         raise InputError(
             f"the first column ({quote_names(cells[:3])}, …) may hold ids or items; "
-            f"give --id-field {roles.column_name(0)} or --id-field none"
+            f"give {as_command_line([Flag('--id-field', roles.column_name(0))])} or --id-field none"
         )
 
 
@@ -241,11 +334,15 @@ def _infer_items_per_row(roles: ColumnRoles, item_column: int, sample: Sample, f
         roles.layout = "baskets"
         roles.item_separator = ","
         return
+    if not fields.item_separator and most(map(COUNT_BEFORE_ITEM.match, cells), share=0.9):
+        roles.layout = "baskets"
+        roles.has_counts = True
+        return
 
     # Rows with one id are not the lines of one order if they are its versions, or are in different segments.
     whole_order_version = roles.version if roles.line is None else None
     has_several_lines = _ids_repeat(roles, sample, whole_order_version, roles.segment)
-    is_order_lines = fields.layout == "lines" if fields.layout else has_several_lines
+    is_order_lines = fields.layout == "lines" if fields.layout else has_several_lines or roles.fills_down
     if is_order_lines:
         return
 
@@ -254,7 +351,9 @@ def _infer_items_per_row(roles: ColumnRoles, item_column: int, sample: Sample, f
         roles.item = None
         roles.not_items = set(range(item_column))
     elif not fields.item_separator:
-        _infer_separator_in_item_column(roles, roles.column_name(item_column), cells, fields)
+        roles.item_separator = separator_in_items(roles.column_name(item_column), cells, bool(fields.layout))
+        if roles.item_separator:
+            roles.layout = "baskets"
         if roles.item_separator is None and len(cells) >= 5:
             _refuse_row_numbers_as_ids(roles, sample, fields)
     elif fields.item_separator != NONE:
@@ -277,17 +376,15 @@ def _items_overflow_header(roles: ColumnRoles, sample: Sample) -> bool:
     return width == 1 or most((width_of(row) > width for row in sample), share=0.3)
 
 
-def _infer_separator_in_item_column(roles: ColumnRoles, column_name: str, cells: list[str], fields: Fields) -> None:
-    """Look for several items in each cell of a table whose ids do not repeat.
+def separator_in_items(column_name: str, cells: list[str], holds_baskets: bool = False) -> str | None:
+    """Look for several items in each cell of a column, in rows whose ids do not repeat.
 
-    Read as order lines, such a table would hold only baskets of one item. Raises InputError if the evidence is weak.
+    Read as order lines, those would give only baskets of one item. Raises InputError if the evidence is weak.
     """
     separator = heuristics.guess_item_separator(cells)
     name_is_plural = folded(column_name).endswith(("s", "list", "bought", "purchased"))
-    if separator and (name_is_plural or fields.layout):
-        roles.layout = "baskets"
-        roles.item_separator = separator
-        return
+    if separator and (name_is_plural or holds_baskets):
+        return separator
 
     spaces_may_separate = name_is_plural and most(" " in cell for cell in cells)
     if len(cells) >= 3 and (separator or spaces_may_separate):
@@ -296,6 +393,7 @@ def _infer_separator_in_item_column(roles: ColumnRoles, column_name: str, cells:
             f"the column {column_name!r} may hold one item a row, or several; "
             f"give --item-separator {suggestion} or --item-separator none"
         )
+    return None
 
 
 def _refuse_row_numbers_as_ids(roles: ColumnRoles, sample: Sample, fields: Fields) -> None:

@@ -11,7 +11,7 @@ from streamfim.core.text import to_name
 from streamfim.events.columns import Block, CellGroup
 from streamfim.events.rejections import Rejections
 from streamfim.events.tables.roles import ColumnRoles
-from streamfim.events.values import cell_items, is_item_present, is_negative, is_positive
+from streamfim.events.values import cell_items, counted_items, is_item_present, is_negative, is_positive
 
 ReadItems = Callable[[Any], list[str]]  # from a cell to its items; raises InputError to reject the row
 
@@ -31,7 +31,7 @@ class ItemReader:
 
     def __init__(self, roles: ColumnRoles, read_items: ReadItems | None = None) -> None:
         self._roles = roles
-        self._read_cell_items = read_items or partial(cell_items, separator=roles.item_separator)
+        self._read_cell_items = read_items or partial(_items_in_cell, roles)
 
     def items(self, block: Block, is_read: Array, rejections: Rejections) -> RowItems:
         """Read the items of the rows that the mask selects, and reject those with a bad cell. Others have no items."""
@@ -89,6 +89,11 @@ class ItemReader:
             read_items = _one_hot_items if roles.layout == "onehot" else _attribute_items
             for index in roles.unassigned:
                 yield CellGroup(block.column(index), every_row), partial(read_items, roles.column_name(index))
+
+
+def _items_in_cell(roles: ColumnRoles, cell: object) -> list[str]:
+    items = counted_items(cell) if roles.has_counts else cell_items(cell, roles.item_separator)
+    return [item for item in items if not roles.fillers.fullmatch(item)] if roles.fillers else items
 
 
 def _one_hot_items(column_name: str, cell: object) -> list[str]:

@@ -25,7 +25,16 @@ from streamfim.core.rows import Array
 from streamfim.core.versions import NO_VERSION
 from streamfim.events.columns import Block, Column
 from streamfim.events.dates import ASK_DATE_ORDER, TimeReader, date_order_evidence
-from streamfim.events.rejections import NO_ITEM, NOT_A_PURCHASE, NOT_WANTED, REPEATED_HEADER, ROW_OF_TOTALS, Rejections
+from streamfim.events.rejections import (
+    ID_MISSING,
+    LINE_WITHOUT_ITEM,
+    NO_ITEM,
+    NOT_A_PURCHASE,
+    NOT_WANTED,
+    REPEATED_HEADER,
+    ROW_OF_TOTALS,
+    Rejections,
+)
 from streamfim.events.tables.cells import (
     cell_key,
     cell_time,
@@ -37,6 +46,7 @@ from streamfim.events.tables.cells import (
     joined_key,
     refuse_unclear_versions,
 )
+from streamfim.events.tables.filling import FillDown
 from streamfim.events.tables.items import ItemReader, ReadItems, RowItems
 from streamfim.events.tables.roles import ColumnRoles, Flag
 from streamfim.events.values import cell_name, cell_text
@@ -63,6 +73,7 @@ class TableReader:
         self._zone = fields.timezone
         self._decimal_mark = fields.decimal_mark
         self._emits_deletes = fields.emits_deletes
+        self._fill_down = FillDown(roles.ids, roles.times) if roles.fills_down else None
         self._date_columns = [index for index in (*roles.times[:1], roles.version) if index is not None]
 
     def flags(self) -> Iterator[Flag]:
@@ -94,7 +105,9 @@ class TableReader:
         if evidence.proven_orders:
             (self._time_reader.date_order,) = evidence.proven_orders
             return True
-        return not evidence.order_matters
+        if evidence.order_matters and self._roles.date_order:
+            self._time_reader.date_order = self._roles.date_order
+        return bool(self._time_reader.date_order) or not evidence.order_matters
 
     def _look_ahead_for_date_order(self, unclear: Block, blocks: Iterator[Block], timeout: ReadTimeout) -> list[Block]:
         """Take the blocks after an unclear one until one proves the date order, and return those taken."""
@@ -119,6 +132,8 @@ class TableReader:
 
         A row with several faults gets the reason of the first step here that leaves it out.
         """
+        if self._fill_down:
+            block = self._fill_down.filled(block, len(self._roles.header) or 1 + max(self._roles.assigned))
         end = block.start + block.size
         offsets = np.arange(block.start, end)
         rejections = Rejections(offsets)
@@ -193,6 +208,9 @@ class TableReader:
         is_skipped = ~is_purchase & ~cancels
         if is_skipped.any():
             is_skipped &= ~self._may_delete(block)
+        if self._roles.layout == "lines" and is_skipped.any():  # unlike a blank row, it may be the wrong column
+            has_id = block.column(self._roles.ids[0]).where(has_value)
+            rejections.skip(is_skipped & ~has_items & has_id, LINE_WITHOUT_ITEM)
         rejections.skip(is_skipped & ~has_items, NO_ITEM)
         rejections.skip(is_skipped, NOT_A_PURCHASE)
         return RowItems(names, baskets._replace(ends=np.where(is_purchase, baskets.ends, baskets.starts)))
@@ -222,7 +240,7 @@ class TableReader:
         if cancels.any():
             rejections.reject(cancels & (ids == ""), "a cancel has no id")
         if self._roles.layout == "lines":
-            rejections.reject(ids == "", "the id is missing")
+            rejections.reject(ids == "", ID_MISSING)
         id_list: list[str] = ids.tolist()
         return id_list
 

@@ -1,6 +1,8 @@
 """Describes what each column of a table is for, and converts between that description and the flags."""
 
-from collections.abc import Iterator, Sequence
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,12 +11,25 @@ from streamfim.core.errors import InputError
 from streamfim.events.tables.headers import find_column
 from streamfim.events.values import accepted_values
 
+_WHITE_SPACE_NAMES = {"\t": "tab", " ": "space"}
+
 
 class Flag(NamedTuple):
     """A command-line flag with its value, for telling the user how an input was read."""
 
     name: str
-    value: str
+    value: str  # "" for a switch
+
+
+def as_command_line(flags: Iterable[Flag]) -> str:
+    """Write flags as a shell takes them."""
+    words = []
+    for flag in flags:
+        words += [
+            flag.name,
+            *filter(None, [flag.value and shlex.quote(_WHITE_SPACE_NAMES.get(flag.value, flag.value))]),
+        ]
+    return " ".join(words)
 
 
 @dataclass
@@ -39,6 +54,10 @@ class ColumnRoles:
     ignored: list[int] = field(default_factory=list)  # named by `--ignore-column`
     not_items: set[int] = field(default_factory=set)  # inferred to hold something else, such as a row number
     item_separator: str | None = None
+    has_counts: bool = False  # each item follows its quantity, as in "2× Tea"
+    fillers: re.Pattern[str] | None = None  # cells among a row's items that are none, such as padding
+    fills_down: bool = False  # an order's later lines leave its id or its time blank
+    date_order: str | None = None  # where the kind of export tells it
 
     @property
     def corrections(self) -> set[int]:
@@ -86,6 +105,8 @@ class ColumnRoles:
             for index, values in conditions.items():
                 for value in sorted(values):
                     yield Flag(flag, f"{self.column_name(index)}={value}")
+        if self.fills_down:
+            yield Flag("--fill-down", "")
         if self.item_separator:
             yield Flag("--item-separator", self.item_separator)
 
@@ -128,6 +149,7 @@ def roles_from_flags(header: Sequence[str], fields: Fields) -> ColumnRoles:
         where=find_conditions("--where", fields.where),
         cancel_where=find_conditions("--cancel-where", fields.cancel_where),
         ignored=find_each("--ignore-column", fields.ignore_column),
+        fills_down=fields.fill_down,
     )
 
 
