@@ -100,6 +100,8 @@ READ = {
     "from-r.csv": rows("V1,V2,V3", lambda n, basket: padded(basket, "NA")),
     "nan.csv": rows("", lambda n, basket: padded(basket, "nan")),
     "price.csv": rows("", lambda n, basket: f"{padded(basket)},{n}.50"),
+    "total.csv": rows("", lambda n, basket: f"{padded(basket)},{n}.50") + "Total,,,24.00\n",
+    "last-comma.csv": rows("", lambda n, basket: padded(basket, "NA") + ","),
     "price-last.csv": rows("", lambda n, basket: f"{','.join(basket)},£{n}.50"),
     "dates.csv": rows("", lambda n, basket: f"2026-03-0{n},{','.join(basket)}"),
     "braces.csv": rows("order,items", lambda n, basket: f'{n},"{{{",".join(basket)}}}"'),

@@ -261,10 +261,10 @@ def _exclude_what_is_no_item(roles: ColumnRoles, profile: Profile, fields: Field
             roles.fillers = AMOUNT  # it has no column of its own
         else:
             roles.ignored += [column.index for column in measured if len(column.filled) >= 0.75 * len(rows)]
-    if padding := _padding_of(rows):
+    if padding := _padding_of([row[: width_of(row)] for row in rows]):
         roles.fillers = re.compile(re.escape(padding))
 
-    if not fields.layout and len(columns) > 2 and columns[-1].index not in roles.ignored:
+    if not fields.layout and len(columns) > 2 and not columns[-1].holds_measurements:
         *others, last = columns
         follows_gap = [
             not before for before, cell in zip(profile[last.index - 1].cells, last.cells, strict=True) if cell
@@ -334,7 +334,7 @@ def _infer_items_per_row(roles: ColumnRoles, item_column: int, sample: Sample, f
         roles.layout = "baskets"
         roles.item_separator = ","
         return
-    if not fields.item_separator and most(map(COUNT_BEFORE_ITEM.match, cells), share=0.9):
+    if not fields.item_separator and most(map(COUNT_BEFORE_ITEM.match, cells), share=0.5):
         roles.layout = "baskets"
         roles.has_counts = True
         return

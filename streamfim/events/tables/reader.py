@@ -156,14 +156,14 @@ class TableReader:
         roles = self._roles
         for dropped in block.rejected:
             rejections.reject(dropped.offset - block.start, dropped.reason)
+        first_column_holds_items = 0 not in roles.assigned if roles.item is None else roles.item == 0
+        has_figures = bool(roles.ignored or roles.fillers)
+        if has_figures or (roles.header and not first_column_holds_items):
+            is_totals = block.column(0).where_text(lambda text: text.casefold() in _TOTALS_LABELS)
+            rejections.skip(is_totals, ROW_OF_TOTALS)
         if not roles.header:
             return
         rejections.skip(self._repeated_headers(block), REPEATED_HEADER)
-
-        first_column_holds_items = 0 not in roles.assigned if roles.item is None else roles.item == 0
-        if not first_column_holds_items:
-            is_totals = block.column(0).where_text(lambda text: text.casefold() in _TOTALS_LABELS)
-            rejections.skip(is_totals, ROW_OF_TOTALS)
 
         has_an_item_in_each_cell = roles.layout == "baskets" and roles.item is None
         if not has_an_item_in_each_cell:
