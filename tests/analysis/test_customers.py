@@ -30,7 +30,7 @@ def habits(seed, planted=False):
         if planted and customer % 10 == 0:
             usual |= {"tea", "mug"}
         for _ in range(1 + min(150, int(chance.lognormvariate(1.7, 1.1)))):
-            rows.append((customer, [item for item in usual if chance.random() < 0.9]))
+            rows.append((customer, [item for item in sorted(usual, key=str) if chance.random() < 0.9]))
     return pd.DataFrame(rows, columns=["customer_id", "items"])
 
 
@@ -43,11 +43,12 @@ def test_private_lists_give_no_rule_in_19_of_20_seeds():
     assert len(published(habits(0), customer_field="none")) > 100
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_pattern_across_customers_is_found(seed):
-    rules = {(*rule.antecedent, *rule.consequent): rule.customers for rule in published(habits(seed, planted=True))}
-    assert rules.keys() == {("tea", "mug"), ("mug", "tea")}
-    assert 35 <= rules["tea", "mug"] <= 40
+def test_a_pattern_across_customers_and_nothing_else_is_found_in_19_of_20_seeds():
+    found = list(filter(len, (published(habits(seed, planted=True)) for seed in range(20))))
+    assert len(found) >= 19
+    for rules in found:
+        assert {(*rule.antecedent, *rule.consequent) for rule in rules} == {("tea", "mug"), ("mug", "tea")}
+        assert 35 <= rules[0].customers <= 40
 
 
 def test_one_very_busy_customer_does_not_sink_what_many_share():

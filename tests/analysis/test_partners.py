@@ -121,7 +121,7 @@ def test_evaluate_never_trains_on_the_test_day(tmp_path):
         lines = [f"{day}-{n},filler{n % 15},2026-03-{day:02}" for day in range(1, 9) for n in range(150)]
         lines += [f"{day}+{n},{item},2026-03-{day:02}" for day in pair_days for n in range(5) for item in "ab"]
         (tmp_path / "orders.csv").write_text("\n".join(["order,item,date", *lines]))
-        return evaluated(tmp_path / "orders.csv", from_="2026-03-07")["partners"].hit_rate
+        return evaluated(tmp_path / "orders.csv", from_="2026-03-07", id_field="order")["partners"].hit_rate
 
     assert hit_rate([7, 8]) == 0
     assert hit_rate([6, 7]) == 1

@@ -38,8 +38,9 @@ def test_files_and_standard_input_together_count_an_order_once(folder):
 
 
 def test_a_file_with_no_readable_row_is_refused():
-    said = call("mine -", input=as_lines([{"products": ["a"]}]), status=2).stderr
+    said = call("mine - --items-field products", input=as_lines([{"basket": ["a"]}]), status=2).stderr
     assert "the items field is missing" in said
+    assert "does not match --where" in call("mine book.csv --where 1=I9", status=2).stderr
 
 
 def test_items_that_look_alike_are_pointed_out():

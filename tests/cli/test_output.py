@@ -155,7 +155,6 @@ def test_parquet_is_not_written_to_a_terminal():
         ("--min-measure 'lift>=9'", "--min-measure lift=9 left none"),
         ("--ignore-item '*'", "--ignore-item"),
         ("--max-basket-size 1", "--max-basket-size"),
-        ("--where 1=I9", "does not match --where"),
         ("--to 2020-01-01", "No row has a time"),
     ],
 )

@@ -73,7 +73,7 @@ def test_changes_are_the_same_from_the_store_and_from_the_file():
     assert call("changes orders.jsonl --output jsonl", *FLAGS).rows == rows
     assert sides(call("changes orders.jsonl --consequent C --output jsonl", *FLAGS).rows) == {"T>C"}
     assert call("changes").lines[0] == "antecedent consequent change moved tested now was count was p_value"
-    assert call("changes", columns=60).lines[0] == "antecedent consequent change count was confidence was"
+    assert call("changes", columns=60).lines[0] == "antecedent consequent change moved tested now was"
 
 
 def test_changes_up_to_an_earlier_day():

@@ -52,7 +52,9 @@ def test_a_cluster_publishes_the_bytes_of_one_miner(cluster, redis_server, tmp_p
         worker.until_checked()
         worker.until(lambda: are_partners_up_to_date(redis_server.url))
         sizes = [size for shards in baskets_in_shards(cluster).values() for size in shards.values()]
-        assert (len(sizes), sum(sizes)) == (2, worker.client.meta()["baskets"])
+        reading = {name: settings[name] for name in ("slide", "version_field", "ignore_item")}
+        lookback = streamfim.mine(orders, window=settings["retention"], **reading)
+        assert (len(sizes), sum(sizes)) == (2, lookback.baskets)  # the partners' baskets, which include the windows'
     followed = published_bytes(redis_server.url)
     to_end(redis_server.url, **settings)
     assert published_bytes(redis_server.url) == followed

@@ -60,7 +60,7 @@ def test_only_orders_that_came_before_a_jump_have_been_pushed_out_by_it(tmp_path
     old = [f"old{order},b,2020-12-05" for order in range(290)]
     file = tmp_path / "orders.csv"
     file.write_text("\n".join(["order,item,date", *(old + current if old_ones_first else current + old)]))
-    result = streamfim.mine(file, window="30d", min_count=1)
+    result = streamfim.mine(file, window="30d", min_count=1, id_field="order")
     assert counts(result.itemsets) == {"a": 850}
     assert any("moved the clock" in note for note in result.notes) == old_ones_first
 
