@@ -2,6 +2,8 @@
 
 import time
 from contextlib import ExitStack, closing
+from itertools import chain, repeat
+from unittest.mock import DEFAULT, Mock
 
 import pytest
 from kafka import TopicPartition
@@ -51,6 +53,18 @@ def read_up_to(consumer, end):
         return position if position.offset >= end else None
 
     return payloads, wait_until(position_at_end, 20)
+
+
+def test_a_fetch_that_outruns_the_check_of_the_epoch_does_not_hide_a_truncation(broker):
+    with Rig(broker, "confluent") as rig:
+        broker.send(rig.name, [b"0", b"1", b"2"], 0)
+        consumer = rig.reading(Position(9, 0))
+        client = consumer._client
+        consumer._client = Mock(wraps=client)
+        consumer._client.seek.side_effect = chain([None], repeat(DEFAULT))  # the first has no effect
+        with pytest.raises(UnservedError) as unserved:
+            wait_until(lambda: consumer.poll(100, [0])[0].records, 20)
+    assert unserved.value.partitions == {0: Truncation(3)}
 
 
 def test_a_topic_has_the_same_id_and_partitions_for_each_client(broker, rig):

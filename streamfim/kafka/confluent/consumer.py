@@ -23,6 +23,7 @@ _MAX_POLL_RECORDS = 2_000
 _MAX_POLL_BYTES = 2 * 2**20  # about; it is judged by the sizes in the poll before
 _FIRST_POLL_RECORDS = 100
 _CLOSE_S = 3
+_MOST_RESTARTS = 20  # a broker before 2.3 never checks a position
 _TOO_NEW_TO_COMPACT_S = 5  # the cleaner leaves the newest segment alone, and by default rests for 15 seconds
 _END_OF_TRUNCATED_LOG = re.compile(r"broker end offset is (-?\d+)")
 _PASSING_ERRORS = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError.NOT_COORDINATOR)
@@ -34,6 +35,7 @@ class _Reading:
 
     position: Position
     is_checked: bool = False  # a record or the partition's end has come, which follows the check of the position
+    restarts: int = 0  # because the check of the position was cut short
     at_end_at: float = -inf  # when its end last came, on the monotonic clock
 
 
@@ -193,10 +195,25 @@ class ConfluentConsumer:
                 ends[number] = event.offset() or 0
             elif error.code() in (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION):
                 if number in self._readings:
-                    self._unserved[number] = _truncation(error)
+                    self._note_unserved(number, _truncation(error))
             elif error.code() not in _PASSING_ERRORS:
                 raise KafkaException(error)
         return [message for message, error in zip(messages, errors, strict=True) if error is None], ends
+
+    def _note_unserved(self, number: int, truncation: Truncation | None) -> None:
+        """Have the next poll raise, or start again if a fetch has failed before the seek could check the epoch.
+
+        Only that check tells where a truncated log diverges, and so which of its records are new.
+        """
+        reading = self._readings[number]
+        offset, epoch = reading.position
+        lacks_check = truncation is None and epoch is not None and reading.restarts < _MOST_RESTARTS
+        if lacks_check and offset >= self.first_offset(number):
+            reading.restarts += 1
+            reading.is_checked = False
+            self._must_start = True
+        else:
+            self._unserved[number] = truncation
 
     def _advance(self, number: int, messages: list[Message], end: int | None) -> Records | None:
         """Move a partition's position past its messages and up to its end, and return the messages in columns."""
