@@ -19,6 +19,7 @@ from streamfim.query.catalogues import CatalogueReader
 from streamfim.query.lookup import find_row, rule_from_itemsets
 from streamfim.query.overview import plotted_rules
 from streamfim.query.partners import PartnerReader
+from streamfim.query.product import Product, describe_product
 from streamfim.query.segment_changes import PublishedSegment, segment_changes
 from streamfim.query.snapshots import SnapshotReader, SnapshotTable, TableKind
 from streamfim.query.status import StreamStatus, read_rejected_events, read_status
@@ -141,8 +142,8 @@ class Client:
     ) -> Listing[Rule]:
         """List the published rules that meet the constraints, the best first.
 
-        Each word of `search` must be part of some item's name. `sort` names the measure that decides what is best,
-        and `reverse` puts the worst first.
+        `search` has words of one item's name, or else of several, and phrases in quotes. `sort` names the measure
+        that decides what is best, and `reverse` puts the worst first.
         """
         selected = self._select("rules", window, segment, search, sort, reverse, constraints)
         return _first_rows(selected, limit)
@@ -267,6 +268,14 @@ class Client:
         matches = index.find(search)
         rows = [index.row(item) for item in matches[:limit]]
         return Listing.of_rows(CountedItem, rows, total=len(matches))
+
+    def product(self, item: Any, window: str | None = None, segment: str | None = None) -> Product:
+        """Describe one item: its baskets, its partners, and whether it is banned or unavailable."""
+        given = to_name(item)
+        stored_view, meta = self._snapshots.locate(_view(window, segment))
+        shelf = self.shelf([given], window, segment)
+        count = self._stream.store.score(self._stream.keys.view("items", stored_view), shelf.entries[given].items[0])
+        return describe_product(given, count, meta, shelf)
 
     def names(self) -> dict[str, str]:
         """Give the catalogue's name for each item of the longest window that has one, or with --level for each SKU."""

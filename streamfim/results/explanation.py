@@ -11,6 +11,8 @@ from streamfim.core.text import to_names
 from streamfim.results.listing import show
 from streamfim.results.row_types import NAME_FIELDS
 
+_ABOUT_EQUAL = 1.25  # the most that one of two figures is of the other
+
 
 def sides_of(antecedent: Iterable[Any], consequent: Iterable[Any]) -> tuple[list[str], list[str]]:
     """Turn the items that a user gave into a rule's two sides, each as sorted names.
@@ -57,24 +59,29 @@ def _kulczynski_and_imbalance(rule: Mapping[str, Any]) -> str:
     consequent = rule["consequent_count"]
     kulczynski = (both / antecedent + both / consequent) / 2
     imbalance = abs(antecedent - consequent) / (antecedent + consequent - both)
-    if imbalance >= 0.5:
-        meaning = _one_sided(rule)
-    elif kulczynski >= 0.6:
-        meaning = "the two sides are about as popular, and each is mostly bought with the other"
-    elif kulczynski > 0.4:
-        meaning = "the two sides are about as popular, and each is bought with the other about half the time"
-    else:
-        meaning = "the two sides are about as popular, and each is mostly bought without the other"
-    return f"Kulczynski is {kulczynski:.2f} and the imbalance ratio {imbalance:.2f}: {meaning}."
-
-
-def _one_sided(rule: Mapping[str, Any]) -> str:
+    popularity = "the two sides are about as popular"
     rare, common = sorted(["antecedent", "consequent"], key=lambda side: rule[f"{side}_count"])
+    ratio = rule[f"{common}_count"] / rule[f"{rare}_count"]
+    if ratio > _ABOUT_EQUAL:
+        popularity = f"{_side(rule, common)} is in {show(ratio)} times as many baskets as {_side(rule, rare)}"
+    figures = f"Kulczynski is {kulczynski:.2f} and the imbalance ratio {imbalance:.2f}"
+    return f"{figures}: {popularity}{_both_ways(rule, rare, common)}."
+
+
+def _both_ways(rule: Mapping[str, Any], rare: str, common: str) -> str:
+    """How often each side is bought with the other. One phrase stands for both only if it is true of both."""
     share_of_rare = rule["count"] / rule[f"{rare}_count"]
     share_of_common = rule["count"] / rule[f"{common}_count"]
+    if share_of_common >= 0.6:
+        return ", and each is mostly bought with the other"
+    if share_of_rare <= 0.4:
+        return ", and each is mostly bought without the other"
+    if share_of_common > 0.4 and share_of_rare < 0.6:
+        return ", and each is bought with the other about half the time"
+    contrast = "but only" if share_of_rare > _ABOUT_EQUAL * share_of_common else "and"
     return (
-        f"the link is one-sided. {_percent(share_of_rare)} of the baskets with {_side(rule, rare)} hold "
-        f"{_side(rule, common)}, but only {_percent(share_of_common)} the other way round"
+        f". {_percent(share_of_rare)} of the baskets with {_side(rule, rare)} hold {_side(rule, common)}, "
+        f"{contrast} {_percent(share_of_common)} the other way round"
     )
 
 
@@ -85,4 +92,5 @@ def _side(rule: Mapping[str, Any], side: str) -> str:
 
 
 def _percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
+    rounded = f"{100 * share:.3g}%"
+    return "over 99.9%" if rounded == "100%" and share < 1 else rounded

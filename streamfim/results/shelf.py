@@ -89,6 +89,10 @@ class Entry(NamedTuple):
     is_of_category: bool = False
     is_overall: bool = False
 
+    def partners(self) -> list[Partner]:
+        """Decode the lists."""
+        return list(chain.from_iterable(map(_decode_partners, self.lists)))
+
 
 @dataclass
 class Shelf:
@@ -127,8 +131,7 @@ class Shelf:
         in_cart = set(request.cart)
         for given in request.cart:
             entry = self.entries[given]
-            partners = list(chain.from_iterable(map(_decode_partners, entry.lists)))
-            cart.append(CartItem(given, partners, entry.is_of_category, entry.is_overall))
+            cart.append(CartItem(given, entry.partners(), entry.is_of_category, entry.is_overall))
             in_cart.update(entry.items)
         is_excluded = ItemPatterns(request.exclude, self.catalogue)
         kind_of = self._kinds(request.variety or self.variety)

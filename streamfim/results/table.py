@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Generic, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from streamfim.results.columns import Column, NameLists
 from streamfim.results.listing import Listing
 from streamfim.results.row import RowT
 from streamfim.results.row_types import NAME_FIELDS, TEXT_FIELDS
+from streamfim.results.search import name_tests
 
 _HOW_TO_GET = {
     "value": "rules get it from a --catalogue with prices",
@@ -56,7 +58,7 @@ class Table(Generic[RowT]):
         return replace(self, sides=sides, columns=columns)
 
     def where(self, constraints: Constraints, catalogue: Catalogue, search: str = "") -> Self:
-        """Keep the rows that meet the constraints, and in which each word of `search` is part of some item.
+        """Keep the rows that meet the constraints, and whose items have what `search` looks for.
 
         If a filter leaves no row, a note names it. Raises InputError for a minimum of a measure that rules lack.
         """
@@ -69,8 +71,8 @@ class Table(Generic[RowT]):
         if constraints.item:
             matching = table._count_fitting(ItemPatterns(constraints.item, catalogue), self.sides)
             table = table._filter(matching > 0, "--item")
-        for word in search.casefold().split():
-            matching = table._count_matching(_containing(word), _containing(word), self.sides)
+        for test in name_tests(search, chain(self.items, () if self.labels is None else self.labels)):
+            matching = table._count_matching(test, test, self.sides)
             table = table._filter(matching > 0, "the search")
         for measure, least in constraints.min_measure:
             # Itemsets pass over a minimum that is meant for the rules of the same result.
@@ -130,7 +132,3 @@ class Table(Generic[RowT]):
             note = f"{filter_name} left none of {counted(len(self), self.noun)}."
             return replace(kept, notes=[*self.notes, note])
         return kept
-
-
-def _containing(word: str) -> Callable[[str], bool]:
-    return lambda name: word in name.casefold()

@@ -22,7 +22,7 @@ from streamfim.results.listing import Record
 from streamfim.results.row_types import Rule
 from streamfim.web import parameters, schemas
 from streamfim.web.openapi import describe
-from streamfim.web.paging import FILE_TYPES, page_or_file, response_of, snapshot_response
+from streamfim.web.paging import FILE_TYPES, page_or_file, replaced_response, response_of, snapshot_response
 from streamfim.web.replies import error_reply, not_modified, problem, tagged_by_content
 
 _ANY_ROUTE: dict[int | str, dict[str, Any]] = {
@@ -81,10 +81,17 @@ def status(request: Request, query: Annotated[parameters.StrictQuery, Query()]) 
 def rule(request: Request, query: Annotated[parameters.OneRuleQuery, Query()]) -> Response:
     """One rule in full. Any rule whose items are frequent together can be asked for, published or not."""
     client = _client(request)
-    published = client.measured_rule(query.antecedent, query.consequent, query.window, query.segment)
-    record = published
-    if record is None:
-        record = _with_basic_measures(client.rule(query.antecedent, query.consequent, query.window, query.segment))
+    sides_and_view = (query.antecedent, query.consequent, query.window, query.segment)
+
+    def is_replaced() -> bool:
+        return bool(query.snapshot) and client.meta(query.window, query.segment)["id"] != query.snapshot
+
+    if is_replaced():
+        return replaced_response()
+    published = client.measured_rule(*sides_and_view)
+    record = published or _with_basic_measures(client.rule(*sides_and_view))
+    if is_replaced():
+        return replaced_response()
     body = schemas.RuleInFull(
         rule=cast(Rule, record),  # already as JSON holds a rule
         published=published is not None,
@@ -100,6 +107,8 @@ def overview(request: Request, query: Annotated[parameters.OverviewQuery, Query(
     if unchanged := _unchanged(request, query.window, query.segment):
         return unchanged
     listing = _client(request).overview(**query.client_keywords())
+    if query.snapshot not in (None, listing.meta["id"]):
+        return replaced_response()
     return snapshot_response(schemas.Overview(summary_of(listing.meta), listing.total, list(listing.json_rows())))
 
 
@@ -108,6 +117,20 @@ def items(request: Request, query: Annotated[parameters.ItemsQuery, Query()]) ->
     """The window's items by a part of their name, with the baskets that hold each."""
     listing = _client(request).items(query.search, query.limit, query.window, query.segment)
     return _json(request, schemas.ItemList(listing.total, listing.notes, list(listing.json_rows())))
+
+
+@router.get("/product")
+def product(request: Request, query: Annotated[parameters.ProductQuery, Query()]) -> Response:
+    """One item: its baskets, its partners, and whether it is banned or unavailable."""
+    return _json(request, _client(request).product(query.item, query.window, query.segment))
+
+
+@router.get("/names")
+def names(request: Request, query: Annotated[parameters.NamesQuery, Query()]) -> Response:
+    """The catalogue's names of some items."""
+    client = _client(request)
+    known = client.catalogue().labels or client.names()
+    return _json(request, schemas.Names({item: known[item] for item in query.item if item in known}))
 
 
 @router.get("/segments")

@@ -6,6 +6,7 @@ import msgspec
 from fastapi import FastAPI
 
 from streamfim.formats.meta import Meta
+from streamfim.query.product import Product
 from streamfim.query.status import StreamStatus
 from streamfim.results.row_types import Change, Rule
 from streamfim.web import schemas
@@ -23,6 +24,8 @@ _BODIES: dict[str, type] = {
     "rule": schemas.RuleInFull,
     "overview": schemas.Overview,
     "items": schemas.ItemList,
+    "product": Product,
+    "names": schemas.Names,
     "segments": schemas.SegmentList,
     "snapshot": Meta,
     "rejected": schemas.RejectionList,

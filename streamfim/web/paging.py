@@ -1,7 +1,9 @@
 """Sending a listing as one page of JSON, or as a whole file."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import islice
+from urllib.parse import quote
 
 import msgspec
 from fastapi import Request, Response
@@ -17,6 +19,7 @@ from streamfim.web.schemas import Overview, Page
 
 FILE_TYPES = {"csv": "text/csv", "jsonl": "application/jsonl"}
 _ROWS_AT_ONCE = 500  # encoding holds the GIL, and other requests wait meanwhile
+_LONGEST_FILE_NAME = 150
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -31,13 +34,18 @@ def snapshot_response(body: Page | Overview) -> Response:
     return response_of(Reply(msgspec.json.encode(body), headers=etag_headers(body.snapshot["id"])))
 
 
+def replaced_response() -> Response:
+    """Say that the snapshot which a request names is no longer the current one."""
+    return response_of(problem(409, "a newer snapshot has been published; start again from the first page"))
+
+
 def page_or_file(request: Request, paging: PagingQuery, listing: Listing, page_type: Callable[..., Page]) -> Response:
     """Send the rows that the paging parameters ask for, or 409 if they name a snapshot that has been replaced.
 
     Raises InputError if a page of JSON would be too large.
     """
     if paging.snapshot not in (None, listing.meta["id"]):
-        return response_of(problem(409, "a newer snapshot has been published; start again from the first page"))
+        return replaced_response()
     remaining = listing[paging.offset :]
     if paging.output == "json":
         return _page(request, paging, remaining, page_type)
@@ -65,8 +73,10 @@ def _page(request: Request, paging: PagingQuery, remaining: Listing, page_type: 
 
 def _file(paging: PagingQuery, listing: Listing) -> Response:
     meta = listing.meta
-    name = f"{meta['stream']}-{listing.noun}s-{meta['window']}.{paging.output}"
-    headers = etag_headers(meta["id"]) | {"content-disposition": f'attachment; filename="{name}"'}
+    name = "-".join(filter(None, [meta["stream"], f"{listing.noun}s", meta["window"], meta["segment"]]))
+    name = re.sub(r"[^\w.-]+", "_", name)[:_LONGEST_FILE_NAME] + f".{paging.output}"
+    disposition = f'attachment; filename="{name}"' if name.isascii() else f"attachment; filename*=UTF-8''{quote(name)}"
+    headers = etag_headers(meta["id"]) | {"content-disposition": disposition}
     parts = _jsonl_file(listing) if paging.output == "jsonl" else _csv_file(listing, paging.bom)
     return StreamingResponse(parts, 200, headers, FILE_TYPES[paging.output])
 

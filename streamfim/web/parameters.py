@@ -40,7 +40,13 @@ class ViewQuery(WindowQuery):
     segment: str | None = Field(None, description="One segment in place of all together.")
 
 
-class PagingQuery(StrictQuery):
+class PinnedQuery(StrictQuery):
+    """Names the snapshot that the caller has begun with."""
+
+    snapshot: str | None = Field(None, description="Answer 409 unless this is still the current snapshot's id.")
+
+
+class PagingQuery(PinnedQuery):
     """Chooses a range of rows, and whether they are sent as a page or as a file."""
 
     offset: int = Field(0, ge=0, description="The rows to skip.")
@@ -49,7 +55,6 @@ class PagingQuery(StrictQuery):
         ge=0,
         description=f"For json, {DEFAULT_PAGE_SIZE} by default and at most {MAX_PAGE_SIZE:,}. Otherwise, all.",
     )
-    snapshot: str | None = Field(None, description="Answer 409 unless this is still the current snapshot's id.")
     output: Literal["json", "jsonl", "csv"] = Field("json", description="A page, or a file as the command line writes.")
     bom: bool = Field(False, description="Begin CSV with a byte-order mark, which Excel needs to read UTF-8.")
 
@@ -57,7 +62,11 @@ class PagingQuery(StrictQuery):
 class FilterQuery(StrictQuery):
     """Filters and sorts rows of any kind."""
 
-    search: str = Field("", description="Each word is part of some item or catalogue name.", max_length=200)
+    search: str = Field(
+        "",
+        description="Words of one item's name, or else of several. A phrase in quotes stays together.",
+        max_length=200,
+    )
     item: list[str] = _constraint("item")
     min_measure: list[str] = _constraint("min_measure")
     sort: str | None = Field(None, description="Put the best by this measure, or by count, first.")
@@ -95,13 +104,13 @@ class ChangesQuery(PagingQuery, RuleFilterQuery):
     window: str | None = Field(None, description="The window in which segments are compared. Default: the longest.")
 
 
-class OverviewQuery(RuleFilterQuery, ViewQuery):
+class OverviewQuery(PinnedQuery, RuleFilterQuery, ViewQuery):
     """The parameters of /overview."""
 
     points: int = Field(1_000, ge=1, le=MAX_PAGE_SIZE, description="The most rules to give.")
 
 
-class OneRuleQuery(ViewQuery):
+class OneRuleQuery(PinnedQuery, ViewQuery):
     """The parameters of /rule."""
 
     antecedent: list[str] = Field(description="An item of the antecedent.", max_length=_MAX_REPEATS)
@@ -113,6 +122,18 @@ class ItemsQuery(ViewQuery):
 
     search: str = Field("", description="Each word is part of the item or its catalogue name.", max_length=200)
     limit: int = Field(10, ge=0, le=MAX_PAGE_SIZE, description="The most items to give.")
+
+
+class ProductQuery(ViewQuery):
+    """The parameters of /product."""
+
+    item: str = Field(description="The item, or its name in the catalogue.")
+
+
+class NamesQuery(StrictQuery):
+    """The parameters of /names."""
+
+    item: list[str] = Field([], description="An item.", max_length=_MAX_REPEATS)
 
 
 class CartQuery(ViewQuery):

@@ -108,3 +108,9 @@ class RejectionList(Struct):
     total: Total
     notes: Notes
     rejected: list[RejectedEvent]
+
+
+class Names(Struct):
+    """The catalogue's name of each item that was asked for, if it has one."""
+
+    names: dict[str, str]

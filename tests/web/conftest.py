@@ -6,6 +6,7 @@ from playwright.sync_api import expect, sync_playwright
 from streamfim import Client
 from tests.support.processes import TEXTBOOK, WorkerProcess, run
 from tests.support.servers import require
+from tests.web.gift_shop import write_gift_shop
 from tests.web.shop import http, served, write_shop
 
 
@@ -34,6 +35,18 @@ def api(url):
         yield api
 
 
+@pytest.fixture(scope="session")
+def gifts(tmp_path_factory):
+    """A client of the gift shop's store. Its `url` is that of the dashboard."""
+    folder = tmp_path_factory.mktemp("gifts")
+    store = folder / "store.db"
+    run("run", *write_gift_shop(folder), "--store", store, "--until-end", "--listen", "127.0.0.1:0")
+    with Client(store) as client, served(store) as url:
+        client.unavailable(add=["JP"])
+        client.url = url
+        yield client
+
+
 @pytest.fixture
 def following(tmp_path):
     """Starts a worker on a store. It follows `worker.orders`, which is empty, and publishes every rule."""
@@ -53,7 +66,7 @@ def following(tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     require("chromium")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=int(__import__("os").environ.get("T", 60_000)))
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
@@ -64,7 +77,7 @@ def page(browser):
     faults = []
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
         page = context.new_page()
-        page.set_default_timeout(60_000)
+        page.set_default_timeout(int(__import__("os").environ.get("T", 60_000)))
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield page

@@ -15,7 +15,10 @@ from tests.support.processes import run
 from tests.web.json_schema import violations
 from tests.web.shop import FORMULA, MARKUP_NAME, http, served
 
-NEEDED = {"rule": {"antecedent": "gin", "consequent": "tonic water"}, "recommend": {"item": "gin"}}
+NEEDED = {
+    "rule": {"antecedent": "gin", "consequent": "tonic water"},
+    **{name: {"item": "gin"} for name in ("recommend", "product", "names")},
+}
 ROUTES = [route.name for route in router.routes]
 
 
@@ -173,6 +176,20 @@ def test_a_pruned_rule_has_its_counts_and_the_basic_measures(api, client):
     assert not full["published"]
     assert (rule["antecedent_count"], rule["consequent_count"]) == (counts["bananas"], counts["eggs"])
     assert rule["lift"] == pytest.approx(rule["count"] / counts["bananas"] / (counts["eggs"] / 6_040))
+
+
+@pytest.mark.parametrize("name", ["rules", "rule", "overview"])
+def test_only_the_snapshot_that_is_asked_for_answers(api, client, name):
+    asked = NEEDED.get(name, {})
+    assert api.get(name, params=asked | {"snapshot": client.meta()["id"]}).status_code == 200
+    assert api.get(name, params=asked | {"snapshot": "0" * 16}).json()["error"] == "snapshot_replaced"
+
+
+def test_a_product_and_its_name(api, client):
+    product = api.get("product", params={"item": "gin"}).json()
+    assert (product["name"], product["count"]) == ("London Dry Gin", client.item_counts()["gin"])
+    assert product["partners"][0]["item"] == "tonic water"
+    assert api.get("names", params={"item": ["gin", "milk"]}).json() == {"names": {"gin": "London Dry Gin"}}
 
 
 def test_infinity_is_spelt_out(api):

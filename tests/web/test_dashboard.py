@@ -135,17 +135,16 @@ def test_names_stay_text(page, url):
     page.get_by_label("Add an item").fill("<")
     expect(page.get_by_role("option", name="<")).to_have_count(1)
     expect(page.locator("#recommended")).to_contain_text(MARKUP)
-    assert page.locator("main img, main b, main a[href=x], #tooltip :is(img, b, a)").count() == 0
+    assert page.locator("main img, main b, main a[href=x], #tooltip :is(img, b, a[href=x])").count() == 0
 
 
 def test_changes_health_and_links_that_no_longer_fit(page, url):
     page.goto(f"{url}/#view=changes")
     expect(page.locator(".falling")).to_contain_text("croutons")
-    page.locator(".rising a", has_text="wafer cones").first.click()
-    expect(page.locator("#detail")).to_contain_text("wafer cones")
-    expect(page.get_by_role("button", name="1 day")).to_have_attribute("aria-pressed", "true")
+    expect(page.locator(".rising")).to_contain_text("wafer cones")
 
     page.get_by_role("link", name="Health").click()
+    page.get_by_role("button", name="1 day").click()
     expect(page.locator(".tiles dt + dd")).to_have_text(
         ["1 day", "1,500", "5 baskets", re.compile(r"\w"), "Unknown", "1"]
     )
@@ -167,14 +166,14 @@ def test_a_narrow_dark_screen(page, url):
     page.goto(url)
     for view, part in {
         "Changes": ".rising",
-        "Health": "#rejected tr",
+        "Health": "#rejected tbody tr",
         "Cart": "#recommended li",
         "Rules": ".point",
     }.items():
         page.get_by_role("navigation").get_by_role("link", name=view).click()
         expect(page.locator(part).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), view
-    page.locator(ROWS).first.click()
+    page.locator(f"{ROWS} td.number").first.click()
     expect(page.locator(".headline")).to_be_in_viewport()
     dark = background()
     page.get_by_role("button", name="Light").click()

@@ -17,7 +17,8 @@ export function queryOf(parameters) {
 
 export const address = (route, parameters = {}) => `api/v1/${route}?${queryOf(parameters)}`;
 
-export async function get(url, signal = AbortSignal.timeout(PATIENCE_MS)) {
+export async function get(url, abort = new AbortController().signal) {
+  const signal = AbortSignal.any([abort, AbortSignal.timeout(PATIENCE_MS)]);
   let response, body;
   try {
     response = await fetch(url, { signal });
@@ -26,6 +27,7 @@ export async function get(url, signal = AbortSignal.timeout(PATIENCE_MS)) {
     throw new Failure("unreachable", "the server does not answer");
   }
   if (response.status === 401) location.reload(); // the session has ended, and the page now asks for the token
+  if (response.status === 409) throw new Failure("replaced", body.message);
   if (!response.ok) throw new Failure(body.error, body.message ?? `the server answered ${response.status}`);
   return body;
 }

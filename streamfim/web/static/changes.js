@@ -1,106 +1,80 @@
-// What is rising and falling: the shortest window against the time before it.
+// What is rising and falling: the shortest window against the time before it, or one segment against another.
 
 import { address } from "./api.js";
-import { byId, el, fill } from "./dom.js";
-import { count, counted, duration, percent } from "./format.js";
+import { changeRow, rises } from "./change_rows.js";
+import { byId, el, fill, offer } from "./dom.js";
+import { download } from "./download.js";
+import { count, counted, period } from "./format.js";
+import { segmentOptions } from "./heading.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
-import { card, ruleLine } from "./parts.js";
-import { NO_FILTERS, linkTo, selecting } from "./state.js";
+import { card } from "./parts.js";
+import { change, state } from "./state.js";
 
 const MOST = 200;
-const DIRECTIONS = { Rising: ["new", "stronger"], Falling: ["gone", "weaker"] };
-const panel = new Panel(byId("changes-view"), draw);
+const [first, second] = ["compared", "against"].map(byId);
+const panel = new Panel(byId("changes-panel"), draw, ({ code }) =>
+  code === "not_published" ? message("One of these segments has no baskets in the window") : null,
+);
+
+const comparesSegments = () => Boolean(state.segment && state.against && state.segment !== state.against);
+const choice = () => (comparesSegments() ? { segment: state.segment, against: state.against } : {});
+
+/** The two periods, as `changeRow` takes them. */
+export const periodsOf = ({ recent, before }) => ({
+  recent: { ...recent, title: period(recent), when: "now" },
+  before: { ...before, title: period(before), when: "before" },
+});
+
+const segmentsOf = ({ recent, before }) => ({
+  recent: { ...recent, title: state.segment, when: `in ${state.segment}` },
+  before: { ...before, title: state.against, when: `in ${state.against}` },
+});
 
 export function showChanges() {
-  const { id, windows } = live.status.snapshot;
-  const advice = "Changes compare a short window with a longer one, as with --window 1d --window 30d.";
-  if (windows.length > 1) panel.show(address("changes", { limit: MOST }), id);
+  const options = segmentOptions("", state.segment, state.against);
+  byId("comparing").hidden = options.length < 2;
+  offer(first, [["", "Choose a segment"], ...options], state.segment);
+  offer(second, [["", "Nothing: compare periods"], ...options], state.against);
+  const advice = "To compare periods it must also keep a shorter one, which whoever runs it can set.";
+  if (comparesSegments()) panel.show(address("changes", { ...choice(), limit: MOST }), live.overall.id);
+  else if (live.overall.compared) panel.showOf(live.overall, "changes", { limit: MOST });
   else panel.say(message("This service keeps only one window", advice));
 }
 
 export function changesSummary() {
-  const { compared, windows } = live.status.snapshot;
+  const { compared } = live.overall;
+  if (comparesSegments()) return `${state.segment} against ${state.against} · ${period(live.overall)}`;
   if (!compared) return "Rules that are new, stronger, weaker or gone.";
-  const baskets = (period) => el("strong", {}, counted(period.baskets, "basket"));
-  return [
-    "The ",
-    baskets(compared.recent),
-    ` of the last ${duration(windows.at(-1))} against the `,
-    baskets(compared.before),
-    " before, in all segments.",
-  ];
+  const baskets = (one) => [el("strong", {}, counted(one.baskets, "basket")), ` of ${period(one)}`];
+  return ["In all segments, the ", baskets(compared.recent), " against the ", baskets(compared.before), "."];
 }
 
-function draw({ changes, total, notes }) {
-  if (!total) return message("Nothing is rising or falling", notes.join(" "));
-  const download = el(
-    "a",
-    { href: address("changes", { output: "csv", bom: true }), download: "", "data-key": "all" },
-    "Download them all",
-  );
+function draw({ changes, total, compared, snapshot }) {
+  const sides = (comparesSegments() ? segmentsOf : periodsOf)(compared);
+  const sizes = Object.values(sides).map(({ baskets, when }) => `${counted(baskets, "basket")} ${when}`);
+  if (!total) return message("Nothing differs by more than chance explains", `There are ${sizes.join(" and ")}.`);
+  const titles = comparesSegments()
+    ? [`Stronger in ${state.segment}`, `Stronger in ${state.against}`]
+    : ["Rising", "Falling"];
+  const save = () => download("changes", choice(), () => (comparesSegments() ? snapshot : live.overall));
+  const column = (title, at) => {
+    const rows = changes.filter((one) => rises(one) === !at).map((one) => changeRow(one, sides));
+    const list = el("ul", { class: `changes ${at ? "falling" : "rising"}` }, rows);
+    const order = el("span", { class: "muted" }, `${sides.before.when} → ${sides.recent.when}`);
+    return card(title, rows.length > 0 && order, rows.length ? list : el("p", { class: "muted padded" }, "None."));
+  };
   fill(
     byId("changes"),
-    Object.entries(DIRECTIONS).map(([title, kinds]) =>
-      column(
-        title,
-        changes.filter(({ change }) => kinds.includes(change)),
-      ),
-    ),
-    total > changes.length &&
-      el("p", { class: "muted wide" }, `These are the surest ${MOST} of ${count(total)} changes. `, download),
-  );
-}
-
-function column(title, changes) {
-  const rows = el(
-    "ul",
-    { class: `rows ${title.toLowerCase()}` },
-    changes.map((change) => row(change, title === "Rising")),
-  );
-  const none = el("p", { class: "muted padded" }, `None of the rules shown is ${title.toLowerCase()}.`);
-  return card(
-    title,
-    changes.length > 0 && el("span", { class: "muted" }, "Confidence, before and now"),
-    changes.length ? rows : none,
-  );
-}
-
-function row(change, rises) {
-  // The rule is looked up in the window where it holds.
-  const window = rises ? live.status.snapshot.windows.at(-1) : "";
-  const href = linkTo({ ...NO_FILTERS, ...selecting(change), view: "", window, segment: "", page: "" });
-  return el(
-    "li",
-    {},
-    el("span", { class: `badge ${rises ? "good" : "bad"}` }, change.change),
+    titles.map(column),
     el(
-      "a",
-      { class: "what", href, "data-key": href },
-      ruleLine(change),
-      el(
-        "small",
-        { class: "muted" },
-        `In ${percent(change.before_support)} of baskets before, ${percent(change.support)} now`,
-      ),
-    ),
-    shift(change.before_confidence ?? 0, change.confidence ?? 0),
-    el(
-      "span",
-      { class: "figure" },
-      el("span", { class: "muted" }, `${percent(change.before_confidence)} → `),
-      el("strong", {}, percent(change.confidence)),
+      "p",
+      { class: "muted wide" },
+      total > changes.length && `These are the surest ${MOST} of ${count(total)}. `,
+      el("button", { "data-key": "all", onclick: save }, "Download them all"),
     ),
   );
 }
 
-function shift(from, to) {
-  const at = (share) => `${(100 * share).toFixed(1)}%`;
-  return el(
-    "span",
-    { class: "shift" },
-    el("span", { style: { left: at(Math.min(from, to)), width: at(Math.abs(to - from)) } }),
-    el("span", { class: "from", style: { left: at(from) } }),
-    el("span", { class: "to", style: { left: at(to) } }),
-  );
-}
+first.addEventListener("change", () => change({ segment: first.value, page: "" }));
+second.addEventListener("change", () => change({ against: second.value }));

@@ -2,26 +2,27 @@
 
 import { address, get } from "./api.js";
 import { el, fill } from "./dom.js";
-import { counted, sentence } from "./format.js";
-import { learnName, nameOf } from "./parts.js";
+import { count, counted, sentence } from "./format.js";
+import { learnName, nameOf } from "./names.js";
 import { scope } from "./state.js";
 
 const OFFERED = 8;
 
-/** `taken()` gives the items not to offer again. */
-export function completeItems(input, onChoose, taken = () => []) {
+/** `taken()` gives the items not to offer again, and `view()` the window and segment to look in. */
+export function completeItems(input, onChoose, taken = () => [], view = scope) {
   const list = el("ul", { id: `${input.id}-options`, role: "listbox", "aria-label": "Items", hidden: "" });
-  let [items, active, searching, latest] = [[], 0, null, 0];
+  let [items, more, active, searching, latest] = [[], 0, 0, null, 0];
 
-  function draw(note = "No item has that in its name.") {
-    const option = ({ item, count }, at) =>
+  function draw(note = `No item${view().segment ? ` of ${view().segment}` : ""} has that in its name.`) {
+    const option = ({ item, count: baskets }, at) =>
       el(
         "li",
         { id: `${list.id}-${at}`, role: "option", "aria-selected": at === active, onclick: () => choose(item) },
         el("bdi", {}, nameOf(item)),
-        el("small", {}, nameOf(item) !== item && [el("bdi", {}, item), " · "], counted(count, "basket")),
+        el("small", {}, nameOf(item) !== item && [el("bdi", {}, item), " · "], counted(baskets, "basket")),
       );
     list.replaceChildren(...(items.length ? items.map(option) : [el("li", { class: "muted" }, note)]));
+    if (more > 0) list.append(el("li", { class: "muted" }, `${count(more)} more. Keep typing to narrow them down.`));
     list.hidden = false;
     input.ariaExpanded = true;
     input.setAttribute("aria-activedescendant", items.length ? `${list.id}-${active}` : "");
@@ -42,10 +43,12 @@ export function completeItems(input, onChoose, taken = () => []) {
 
   async function search() {
     const mine = ++latest;
-    const url = address("items", { ...scope(), search: input.value, limit: OFFERED + taken().length });
+    const url = address("items", { ...view(), search: input.value, limit: OFFERED + taken().length });
     const [answer] = await (searching = Promise.allSettled([get(url)]));
     if (mine !== latest) return;
     [items, active] = [(answer.value?.items ?? []).filter(({ item }) => !taken().includes(item)).slice(0, OFFERED), 0];
+    const listed = answer.value?.items ?? [];
+    more = (answer.value?.total ?? 0) - items.length - listed.filter(({ item }) => taken().includes(item)).length;
     items.forEach(learnName);
     draw(answer.reason && sentence(answer.reason.message));
   }

@@ -1,33 +1,37 @@
 // The selected rule: what it means, its 2×2 table, and its measures.
 
-import { address } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { count, measure, sentence, titleOf } from "./format.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
-import { nameOf, ruleLine } from "./parts.js";
+import { nameOf } from "./names.js";
+import { ruleLine } from "./parts.js";
 import { change, scope, selecting, state } from "./state.js";
+import { focusTable } from "./table.js";
 
 const HEADLINE = ["confidence", "lift", "support"];
-const UNPUBLISHED = "This rule is not in the table: here it is too weak, or it adds nothing to a simpler rule.";
-const LONGEST_TITLE = 11; // in the 2×2 table
-const SIDE_TITLES = { antecedent: "with “if”", consequent: "with “then”" };
+const UNPUBLISHED =
+  "This rule is not in the table: here it is too weak, too few customers share it, or it adds nothing to a simpler rule.";
 const frame = byId("detail-panel");
 const panel = new Panel(frame, draw, explain);
 
-const deselect = () => change(selecting(null));
+function deselect() {
+  focusTable();
+  change(selecting(null));
+}
+
 const closeButton = (kind) => el("button", { class: kind, "data-key": "close", onclick: deselect }, "Close");
 
 export function showDetail() {
   const isOpen = frame.classList.toggle("open", state.if.length > 0);
-  if (isOpen) panel.show(address("rule", { ...scope(), antecedent: state.if, consequent: state.then }));
+  if (isOpen) panel.showOf(live.meta, "rule", { ...scope(), antecedent: state.if, consequent: state.then });
   else panel.say(message("Select a rule", "Click a row, a point or an arrow to see what it means."));
 }
 
 function explain({ code, message: reason }) {
   return message(
     code === "not_published" ? "This rule is too rare here" : "This rule could not be loaded",
-    sentence(reason),
+    code === "not_published" ? "Too few of this window’s baskets hold its items together." : sentence(reason),
     closeButton(),
   );
 }
@@ -40,7 +44,7 @@ function draw({ rule, published, table, in_words: words }) {
     el("header", {}, el("h2", {}, "Selected rule"), closeButton("quiet")),
     ruleLine(rule),
     !published && el("p", { class: "notice warn" }, UNPUBLISHED),
-    el("dl", { class: "headline" }, HEADLINE.map(figure)),
+    el("dl", { class: "headline" }, [...HEADLINE, "customers", "value"].filter((name) => name in rule).map(figure)),
     words.map((text, at) => el("p", { class: at ? "muted" : null }, text)),
     contingency(rule, table),
     el("button", { "data-key": "try", onclick: tryIt }, "Try it in the cart"),
@@ -53,10 +57,7 @@ function draw({ rule, published, table, in_words: words }) {
 }
 
 function contingency(rule, [withIt, without]) {
-  const titles = (side) => {
-    const items = rule[side].map(nameOf).join(" + ");
-    return [items.length > LONGEST_TITLE ? SIDE_TITLES[side] : items, "without", "all"];
-  };
+  const titles = (side) => [rule[side].map(nameOf).join(" + "), "without", "all"];
   const title = (text, scope) => el("th", { scope, class: scope === "col" ? "number" : null }, el("bdi", {}, text));
   const rows = [withIt, without, withIt.map((cell, at) => cell + without[at])].map(([yes, no]) => [yes, no, yes + no]);
   const cell = (value, row, column) =>

@@ -2,11 +2,19 @@
 
 export const byId = (id) => document.getElementById(id);
 
+/** A node keeps its listeners where `fill` can exchange them. */
+function listen(node, listeners = {}) {
+  node.listeners = listeners;
+  for (const type of Object.keys(listeners)) node.addEventListener(type, dispatch);
+}
+
+const dispatch = (event) => event.currentTarget.listeners[event.type]?.(event);
+
 function furnish(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (name === "style")
       Object.assign(node.style, value); // the content security policy forbids the attribute
-    else if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+    else if (name.startsWith("on")) listen(node, { ...node.listeners, [name.slice(2)]: value });
     else if (value !== undefined && value !== null) node.setAttribute(name, value);
   }
   node.append(...present(children));
@@ -20,25 +28,52 @@ export const el = (tag, attributes = {}, ...children) => furnish(document.create
 export const svg = (tag, attributes = {}, ...children) =>
   furnish(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-/** Replace the content, unless it is the same. Focus and open details carry over by their `data-key`. */
+/**
+ * Give a container this content, and change only what differs. So focus, selected text, scrolling and open details all
+ * outlast an update. A node that may change its place among its siblings needs a `data-key`.
+ */
 export function fill(container, ...children) {
-  const fresh = el("div", {}, ...children);
-  const keyed = (root) => [...root.querySelectorAll("[data-key]")];
-  const [before, after] = [keyed(container), keyed(fresh)];
-  const twin = (node) => after.find((other) => other.dataset.key === node.dataset.key);
-  for (const node of before) if (node.open) twin(node)?.setAttribute("open", "");
-  const [old, made] = [[...container.childNodes], [...fresh.childNodes]];
-  if (old.length === made.length && old.every((node, at) => node.isEqualNode(made[at]))) return;
-
-  const focused = before.indexOf(document.activeElement?.closest("[data-key]"));
-  const scrolled = [...container.querySelectorAll(".scrolling")].map((node) => node.scrollLeft);
-  container.replaceChildren(...made);
-  container.querySelectorAll(".scrolling").forEach((node, at) => (node.scrollLeft = scrolled[at] ?? 0));
-  if (focused >= 0) {
-    const heir = twin(before[focused]) ?? after[Math.min(focused, after.length - 1)];
+  const keyed = () => [...container.querySelectorAll("[data-key]")];
+  const focused = document.activeElement;
+  const place = keyed().indexOf(focused?.closest("[data-key]"));
+  patchChildren(container, el("div", {}, ...children));
+  if (place >= 0 && document.activeElement !== focused) {
+    const heir = focused.isConnected ? focused : keyed().at(Math.min(place, keyed().length - 1));
     (heir?.querySelector("summary") ?? heir)?.focus({ preventScroll: true });
   }
 }
+
+const kindOf = (node) => `${node.nodeName} ${node.dataset?.key}`;
+
+function patchChildren(parent, model) {
+  const spare = Map.groupBy([...parent.childNodes], kindOf);
+  const wanted = [...model.childNodes].map((node) => patch(spare.get(kindOf(node))?.shift(), node));
+  for (const node of [...spare.values()].flat()) node.remove();
+  wanted.forEach(
+    (node, at) => parent.childNodes[at] === node || parent.insertBefore(node, parent.childNodes[at] ?? null),
+  );
+}
+
+function patch(node, model) {
+  if (!node) return model;
+  if (node.nodeType === Node.TEXT_NODE) {
+    if (node.data !== model.data) node.data = model.data;
+    return node;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...model.getAttributeNames()])) {
+    const value = model.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue;
+    if (name === "style") node.style.cssText = model.style.cssText;
+    else if (value === null) node.removeAttribute(name);
+    else node.setAttribute(name, value);
+  }
+  listen(node, model.listeners);
+  patchChildren(node, model);
+  return node;
+}
+
+/** For a button that its own click takes away: the second half of a double click would hit whatever came instead. */
+export const once = (action) => (event) => event.detail < 2 && action();
 
 /** Give a select these [value, text] options. An open one is left alone, since refilling it would close it. */
 export function offer(select, options, chosen = select.value) {

@@ -2,10 +2,12 @@
 
 import { address } from "./api.js";
 import { completeItems } from "./completion.js";
-import { byId, fill, offer } from "./dom.js";
+import { byId, el, fill, offer } from "./dom.js";
+import { download } from "./download.js";
 import { isShare, titleOf } from "./format.js";
 import { live } from "./live.js";
-import { chip, nameOf } from "./parts.js";
+import { nameOf } from "./names.js";
+import { chip } from "./parts.js";
 import { ITEM_FILTERS, choice, refilter, sortedBy, state } from "./state.js";
 
 const TYPING_MS = 180;
@@ -26,25 +28,39 @@ function showUnit() {
 
 export function showFilters() {
   if (typing === null && search.value !== state.search) search.value = state.search;
-  const measures = [...live.meta.measures.map(({ name }) => name), "count"].map((name) => [name, titleOf(name)]);
+  const counts = ["count", "customers"].filter((name) => live.meta.fields.rules.includes(name));
+  const measures = [...live.meta.measures.map(({ name }) => name), ...counts].map((name) => [name, titleOf(name)]);
   offer(byId("sort"), measures, sortedBy());
   offer(minimum.elements.measure, measures, minimum.elements.measure.value || "confidence");
   showUnit();
   byId("download").href = address("rules", { ...choice(), output: "csv", bom: true });
   const itemChip = (name, item) => chip(`${name}:${item}`, `${sideTitle(name)} ${nameOf(item)}`, remover(name, item));
-  fill(
-    byId("chips"),
-    ITEM_FILTERS.map((name) => state[name].map((item) => itemChip(name, item))),
-    state.min_measure.map((filter) => chip(filter, minimumTitle(filter), remover("min_measure", filter))),
-  );
+  const joined = (chips, word) => chips.map((one, at) => [at > 0 && el("span", { class: "joint" }, word), one]);
+  const groups = [
+    ...ITEM_FILTERS.filter((name) => state[name].length).map((name) => {
+      const chips = state[name].map((item) => itemChip(name, item));
+      return name.startsWith("not_") ? joined(chips, "and") : el("span", { class: "choice" }, joined(chips, "or"));
+    }),
+    ...state.min_measure.map((filter) => chip(filter, minimumTitle(filter), remover("min_measure", filter))),
+  ];
+  fill(byId("chips"), joined(groups, "and"));
+}
+
+function applySearch() {
+  clearTimeout(typing);
+  typing = null;
+  if (search.value !== state.search) refilter({ search: search.value });
 }
 
 search.addEventListener("input", () => {
   clearTimeout(typing);
-  typing = setTimeout(() => {
-    typing = null;
-    refilter({ search: search.value });
-  }, TYPING_MS);
+  typing = setTimeout(applySearch, TYPING_MS);
+});
+
+byId("download").addEventListener("click", (event) => {
+  event.preventDefault();
+  applySearch();
+  download("rules", choice(), () => live.meta);
 });
 
 addEventListener("keydown", (event) => {

@@ -10,7 +10,26 @@ export const count = (number) => whole.format(number);
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const isShare = (name) => name === "support" || name === "confidence";
 export const titleOf = (name) => TITLES[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+export const isCount = (name) => name === "count" || name === "customers";
+
+/** The server's words, without the clauses that are meant for someone at a terminal. */
+export function sentence(message) {
+  const clauses = message.replace(/^--[\w-]+: /, "").split(/(?<=[;.]) /);
+  const text = clauses
+    .filter((clause) => !/(^|\s)--[a-z]|`/.test(clause))
+    .join(" ")
+    .replace(/;$/, "");
+  return text && text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+}
+
+/** The lowest value that `measure` rounds up to this one. */
+export function lowestShownAs(name, value) {
+  if (isCount(name) || !value) return value;
+  if (Math.abs(value) >= 1000) return Number.isInteger(value) ? value - 0.5 : value;
+  if (Number(value.toPrecision(3)) !== value) return value;
+  const lastDigit = 10 ** (Math.floor(Math.log10(Math.abs(value - 1e-9 * Math.abs(value)))) - 2);
+  return Number((value - lastDigit / 2).toPrecision(12));
+}
 
 /** JSON spells an undefined value null, and an infinite one as a string. */
 export function number(value) {
@@ -23,13 +42,16 @@ export function number(value) {
 export const percent = (share) => (typeof share === "number" ? `${number(100 * share)}%` : "–");
 
 export function measure(name, value) {
-  if (name === "count") return count(value);
+  if (isCount(name)) return count(value);
   if (isShare(name)) return percent(value);
   return name === "lift" && typeof value === "number" ? `${number(value)}×` : number(value);
 }
 
 export const rulesFigures = (rule) =>
-  ["support", "confidence", "lift"].map((name) => `${titleOf(name)} ${measure(name, rule[name])}`).join(" · ");
+  ["support", "confidence", "lift", "customers", "value"]
+    .filter((name) => name in rule)
+    .map((name) => `${titleOf(name)} ${measure(name, rule[name])}`)
+    .join(" · ");
 
 export function duration(text) {
   const [, size, unit] = /^(\d+)([a-z]+)$/.exec(text) ?? [];

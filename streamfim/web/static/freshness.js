@@ -1,12 +1,19 @@
 // The stream's one status as the dashboard shows it: a word for the mark, and the reasons behind it.
 
 import { el } from "./dom.js";
-import { instant, titleOf } from "./format.js";
+import { instant, sentence, titleOf } from "./format.js";
 import { isAbsence, live } from "./live.js";
 
 const NO_STREAM = {
   state: "stopped",
-  reasons: [{ code: "empty", why: "The store holds nothing for this stream.", since: null }],
+  reasons: [
+    {
+      code: "empty",
+      why: "The store holds nothing for this stream.",
+      since: null,
+      advice: "Start `streamfim run` with a --source and this store. If it held orders before, restore a backup.",
+    },
+  ],
 };
 
 export const isOutage = () => Boolean(live.failure) && !isAbsence(live.failure);
@@ -20,10 +27,18 @@ export function verdict() {
 /** A run that has finished is stopped, but nothing is wrong with it. */
 export const isFault = ({ code }) => code !== "finished";
 
+export const isSlow = () => live.isOverdue || live.slowRequests.size > 0;
+
+/** A pause hides nothing that is wrong. */
 export function mark() {
-  if (live.isPaused) return { word: "Paused", tone: "calm" };
+  const { word, tone } = markOfStream();
+  if (!live.isPaused) return { word, tone };
+  return tone === "good" ? { word: "Paused", tone: "calm" } : { word: `Paused · ${word}`, tone };
+}
+
+function markOfStream() {
   if (isOutage()) return { word: "Offline", tone: "bad" };
-  if (live.isOverdue) return { word: "No answer", tone: "warn" };
+  if (isSlow()) return { word: "No answer", tone: "warn" };
   if (!live.round) return { word: "Connecting", tone: "calm" };
   const { state, reasons } = verdict();
   return { word: titleOf(state), tone: state === "fresh" ? "good" : toneOf(reasons[0], state) };
@@ -38,5 +53,5 @@ function toneOf(reason, state) {
 export function reasonNotice(reason, state, more) {
   const since = reason.since ? ` since ${instant(reason.since)} UTC` : "";
   const title = el("strong", {}, `${titleOf(state)}${since}.`);
-  return el("p", { class: `notice ${toneOf(reason, state)}` }, title, " ", reason.why, " ", more);
+  return el("p", { class: `notice ${toneOf(reason, state)}` }, title, " ", sentence(reason.why), " ", more);
 }

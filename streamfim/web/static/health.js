@@ -3,11 +3,22 @@
 import { address } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { age, count, counted, duration, instant, percent, period, titleOf } from "./format.js";
-import { reasonNotice } from "./freshness.js";
+import { reasonNotice, verdict } from "./freshness.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
-import { card, plainTable } from "./parts.js";
+import { card, plainTable, tile } from "./parts.js";
 
+const SKIP_REASONS = {
+  where: "It does not match the service’s filter",
+  no_items: "It names no item",
+  quantity: "It is a return, or has a quantity of zero",
+  tombstone: "It is a tombstone of Kafka",
+  heading: "It repeats the header, or is a row of totals",
+  id: "Its id stands for no one order",
+  forgotten: "Its customer or order has been forgotten",
+  gone: "Kafka had dropped it when it was to be read again",
+  other: "Its decoder gave another reason",
+};
 const rejectedPanel = new Panel(byId("rejected-panel"), drawRejected);
 
 /** What deserves a look besides the reasons, for this view and for the count on its tab. */
@@ -22,6 +33,12 @@ export const raised = (meta) =>
 
 export function showHealth() {
   const { status, meta } = live;
+  const { state, reasons } = status ?? verdict() ?? { reasons: [] };
+  const notices = reasons.map((reason) => reasonNotice(reason, state, el("span", { class: "advice" }, reason.advice)));
+  byId("rejected-card").hidden = !status;
+  if (!status) return fill(byId("health"), notices);
+  const skipped = Object.entries(status.skipped_by).map(([why, rows]) => [SKIP_REASONS[why] ?? why, count(rows)]);
+  if (status.too_old) skipped.push(["Accepted, but too late for every window", count(status.too_old)]);
   const partitions = status.partitions.map((one) => [
     one.partition,
     count(one.position),
@@ -29,9 +46,10 @@ export function showHealth() {
     count(one.accepted),
     count(one.rejected),
   ]);
-  const workers = status.workers.map(({ worker, roles, started }) => [
+  const workers = status.workers.map(({ worker, roles, reads, started }) => [
     worker,
     roles.join(", "),
+    reads.join(", "),
     age(started, status.time),
   ]);
   const listed = (titles, rows, numbers, none) =>
@@ -40,7 +58,7 @@ export function showHealth() {
   const settings = Object.entries(meta?.settings ?? {}).map(([name, value]) => [titleOf(name), spelt(value)]);
   fill(
     byId("health"),
-    status.reasons.map((reason) => reasonNotice(reason, status.state, el("span", { class: "advice" }, reason.advice))),
+    notices,
     warningsOf(status).map((text) => el("p", { class: "notice warn" }, text)),
     el("dl", { class: "tiles" }, meta && snapshotTiles(meta, status), streamTiles(status)),
     el(
@@ -54,10 +72,11 @@ export function showHealth() {
           null,
           listed(["Partition", "Position", "Lag", "Accepted", "Rejected"], partitions, 4, "Nothing has been read."),
         ),
+        card("Skipped events", null, listed(["Reason", "Events"], skipped, 1, "None has been skipped.")),
         card(
           "Workers",
           null,
-          listed(["Worker", "Roles", "Running for"], workers, 1, "No worker is reading or mining."),
+          listed(["Worker", "Roles", "Reads", "Running for"], workers, 1, "No worker is reading or mining."),
         ),
       ),
       card("Settings in force", null, listed(["Setting", "Value"], settings, 0, "They come with the first snapshot.")),
@@ -66,17 +85,9 @@ export function showHealth() {
   rejectedPanel.show(address("rejected"), status.events.rejected);
 }
 
-const tile = (title, value, note, needsAttention) =>
-  el(
-    "div",
-    { class: needsAttention ? "card attention" : "card" },
-    el("dt", {}, title),
-    el("dd", {}, value),
-    el("dd", {}, note),
-  );
-
 function snapshotTiles(meta, { time, checked }) {
-  const support = meta.baskets ? `A support of ${percent(meta.min_count / meta.baskets)}` : "No baskets";
+  const isInReach = meta.min_count <= meta.baskets;
+  const support = isInReach ? `A support of ${percent(meta.min_count / meta.baskets)}` : "More than the window has";
   return [
     tile("Window", duration(meta.window), period(meta)),
     tile("Baskets", count(meta.baskets), `${counted(meta.items, "item")}, ${counted(meta.rules, "rule")}`),

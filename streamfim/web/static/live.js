@@ -4,28 +4,32 @@ import { address, get } from "./api.js";
 import { scope } from "./state.js";
 
 const EVERY_MS = 1500;
-const OVERDUE_MS = 5000;
+export const OVERDUE_MS = 5000;
 const PATIENCE_MS = 15_000;
 
 export const live = {
   status: null,
   meta: null,
+  overall: null, // the snapshot of the longest window and all segments
   failure: null, // why the latest answers are missing; the earlier ones stay
   isOverdue: false, // the server has been asked a while ago, and has not answered
+  slowRequests: new Set(), // likewise, of the page's parts
   round: 0, // counts the polls
-  isPaused: false,
+  shownRound: 0, // the last of them that may have changed what is shown
+  isPaused: false, // the snapshots then stay as they are, while the status is still followed
 };
 
 /** Whether a failure says that there is no such thing, as opposed to that nothing could be learnt. */
 export const isAbsence = (failure) => ["not_published", "bad_request"].includes(failure.code);
 
-let timer, report, polledScope;
+let timer, report, polledScope, shownScope;
 let latest = 0;
 const scopeKey = () => JSON.stringify(scope());
 
-async function poll() {
+export async function poll() {
   clearTimeout(timer);
   const mine = ++latest;
+  const wasAsked = scopeKey() === shownScope;
   polledScope = scopeKey();
   timer = setTimeout(reportOverdue, OVERDUE_MS);
   const ask = (route, parameters) => get(address(route, parameters), AbortSignal.timeout(PATIENCE_MS));
@@ -35,10 +39,14 @@ async function poll() {
   const failures = [meta.reason, status.reason].filter(Boolean);
   live.failure = failures.find((failure) => !isAbsence(failure)) ?? failures[0] ?? null;
   live.isOverdue = false;
-  for (const [name, answer] of Object.entries({ status, meta })) {
-    if (answer.value || isAbsence(answer.reason)) live[name] = answer.value ?? null;
-  }
+  const known = (answer, last) => (answer.value || isAbsence(answer.reason) ? (answer.value ?? null) : last);
+  live.status = known(status, live.status);
   live.round += 1;
+  if (!live.isPaused || !wasAsked) {
+    live.meta = known(meta, live.meta);
+    live.overall = live.status?.snapshot ?? null;
+    [live.shownRound, shownScope] = [live.round, polledScope];
+  }
   timer = setTimeout(pollIfWatched, EVERY_MS);
   report();
 }
@@ -49,7 +57,7 @@ function reportOverdue() {
 }
 
 function pollIfWatched() {
-  if (!live.isPaused && !document.hidden) poll();
+  if (!document.hidden) poll();
 }
 
 export function watch(listener) {
@@ -64,8 +72,8 @@ export function followScope() {
 
 export function togglePause() {
   live.isPaused = !live.isPaused;
-  latest += 1; // an answer that is on its way must not end the pause
-  clearTimeout(timer);
   report();
-  pollIfWatched();
+  poll();
 }
+
+export const redraw = () => report?.();

@@ -1,19 +1,20 @@
 // The dashboard: which view is shown, drawn again whenever the reader or the server changes something.
 
+import { whyNothing } from "./absence.js";
 import { showCart } from "./cart.js";
 import { changesSummary, showChanges } from "./changes.js";
 import { showDetail } from "./detail.js";
 import { byId, el, fill } from "./dom.js";
 import { showFilters } from "./filters.js";
-import { sentence } from "./format.js";
 import { isOutage } from "./freshness.js";
 import { showNotices, showScope, showTop, snapshotSummary } from "./heading.js";
 import { showHealth } from "./health.js";
 import { followScope, live, togglePause, watch } from "./live.js";
+import { nameOf } from "./names.js";
 import { showNetwork } from "./network.js";
-import { message } from "./panel.js";
+import { productSummary, showProduct } from "./product.js";
 import { showScatter } from "./scatter.js";
-import { linkTo, onChange, refilter, state } from "./state.js";
+import { linkTo, onChange, state } from "./state.js";
 import { showTable } from "./table.js";
 import { onSystemChange, toggleTheme } from "./theme.js";
 
@@ -35,17 +36,28 @@ const VIEWS = {
   changes: {
     title: "Rising and falling",
     show: showChanges,
-    needs: () => live.status?.snapshot,
+    needs: () => live.overall,
     summary: changesSummary,
+  },
+  product: {
+    get title() {
+      return nameOf(state.product);
+    },
+    show: showProduct,
+    needs: () => live.meta,
+    summary: productSummary,
+    hasScope: true,
   },
   health: {
     title: "Stream health",
     show: showHealth,
-    needs: () => live.status,
-    summary: () => `Stored in ${live.status.store}`,
+    needs: () => live.status || (live.round && !isOutage()),
+    summary: () => live.status && `Stored in ${live.status.store}`,
     hasScope: true,
   },
 };
+
+let shownProduct;
 
 function showRules() {
   showFilters();
@@ -55,30 +67,19 @@ function showRules() {
   showNetwork();
 }
 
-function whyNothing() {
-  if (!live.failure) return el("p", {}, "Loading…");
-  const reason = sentence(live.failure.message);
-  if (isOutage()) return message("The data cannot be read", `${reason} Trying again.`);
-  if (!live.status?.snapshot)
-    return message("Waiting for the first rules", "Nothing has been published yet. This page fills in by itself.");
-  const widen = el(
-    "button",
-    { "data-key": "widen", onclick: () => refilter({ window: "", segment: "" }) },
-    "Show all baskets",
-  );
-  return message("There are no rules for this choice", reason, widen);
-}
-
 function render() {
-  const name = Object.hasOwn(VIEWS, state.view) ? state.view : "rules";
+  const isKnown = Object.hasOwn(VIEWS, state.view) && (state.view !== "product" || state.product);
+  const name = isKnown ? state.view : "rules";
+  if (name === "product" && shownProduct !== state.product) scrollTo(0, 0);
+  shownProduct = name === "product" && state.product;
   const view = VIEWS[name];
   const canShow = Boolean(view.needs());
   for (const tab of byId("tabs").children) {
     const its = tab.dataset.view;
-    tab.href = linkTo({ view: its === "rules" ? "" : its });
+    tab.href = linkTo({ view: its === "rules" ? "" : its, product: "" });
     tab.ariaCurrent = its === name ? "page" : null;
-    byId(`${its}-view`).hidden = its !== name || !canShow;
   }
+  for (const its of Object.keys(VIEWS)) byId(`${its}-view`).hidden = its !== name || !canShow;
   document.title = `${view.title} · streamfim`;
   fill(byId("title"), view.title);
   fill(byId("summary"), canShow && view.summary());

@@ -1,19 +1,19 @@
 // The items of the table's first rules, with an arrow from each antecedent to each consequent.
 
-import { address } from "./api.js";
 import { byId, fill, svg } from "./dom.js";
 import { counted } from "./format.js";
+import { labelsOf } from "./labels.js";
 import { arrange } from "./layout.js";
 import { liftColour } from "./lift.js";
+import { live } from "./live.js";
+import { learnNames, nameOf } from "./names.js";
 import { Panel, message } from "./panel.js";
-import { learnNames, nameOf } from "./parts.js";
 import { choice, keyOf, selectedKey, state } from "./state.js";
 import { reveal } from "./table.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const MOST_RULES = 60;
 const MOST_LINKS = 40;
-const LONGEST_LABEL = 22;
 const box = byId("network");
 const panel = new Panel(byId("network-panel"), draw, () => void fill(byId("network-note")));
 const ruler = document.createElement("canvas").getContext("2d");
@@ -21,17 +21,11 @@ ruler.font = `bold 11px ${getComputedStyle(box).fontFamily}`;
 let placed = { shape: "", nodes: new Map() };
 
 export function showNetwork() {
-  panel.show(address("rules", { ...choice(), limit: MOST_RULES }));
+  panel.showOf(live.meta, "rules", { ...choice(), limit: MOST_RULES });
 }
 
-function labelOf(item) {
-  const letters = [...nameOf(item)];
-  // Variants of a product often differ only at the end, so it is the middle that goes.
-  if (letters.length > LONGEST_LABEL) letters.splice(LONGEST_LABEL / 2, letters.length - LONGEST_LABEL + 1, "…");
-  return letters.join("");
-}
-
-const areaOf = (item) => 55 * (ruler.measureText(labelOf(item)).width + 40); // square pixels, with air around
+// In square pixels, with air around.
+const areaOf = (item) => 55 * (ruler.measureText(labelsOf([item], nameOf).get(item)).width + 40);
 
 /** As many of the first rules as fit. A node and a link each stand for the first rule that has them. */
 function graphOf(rules, area) {
@@ -42,7 +36,7 @@ function graphOf(rules, area) {
     learnNames(rule);
     taken += added.reduce((sum, item) => sum + areaOf(item), 0);
     if (used && (taken > area || links.size > MOST_LINKS)) break;
-    for (const item of added) nodes.set(item, { item, rule, label: labelOf(item), degree: 0 });
+    for (const item of added) nodes.set(item, { item, rule, degree: 0 });
     for (const from of rule.antecedent.map((item) => nodes.get(item))) {
       for (const to of rule.consequent.map((item) => nodes.get(item))) {
         const key = JSON.stringify([from.item, to.item]);
@@ -54,6 +48,7 @@ function graphOf(rules, area) {
     }
     used += 1;
   }
+  for (const [item, label] of labelsOf([...nodes.keys()], nameOf)) nodes.get(item).label = label;
   return { nodes, links, used };
 }
 
@@ -93,8 +88,7 @@ function arrow({ from, to, rule, position }) {
     {
       class: keyOf(rule) === selectedKey() ? "link selected" : "link",
       transform: `translate(${from.x} ${from.y}) rotate(${angle})`,
-      // So that `fill` sees when the handlers are out of date.
-      "data-rule": `${position}:${rule.support}:${keyOf(rule)}`,
+      "data-rule": keyOf(rule),
       onclick: () => reveal(rule, position),
       onpointermove: (event) => showTooltip(event, rule),
       onpointerleave: hideTooltip,

@@ -1,11 +1,27 @@
 // A part of the page that shows one answer of the server, or says why it cannot.
 
-import { get } from "./api.js";
+import { address, get } from "./api.js";
 import { el, fill } from "./dom.js";
 import { sentence } from "./format.js";
-import { live } from "./live.js";
+import { OVERDUE_MS, live, poll, redraw, togglePause } from "./live.js";
 
-export const message = (title, text, ...more) => [el("strong", {}, title), text && el("p", {}, text), more];
+export const message = (title, text, ...more) => [title && el("strong", {}, title), text && el("p", {}, text), more];
+
+export const snapshotIsGone = () =>
+  message(
+    "The paused snapshot is gone",
+    "Newer rules have taken its place, so nothing more of it can be loaded.",
+    el("button", { "data-key": "resume", onclick: togglePause }, "Resume"),
+  );
+
+/** Wait for an answer, and let the mark say so if that takes long. */
+async function watched(request) {
+  const timer = setTimeout(() => (live.slowRequests.add(request), redraw()), OVERDUE_MS);
+  const [answer] = await Promise.allSettled([request]);
+  clearTimeout(timer);
+  if (live.slowRequests.delete(request)) setTimeout(redraw);
+  return answer;
+}
 
 export class Panel {
   #frame;
@@ -27,8 +43,13 @@ export class Panel {
     this.#cover(el("p", {}, "Loading…"));
   }
 
+  /** Show an answer of one snapshot, or say that it is gone. So the parts of a page never disagree for long. */
+  showOf(snapshot, route, parameters) {
+    return this.show(address(route, parameters), snapshot.id, address(route, { ...parameters, snapshot: snapshot.id }));
+  }
+
   /** Ask again only if the address or the version has changed. What is shown stays until the answer comes. */
-  async show(url, version = live.meta?.id) {
+  async show(url, version, request = url) {
     const last = this.#asked;
     // A slow answer is never dropped for a newer snapshot, or on a busy stream none would ever arrive.
     const isCurrent = last.isPending || (last.failedIn ? last.failedIn === live.round : last.version === version);
@@ -36,19 +57,24 @@ export class Panel {
     last.controller?.abort();
     const asked = (this.#asked = { url, version, controller: new AbortController(), isPending: true });
     this.#frame.ariaBusy = url !== last.url;
-    const [answer] = await Promise.allSettled([get(url, asked.controller.signal)]);
+    const answer = await watched(get(request, asked.controller.signal));
     if (asked !== this.#asked) return;
     asked.isPending = this.#frame.ariaBusy = false;
     if (answer.value) {
       [this.#shownUrl, this.#data] = [url, answer.value];
       return this.#redraw();
     }
-    asked.failedIn = live.round;
     const failure = answer.reason;
+    if (failure.code === "replaced" && !live.isPaused) {
+      asked.failedIn = live.round;
+      return poll();
+    }
+    if (failure.code !== "replaced") asked.failedIn = live.round;
     // During an outage the last answer is still worth reading, and the page's notice says that it is old.
     if (url === this.#shownUrl && ["unreachable", "store_unavailable"].includes(failure.code)) return;
     this.#shownUrl = this.#data = null;
     const explanation = this.#explain(failure);
+    if (failure.code === "replaced") return this.#cover(snapshotIsGone());
     this.#cover(explanation ?? message("This could not be loaded", sentence(failure.message)), !explanation);
   }
 

@@ -1,30 +1,27 @@
 // Small pieces that several views show: items, rules, bars, chips and plain tables.
 
-import { el } from "./dom.js";
+import { el, once } from "./dom.js";
+import { learnNames, nameOf } from "./names.js";
+import { linkTo } from "./state.js";
 
-const names = new Map(); // the catalogue's, as answers have brought them
-
-export const nameOf = (item) => names.get(item) ?? item;
-
-export function learnName({ item, name }) {
-  if (name) names.set(item, name);
+/** A name that leads to its product's page. `bdi` keeps a right-to-left one from reordering its neighbours. */
+export function productLink(item, attributes = {}) {
+  const href = linkTo({ view: "product", product: item });
+  const title = nameOf(item) === item ? null : item;
+  const onclick = (event) => event.stopPropagation(); // its row has a click of its own
+  return el("a", { class: "product", href, title, onclick, ...attributes }, el("bdi", {}, nameOf(item)));
 }
 
-export function learnNames(rule) {
-  for (const side of ["antecedent", "consequent"]) {
-    rule[side].forEach((item, at) => learnName({ item, name: rule[`${side}_names`]?.[at] }));
-  }
-}
+/** Several names as a phrase. */
+export const together = (items) =>
+  items.map((item, at) => [at > 0 && (at === items.length - 1 ? " and " : ", "), productLink(item)]);
 
-/** `bdi` keeps a right-to-left name from reordering its neighbours. */
-const itemTag = (item) => el("bdi", { class: "item", title: nameOf(item) === item ? null : item }, nameOf(item));
-
-export function sideOf(rule, side) {
+export function sideOf(rule, side, tabindex = null) {
   learnNames(rule);
   return el(
     "span",
     { class: "items" },
-    rule[side].map((item) => [itemTag(item), " "]),
+    rule[side].map((item) => [productLink(item, { class: "item product", tabindex }), " "]),
   );
 }
 
@@ -42,10 +39,23 @@ export const bar = (share) =>
   el("span", { class: "bar" }, el("span", { style: { width: `${(100 * share).toFixed(1)}%` } }));
 
 export const chip = (key, text, onclick) =>
-  el("button", { class: "chip", "data-key": key, "aria-label": `Remove ${text}`, onclick }, el("bdi", {}, text));
+  el(
+    "button",
+    { class: "chip", "data-key": key, "aria-label": `Remove ${text}`, onclick: once(onclick) },
+    el("bdi", {}, text),
+  );
 
 export const card = (title, aside, ...content) =>
   el("section", { class: "card" }, el("header", {}, el("h2", {}, title), aside), content);
+
+export const tile = (title, value, note, needsAttention) =>
+  el(
+    "div",
+    { class: needsAttention ? "card attention" : "card" },
+    el("dt", {}, title),
+    el("dd", {}, value),
+    el("dd", {}, note),
+  );
 
 /** `numbers` is how many of the last columns hold numbers. */
 export function plainTable(titles, rows, numbers = 0) {
@@ -53,7 +63,9 @@ export function plainTable(titles, rows, numbers = 0) {
     el(
       "tr",
       {},
-      values.map((value, at) => el(tag, { class: at >= titles.length - numbers ? "number" : null }, value)),
+      values.map((value, at) =>
+        el(tag, { class: at >= titles.length - numbers ? "number" : null, "data-title": titles[at] }, value),
+      ),
     );
   const table = el(
     "table",
@@ -65,5 +77,5 @@ export function plainTable(titles, rows, numbers = 0) {
       rows.map((row) => cells("td", row)),
     ),
   );
-  return el("div", { class: "scrolling" }, table);
+  return el("div", { class: "scrolling plain" }, table);
 }

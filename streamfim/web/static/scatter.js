@@ -1,9 +1,9 @@
 // Support against confidence, coloured by lift. plotly is given numbers only, never a name.
 
-import { address } from "./api.js";
 import { byId, el, fill } from "./dom.js";
 import { count, counted, measure } from "./format.js";
 import { fitRange, liftColour, liftGradient, range } from "./lift.js";
+import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
 import { choice, keyOf, selectedKey } from "./state.js";
 import { reveal } from "./table.js";
@@ -12,7 +12,8 @@ import { hideTooltip, showTooltip } from "./tooltip.js";
 
 const plot = byId("scatter");
 const panel = new Panel(byId("scatter-panel"), draw, () => void describe([], 0));
-const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "autosize" };
+const DOUBLE_CLICK_MS = 350;
+const CONFIG = { displayModeBar: false, showTips: false, doubleClick: "autosize", doubleClickDelay: DOUBLE_CLICK_MS };
 let library = "absent"; // then loading, and ready or failed
 let drawn = {};
 let onNewColours;
@@ -22,7 +23,7 @@ const canZoom = () => !matchMedia("(pointer: coarse)").matches; // a finger must
 /** `recolour` is called once the range of lifts has changed. */
 export function showScatter(recolour) {
   onNewColours = recolour;
-  panel.show(address("overview", choice()));
+  panel.showOf(live.meta, "overview", choice());
 }
 
 // Nearly 5 MB of script, so it is fetched only when there is something to plot.
@@ -128,5 +129,13 @@ function listen() {
   const ruleAt = ({ points }) => drawn.rules.find((rule) => rule.position === points[0].customdata);
   plot.on("plotly_hover", (hover) => showTooltip(hover.event, ruleAt(hover)));
   plot.on("plotly_unhover", hideTooltip);
-  plot.on("plotly_click", (click) => reveal(ruleAt(click), click.points[0].customdata));
+  // A click waits, in case it is half of a double click.
+  let [waiting, resetAt] = [null, -Infinity];
+  plot.on("plotly_doubleclick", () => (clearTimeout(waiting), (resetAt = performance.now())));
+  plot.on("plotly_click", (click) => {
+    const rule = ruleAt(click);
+    clearTimeout(waiting);
+    if (performance.now() - resetAt > DOUBLE_CLICK_MS)
+      waiting = setTimeout(() => reveal(rule, rule.position), DOUBLE_CLICK_MS);
+  });
 }

@@ -1,8 +1,8 @@
 // The rules as a table. The server filters, sorts and pages, so its cost here does not grow with their number.
 
-import { address } from "./api.js";
+import { whyNoRules } from "./absence.js";
 import { byId, el, fill } from "./dom.js";
-import { count, counted, measure, titleOf } from "./format.js";
+import { count, counted, measure, sentence, titleOf } from "./format.js";
 import { liftColour } from "./lift.js";
 import { live } from "./live.js";
 import { Panel, message } from "./panel.js";
@@ -23,21 +23,21 @@ import {
 const PAGE_SIZE = 25;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, Home: -PAGE_SIZE, End: PAGE_SIZE };
 const panel = new Panel(byId("table-panel"), draw, explain);
-let isRevealing = false;
+let [isRevealing, isTurning] = [false, false];
 
 const pageNumber = () => Math.max(1, Number.parseInt(state.page) || 1);
-const turnTo = (page) => change({ page: page > 1 ? page : "" });
+const turnTo = (page, isCorrection) => change({ page: page > 1 ? page : "" }, isCorrection);
 const clearButton = () =>
   el("button", { "data-key": "clear", onclick: () => refilter(NO_FILTERS) }, "Clear the filters");
 
 export function showTable() {
-  panel.show(address("rules", { ...choice(), offset: (pageNumber() - 1) * PAGE_SIZE, limit: PAGE_SIZE }));
+  panel.showOf(live.meta, "rules", { ...choice(), offset: (pageNumber() - 1) * PAGE_SIZE, limit: PAGE_SIZE });
 }
 
 /** Select a rule, and turn to the page that holds its position. */
 export function reveal(rule, position, changes = {}) {
   isRevealing = true;
-  change({ ...changes, ...selecting(rule), page: Math.floor(position / PAGE_SIZE) + 1 });
+  change({ ...changes, ...selecting(rule), page: position >= PAGE_SIZE && Math.floor(position / PAGE_SIZE) + 1 });
 }
 
 function explain(failure) {
@@ -48,14 +48,14 @@ function explain(failure) {
     { onclick: () => refilter({ ...NO_FILTERS, sort: "" }) },
     "Reset the filters and the order",
   );
-  return message("This link does not fit these rules", failure.message, reset);
+  return message("This link does not fit these rules", sentence(failure.message), reset);
 }
 
-function draw({ rules, total, offset, notes }) {
+function draw({ rules, total, offset }) {
   const lastPage = Math.max(1, Math.ceil(total / PAGE_SIZE));
   fill(byId("pager"), rules.length > 0 && pager(offset, rules.length, total, lastPage));
   if (total && !rules.length) {
-    queueMicrotask(() => turnTo(lastPage)); // the rules have become fewer
+    queueMicrotask(() => turnTo(lastPage, true)); // the rules have become fewer
     return el("p", {}, "Loading…");
   }
   if (!total) {
@@ -65,11 +65,12 @@ function draw({ rules, total, offset, notes }) {
           `None of the ${counted(live.meta.rules, "rule")} passes these filters.`,
           clearButton(),
         )
-      : message("This window has no rules", notes.join(" "));
+      : whyNoRules();
   }
   // A measure that orders or filters the rules gets a column.
   const inUse = [sortedBy(), ...state.min_measure.map((filter) => filter.split("=")[0])];
-  const columns = [...new Set(["count", "support", "confidence", "lift", ...inUse])];
+  const known = ["customers", "value"].filter((name) => name in rules[0]);
+  const columns = [...new Set(["count", "support", "confidence", "lift", ...known, ...inUse])];
   const sides = ["If a basket has", "Then also"].map((title) => el("th", { class: "side" }, title));
   const head = el("tr", {}, sides, columns.map(heading));
   const entry = Math.max(0, rules.map(keyOf).indexOf(selectedKey()));
@@ -80,8 +81,12 @@ function draw({ rules, total, offset, notes }) {
   );
   fill(byId("table"), el("table", { role: "grid", "aria-label": "Rules" }, el("thead", {}, head), body));
   if (isRevealing) byId("table").querySelector('[aria-selected="true"]')?.scrollIntoView({ block: "nearest" });
-  isRevealing = false;
+  if (isTurning) byId("table-card").scrollIntoView();
+  isRevealing = isTurning = false;
 }
+
+/** The row that Tab stops at. */
+export const focusTable = () => byId("table").querySelector('tr[tabindex="0"]')?.focus({ preventScroll: true });
 
 function heading(name) {
   const facts = live.meta?.measures.find((one) => one.name === name);
@@ -107,8 +112,8 @@ function row(rule, columns, isEntry) {
       tabindex: isEntry ? 0 : -1,
       onclick: () => change(selecting(rule)),
     },
-    el("td", { class: "side" }, sideOf(rule, "antecedent")),
-    el("td", { class: "side" }, sideOf(rule, "consequent")),
+    el("td", { class: "side" }, sideOf(rule, "antecedent", -1)),
+    el("td", { class: "side" }, sideOf(rule, "consequent", -1)),
     columns.map((name) => el("td", { class: "number" }, measure(name, rule[name]), marks[name])),
   );
 }
@@ -130,7 +135,7 @@ function pager(offset, shown, total, lastPage) {
     // Not `disabled`, which would drop the keyboard's focus on the last page.
     return el(
       "button",
-      { "data-key": text, "data-page": to, "aria-disabled": to === page, onclick: () => turnTo(to) },
+      { "data-key": text, "aria-disabled": to === page, onclick: () => ((isTurning = to !== page), turnTo(to)) },
       text,
     );
   };
