@@ -93,7 +93,7 @@ def test_no_flag_or_command_appears_outside_health(page, gifts, place, awaited):
 
 def test_health_gives_the_reasons_for_skipped_rows_and_no_support_over_the_whole(page, gifts):
     page.goto(f"{gifts.url}/#view=health&segment=Malta")
-    expect(page.get_by_role("row", name="It names no item").locator("td").last).to_have_text("1")
+    expect(page.locator(".card", has_text="Skipped events").locator("td")).to_have_text(["It names no item", "1"])
     expect(page.locator(".tiles .card", has_text="Threshold")).to_contain_text("More than the window has")
 
 

@@ -1,7 +1,7 @@
 // One change: a line that says what has moved, and opens to the figures of both sides.
 
 import { el } from "./dom.js";
-import { count, measure, number, percent } from "./format.js";
+import { count, measure, percent } from "./format.js";
 import { plainTable, ruleLine, together } from "./parts.js";
 import { keyOf } from "./state.js";
 
@@ -68,8 +68,9 @@ function comparison(change, { recent, before }) {
     "div",
     { class: "comparison" },
     plainTable(["", before.title, recent.title], rows, 2),
-    el("p", { class: "note" }, `Chance alone gives such a difference with a probability of ${odds(change.p_value)}.`),
+    el("p", { class: "note" }, `Chance alone gives such a difference ${odds(change.p_value)}.`),
   );
 }
 
-const odds = (probability) => (probability < 1e-12 ? "less than one in a trillion" : number(probability));
+const roughly = new Intl.NumberFormat("en", { notation: "compact", compactDisplay: "long" });
+const odds = (chance) => (chance < 1e-12 ? "less than once in a trillion" : `once in ${roughly.format(1 / chance)}`);

@@ -37,7 +37,9 @@ export function showHealth() {
   const notices = reasons.map((reason) => reasonNotice(reason, state, el("span", { class: "advice" }, reason.advice)));
   byId("rejected-card").hidden = !status;
   if (!status) return fill(byId("health"), notices);
-  const skipped = Object.entries(status.skipped_by).map(([why, rows]) => [SKIP_REASONS[why] ?? why, count(rows)]);
+  const skipped = Object.entries(status.skipped_by)
+    .filter(([, rows]) => rows)
+    .map(([why, rows]) => [SKIP_REASONS[why] ?? why, count(rows)]);
   if (status.too_old) skipped.push(["Accepted, but too late for every window", count(status.too_old)]);
   const partitions = status.partitions.map((one) => [
     one.partition,
