@@ -66,7 +66,7 @@ def following(tmp_path):
 @pytest.fixture(scope="module")
 def browser():
     require("chromium")
-    expect.set_options(timeout=int(__import__("os").environ.get("T", 60_000)))
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
@@ -77,7 +77,7 @@ def page(browser):
     faults = []
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
         page = context.new_page()
-        page.set_default_timeout(int(__import__("os").environ.get("T", 60_000)))
+        page.set_default_timeout(60_000)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
         yield page
