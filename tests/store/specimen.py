@@ -12,7 +12,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from tests.service.running import jsonl, to_end
+from tests.service.running import jsonl, to_end, written
+from tests.support.processes import run
 from tests.support.servers import KafkaBroker, RedisServer
 
 START = 1_700_006_400
@@ -48,6 +49,20 @@ EDITS = [
     {"id": "order-260", "version": 3, "line": "b", "items": []},
     {"id": "order-261", "cancel": True},
 ]
+# In the folder `version-2-customers`: a second stream, with a catalogue, stock and a forgotten customer.
+SHOP = {"stream": "shop", "window": "6h", "min_customers": 1}
+SHOP_ORDERS = [
+    {"id": number, "time": START + number, "customer": f"c{number % 4}", "items": ["T", "M", "J"]}
+    for number in range(12)
+]
+
+
+def _fill_shop(store):
+    Path("catalogue.csv").write_text("sku,name,aisle,price\nT,Tea,drinks,2\nM,Mug,home,5\nJ,Jam,food,3\n")
+    to_end(store, written(Path("shop.jsonl"), SHOP_ORDERS), **SHOP).close()
+    run("forget", "--customer", "c0", "--store", store, "--stream", "shop")
+    run("unavailable", "--add", "J", "--store", store, "--stream", "shop")
+    to_end(store, catalogue="catalogue.csv", **SHOP).close()
 
 
 def _fill(store, broker, topic):
@@ -57,6 +72,7 @@ def _fill(store, broker, topic):
     for edits in (FIRST_EDITS, EDITS):
         Path("edits.jsonl").write_text(jsonl(edits))
         to_end(store, "edits.jsonl", version_field="version", line_field="line", **SETTINGS).close()
+    _fill_shop(store)
 
 
 def write(folder):

@@ -10,13 +10,17 @@ from streamfim.formats.state import VERSION
 from streamfim.store.protocol import CompareAndSet
 from streamfim.testing import oracle
 from tests.service.running import stored_partitions, stream_of, to_end, written
-from tests.store.specimen import EDITS, HOUR, IN_FILE, ON_TOPIC, SETTINGS, START, WHOLE_FILE
+from tests.store.specimen import EDITS, HOUR, IN_FILE, ON_TOPIC, SETTINGS, SHOP, SHOP_ORDERS, START, WHOLE_FILE
 from tests.support.servers import RedisServer
 
 FIXTURES = sorted(Path(__file__).with_name("fixtures").glob("*/*"))
 
 
-@pytest.fixture(params=FIXTURES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def name_of(path):
+    return f"{path.parent.name}/{path.name}"
+
+
+@pytest.fixture(params=FIXTURES, ids=name_of)
 def old_store(request, tmp_path):
     if request.param.suffix == ".sqlite":
         yield shutil.copy(request.param, tmp_path)
@@ -72,6 +76,24 @@ def test_an_old_stores_orders_can_be_edited_and_cancelled(old_store, edits, tmp_
     client = to_end(old_store, written(tmp_path / "later.jsonl", later), version_field="version", **SETTINGS)
     assert_holds(client, stored + later)
     assert client.item_counts(segment="UK")["jam"] == 1
+
+
+@pytest.mark.parametrize(
+    "old_store", [path for path in FIXTURES if path.parent.name > "version-2"], ids=name_of, indirect=True
+)
+def test_an_old_store_knows_its_customers_its_stock_and_whom_to_forget(old_store, tmp_path):
+    def pair():
+        (rule,) = client.rules(antecedent="T", consequent="M")
+        return rule.count, rule.customers
+
+    client = streamfim.Client(old_store, stream="shop")
+    assert pair() == (9, 3)
+    assert [(one.item, one.name) for one in client.recommend(["T"])] == [("M", "Mug")]
+    assert client.product("M")["price"] == 5
+
+    again = [order | {"id": 100 + order["id"]} for order in SHOP_ORDERS]
+    to_end(old_store, written(tmp_path / "again.jsonl", again), **SHOP).close()
+    assert pair() == (18, 3)
 
 
 def test_a_compare_and_set_expects_the_bytes_that_were_read(old_store):
