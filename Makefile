@@ -12,9 +12,10 @@ demo: .venv/installed
 quick: .venv/dev-installed
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
+# The slow tests mostly wait for servers, so two cores have room for a third process.
 test: .venv/dev-installed
 	$(BIN)/python -m tests.support.install
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 3 --dist loadfile
 
 # Numba's cache does not tell checked code from unchecked, so this gets one of its own.
 bounds: .venv/dev-installed

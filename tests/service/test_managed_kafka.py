@@ -76,7 +76,7 @@ def test_send_and_a_worker_log_in_and_share_each_token(kafka, provider, login, k
 @pytest.mark.slow
 def test_a_worker_outlives_its_tokens_and_an_outage_of_their_provider(kafka, provider, login, kafka_client, tmp_path):
     name = kafka.create_topic()
-    provider.life_s = 3
+    provider.life_s = 10  # librdkafka renews only during a poll, in the last fifth, which a busy machine must not miss
     settings = {"kafka_option": as_settings(login), "kafka_client": kafka_client}
     with running(tmp_path / "store.db", f"kafka://{kafka.secure_servers}/{name}", **settings) as worker:
         failures = worker.worker.context.health.failures
