@@ -23,7 +23,6 @@ _MAX_POLL_RECORDS = 2_000
 _MAX_POLL_BYTES = 2 * 2**20  # about; it is judged by the sizes in the poll before
 _FIRST_POLL_RECORDS = 100
 _CLOSE_S = 3
-_MOST_RESTARTS = 20  # a broker before 2.3 never checks a position
 _TOO_NEW_TO_COMPACT_S = 5  # the cleaner leaves the newest segment alone, and by default rests for 15 seconds
 _END_OF_TRUNCATED_LOG = re.compile(r"broker end offset is (-?\d+)")
 _PASSING_ERRORS = (KafkaError._TRANSPORT, KafkaError._TIMED_OUT, KafkaError.NOT_COORDINATOR)
@@ -35,7 +34,7 @@ class _Reading:
 
     position: Position
     is_checked: bool = False  # a record or the partition's end has come, which follows the check of the position
-    restarts: int = 0  # because the check of the position was cut short
+    parked_at: int | None = None  # an offset that Kafka holds, where a fetch before the seek cannot fail
     at_end_at: float = -inf  # when its end last came, on the monotonic clock
 
 
@@ -165,10 +164,14 @@ class ConfluentConsumer:
     def _start_reading(self) -> None:
         """Read every partition from its position, and drop what was fetched ahead. Only a seek checks the epoch."""
         partitions = []
+        starts = []
         for number, reading in self._readings.items():
             offset, epoch = reading.position
             partitions.append(TopicPartition(self._topic, number, offset, leader_epoch=-1 if epoch is None else epoch))
-        self._client.assign(partitions)
+            starts.append(
+                TopicPartition(self._topic, number, offset if reading.parked_at is None else reading.parked_at)
+            )
+        self._client.assign(starts)
         deadline = time.monotonic() + TIMEOUT_MS / 1000
         while partitions:
             try:
@@ -207,9 +210,9 @@ class ConfluentConsumer:
         """
         reading = self._readings[number]
         offset, epoch = reading.position
-        lacks_check = truncation is None and epoch is not None and reading.restarts < _MOST_RESTARTS
-        if lacks_check and offset >= self.first_offset(number):
-            reading.restarts += 1
+        may_lack_check = truncation is None and epoch is not None and reading.parked_at is None
+        if may_lack_check and offset >= (first_offset := self.first_offset(number)):
+            reading.parked_at = first_offset
             reading.is_checked = False
             self._must_start = True
         else:
