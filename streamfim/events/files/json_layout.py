@@ -11,9 +11,10 @@ import msgspec
 from streamfim.config.fields import Fields
 from streamfim.core.errors import InputError
 from streamfim.events.nested.leaves import Leaf, record_leaves
+from streamfim.events.tables.basket_cells import separator_in_items
 from streamfim.events.tables.headers import recognise_columns
 from streamfim.events.tables.heuristics import looks_like_one_hot_lists, most
-from streamfim.events.tables.inference import SAMPLE_ROWS, separator_in_items
+from streamfim.events.tables.inference import SAMPLE_ROWS
 from streamfim.events.tables.profile import ColumnProfile, Profile
 from streamfim.events.tables.roles import Flag
 from streamfim.events.values import cell_text

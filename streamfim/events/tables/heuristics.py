@@ -224,3 +224,8 @@ def guess_item_separator(cells: Sequence[str]) -> str | None:
     commonest = max(counts, key=counts.__getitem__)
     is_common = counts[commonest] > 0 and counts[commonest] >= 0.4 * len(cells)
     return commonest if is_common else None
+
+
+def cell_at(row: TextRow, index: int) -> str:
+    """Return a cell of a row, which is empty beyond the row's end."""
+    return row[index] if index < len(row) else ""

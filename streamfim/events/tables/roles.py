@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from streamfim.config.fields import NONE, Fields
 from streamfim.core.errors import InputError
-from streamfim.events.tables.headers import find_column
+from streamfim.events.tables.headers import find_column, quote_names
 from streamfim.events.values import accepted_values
 
 _WHITE_SPACE_NAMES = {"\t": "tab", " ": "space"}
@@ -169,3 +169,10 @@ def columns_named_by_flags(fields: Fields) -> list[str]:
         *fields.ignore_column,
     ]
     return [name for name in names if name and name != NONE]
+
+
+def columns_hint(roles: ColumnRoles) -> str:
+    """Return the end of a message that asks the user to name a column."""
+    if roles.header:
+        return f" (the columns are {quote_names(roles.header)})"
+    return " with a column's number"
